@@ -1,0 +1,173 @@
+//! Judges thresholds.
+
+use crate::domain::case::DeviceKind;
+use crate::domain::metric::{Interval, Measurement, Metric};
+use crate::domain::named::Named;
+use crate::domain::record::Outcome;
+use crate::domain::run::{Entry, Run};
+use crate::domain::threshold::{Judgement, Quantifier, Quantity, Threshold, Verdict};
+use crate::domain::twins::Twins;
+
+/// A value exactly on a bound passes, whatever rounding did to either.
+const ROUNDING: f64 = 1e-12;
+
+/// The number that a threshold bounds.
+struct Reading {
+    value: f64,
+    range: Interval,
+    few_samples: bool,
+}
+
+/// A verdict that was reached without a value.
+struct NoValue(Verdict, String);
+
+pub fn judge(run: &Run) -> Vec<Judgement> {
+    (0..run.experiment.thresholds.len()).flat_map(|index| judge_threshold(run, index)).collect()
+}
+
+fn judge_threshold(run: &Run, index: usize) -> Vec<Judgement> {
+    let threshold = &run.experiment.thresholds[index];
+    let cases = || run.entries.iter().map(|entry| &entry.case);
+    let mut twins =
+        threshold.versus.as_ref().map(|versus| Twins::new(&run.experiment, versus, cases()));
+    let mut judgements = Vec::new();
+    for (position, entry) in run.entries.iter().enumerate() {
+        if threshold.selects(&entry.case, &run.experiment) {
+            let twin = twins
+                .as_mut()
+                .and_then(|twins| Some(&run.entries[*twins.of(&entry.case).first()?]));
+            let (verdict, value, reason) = match read(threshold, entry, twin) {
+                Ok(reading) => {
+                    let (verdict, reason) = compare(threshold, &reading);
+                    (verdict, Some(reading.value), reason)
+                }
+                Err(NoValue(verdict, reason)) => (verdict, None, Some(reason)),
+            };
+            judgements.push(Judgement {
+                threshold: index,
+                case: Some(position),
+                verdict,
+                value,
+                reason,
+            });
+        }
+    }
+    if judgements.is_empty() {
+        let reason = match (threshold.planned, run.info.overrides.is_empty()) {
+            (0, true) => format!("it selects no case on the device `{}`", run.info.device),
+            (0, false) => "it selects no case on this device, with --set applied".into(),
+            _ => "--only leaves out the cases that it selects".into(),
+        };
+        return vec![Judgement {
+            threshold: index,
+            case: None,
+            verdict: Verdict::Skipped,
+            value: None,
+            reason: Some(reason),
+        }];
+    }
+    match threshold.cases {
+        Quantifier::All => judgements,
+        Quantifier::Any => Vec::from_iter(best(run, threshold, judgements)),
+    }
+}
+
+/// The case that comes nearest to passing. No case can fail the threshold while one that might
+/// have passed it has not been run.
+fn best(run: &Run, threshold: &Threshold, judgements: Vec<Judgement>) -> Option<Judgement> {
+    let has_run = |judgement: &&Judgement| {
+        judgement.case.is_some_and(|case| run.entries[case].record.is_some())
+    };
+    let unseen = threshold.planned.saturating_sub(judgements.iter().filter(has_run).count());
+    let rank = |judgement: &Judgement| match judgement.verdict {
+        Verdict::Pass => 3,
+        Verdict::Inconclusive => 2,
+        Verdict::Fail => 1,
+        Verdict::Skipped => 0,
+    };
+    let margin = |judgement: &Judgement| {
+        judgement.value.map_or(f64::NEG_INFINITY, |value| threshold.margin(value))
+    };
+    let mut best = judgements
+        .into_iter()
+        .rev()
+        .max_by(|a, b| rank(a).cmp(&rank(b)).then(margin(a).total_cmp(&margin(b))))?;
+    if best.verdict == Verdict::Fail && unseen > 0 {
+        best.verdict = Verdict::Skipped;
+        best.reason =
+            Some(format!("none passed, but {unseen} of the cases that it selects did not run"));
+    }
+    Some(best)
+}
+
+fn figure<'a>(entry: &'a Entry, metric: &str) -> Result<&'a Measurement, NoValue> {
+    let skipped = |reason: &str| NoValue(Verdict::Skipped, reason.into());
+    let record = entry.record.as_ref().ok_or_else(|| skipped("the case did not run"))?;
+    match record.outcome {
+        Outcome::Ok => record.get(metric).ok_or_else(|| {
+            skipped(match (Metric::parse(metric), entry.case.device) {
+                (Some(Metric::TargetShare), _) => "the spec has no [target]",
+                (_, DeviceKind::Virtual) => "a prediction cannot give this metric",
+                (_, DeviceKind::Cpu) => "the CPU did not give this metric",
+                (_, DeviceKind::Cuda) => "this card did not give this metric",
+            })
+        }),
+        Outcome::Unsupported => Err(skipped("the case is unsupported")),
+        outcome => Err(NoValue(Verdict::Fail, format!("the case ended in {outcome}"))),
+    }
+}
+
+fn read(threshold: &Threshold, entry: &Entry, twin: Option<&Entry>) -> Result<Reading, NoValue> {
+    let own = figure(entry, &threshold.metric)?;
+    if threshold.quantity == Quantity::Value {
+        return Ok(Reading { value: own.value, range: own.range(), few_samples: own.few_samples });
+    }
+    let skipped = |reason: String| NoValue(Verdict::Skipped, reason);
+    let twin = twin.ok_or_else(|| skipped("its twin is not in this run".into()))?;
+    let other = figure(twin, &threshold.metric)
+        .map_err(|NoValue(_, why)| skipped(format!("its twin has no value: {why}")))?;
+    if other.range().low <= 0.0 {
+        return Err(skipped("its twin's value is not above zero, so there is no ratio".into()));
+    }
+    let (ratio, few_samples) = (own.value / other.value, own.few_samples || other.few_samples);
+    let (low, high) = (own.range().low / other.range().high, own.range().high / other.range().low);
+    Ok(match threshold.quantity {
+        Quantity::Saving => Reading {
+            value: 1.0 - ratio,
+            range: Interval { low: 1.0 - high, high: 1.0 - low },
+            few_samples,
+        },
+        _ => Reading { value: ratio, range: Interval { low, high }, few_samples },
+    })
+}
+
+fn compare(threshold: &Threshold, reading: &Reading) -> (Verdict, Option<String>) {
+    if reading.few_samples {
+        let knobs = match Metric::parse(&threshold.metric) {
+            Some(Metric::LoadTime) => "`repeats`",
+            Some(Metric::LatencyP95) => "`min_samples` to 20, or `max_time`",
+            Some(Metric::LatencyP99) => "`min_samples` to 100, or `max_time`",
+            _ => "`max_time` or `max_samples`",
+        };
+        return (Verdict::Inconclusive, Some(format!("too few samples; raise {knobs}")));
+    }
+    let min = threshold.min.map_or(f64::NEG_INFINITY, |min| min - min.abs() * ROUNDING);
+    let max = threshold.max.map_or(f64::INFINITY, |max| max + max.abs() * ROUNDING);
+    let Interval { low, high } = reading.range;
+    if min <= low && high <= max {
+        (Verdict::Pass, None)
+    } else if high < min || max < low {
+        (Verdict::Fail, None)
+    } else {
+        let (low, high) = (threshold.unit.format(low), threshold.unit.format(high));
+        (
+            Verdict::Inconclusive,
+            Some(format!(
+                "its interval, {low} to {high}, straddles the bound; raise `min_samples` or `repeats`"
+            )),
+        )
+    }
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,133 @@
+//! From `--device` to the lanes that cases run on.
+
+use std::str::FromStr;
+use std::sync::Arc;
+
+use super::Failure;
+use crate::domain::case::DeviceKind;
+use crate::domain::machine::{Gpu, Machine};
+use crate::domain::protocol::GpuSurvey;
+use crate::executor::{self, Fleet, Lane, Launcher};
+use crate::sys;
+
+pub const REBUILD: &str = "cargo build --release --features cuda";
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Choice {
+    Auto,
+    Cpu,
+    Cuda(Vec<usize>),
+}
+
+impl FromStr for Choice {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let ordinal = |part: &str| part.trim().strip_prefix("cuda:")?.parse().ok();
+        match text.trim().to_lowercase().as_str() {
+            "auto" => Ok(Self::Auto),
+            "cpu" => Ok(Self::Cpu),
+            "cuda" => Ok(Self::Cuda(vec![0])),
+            list => match list.split(',').map(ordinal).collect::<Option<Vec<usize>>>() {
+                Some(cards)
+                    if (1..cards.len()).any(|index| cards[..index].contains(&cards[index])) =>
+                {
+                    Err("a card is named twice")
+                }
+                Some(cards) => Ok(Self::Cuda(cards)),
+                None => Err("use auto, cpu, cuda, cuda:N or a list such as cuda:0,cuda:1"),
+            },
+        }
+    }
+}
+
+pub struct Devices {
+    pub fleet: Fleet,
+    /// What the report should say about them.
+    pub warnings: Vec<String>,
+}
+
+/// Why no card can be used.
+struct NoGpu {
+    problem: String,
+    hint: String,
+    /// Whether the machine seems to have a card all the same.
+    is_surprising: bool,
+}
+
+fn usable_gpus(launcher: &Launcher) -> Result<Result<Vec<Gpu>, NoGpu>, Failure> {
+    let no_gpu =
+        |problem: String, hint: String, is_surprising| Err(NoGpu { problem, hint, is_surprising });
+    let check_driver = "check the driver with nvidia-smi, and CUDA_VISIBLE_DEVICES".to_owned();
+    Ok(match executor::find_gpus(launcher)? {
+        GpuSurvey::Found(gpus) if gpus.is_empty() => {
+            no_gpu("CUDA sees no card".into(), check_driver, false)
+        }
+        GpuSurvey::Found(gpus) => Ok(gpus),
+        GpuSurvey::Failed { reason } => {
+            no_gpu(format!("CUDA did not start: {reason}"), check_driver, true)
+        }
+        GpuSurvey::NotBuilt { cards } => {
+            let card =
+                cards.first().map(|card| format!(", so it cannot use this machine's {card}"));
+            let problem = format!("this runner was built without CUDA{}", card.unwrap_or_default());
+            no_gpu(problem, format!("rebuild it with `{REBUILD}`"), !cards.is_empty())
+        }
+    })
+}
+
+/// `wants_gpu` says that a model is pinned to one, whatever the choice.
+pub fn choose(choice: &Choice, wants_gpu: bool) -> Result<Devices, Failure> {
+    let (launcher, host) = (Launcher::own(), sys::host::describe());
+    let lane = |gpu: Option<&Gpu>| {
+        let machine = Machine { host: host.clone(), gpu: gpu.cloned() };
+        Lane { launcher: launcher.clone(), machine: Arc::new(machine) }
+    };
+    let mut warnings = Vec::new();
+    let gpus =
+        match (*choice != Choice::Cpu || wants_gpu).then(|| usable_gpus(&launcher)).transpose()? {
+            Some(Err(no_gpu)) if matches!(choice, Choice::Cuda(_)) => {
+                return Err(Failure::with_hint(no_gpu.problem, no_gpu.hint));
+            }
+            Some(Err(NoGpu { problem, hint, is_surprising })) => {
+                warnings
+                    .extend(is_surprising.then(|| format!("No GPU is used: {problem}; {hint}.")));
+                Vec::new()
+            }
+            Some(Ok(gpus)) => gpus,
+            None => Vec::new(),
+        };
+    let card = |&ordinal: &usize| {
+        gpus.get(ordinal).map(|gpu| lane(Some(gpu))).ok_or_else(|| {
+            let names: Vec<_> =
+                gpus.iter().map(|gpu| format!("cuda:{} ({})", gpu.ordinal, gpu.name)).collect();
+            Failure::with_hint(
+                format!("there is no cuda:{ordinal}"),
+                format!("CUDA sees {}", names.join(", ")),
+            )
+        })
+    };
+    let (cpu, first_gpu) = (lane(None), gpus.first().map(|gpu| lane(Some(gpu))));
+    let fleet = match (choice, first_gpu) {
+        (Choice::Cuda(ordinals), _) => Fleet {
+            lanes: ordinals.iter().map(card).collect::<Result<_, _>>()?,
+            for_pinned: Some(cpu),
+        },
+        (Choice::Auto, Some(gpu)) => Fleet { lanes: vec![gpu], for_pinned: Some(cpu) },
+        (_, first_gpu) => Fleet { lanes: vec![cpu], for_pinned: first_gpu },
+    };
+    Ok(Devices { fleet, warnings })
+}
+
+impl Devices {
+    /// The first thing that a run says.
+    pub fn announcement(&self, choice: &Choice) -> String {
+        let titles: Vec<_> = self.fleet.lanes.iter().map(|lane| lane.machine.title()).collect();
+        let is_fallback = *choice == Choice::Auto && self.fleet.device() == DeviceKind::Cpu;
+        format!(
+            "{} on the {}",
+            if is_fallback { "No usable GPU: measuring" } else { "Measuring" },
+            titles.join(" and the ")
+        )
+    }
+}

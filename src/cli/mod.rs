@@ -1,0 +1,63 @@
+//! Arguments and terminal output, with a file for each command.
+
+mod check;
+mod devices;
+mod failure;
+mod files;
+mod output;
+mod progress;
+mod report;
+mod run;
+mod runs;
+mod session;
+mod show;
+mod spec_file;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use self::failure::Failure;
+use crate::analysis::tally::Conclusion;
+use crate::worker;
+use crate::workloads::Registry;
+
+const EXIT_CODES: &str = "Exit codes:
+  0    Done, and nothing failed
+  1    A threshold failed
+  2    Bad usage, spec or database
+  3    A case crashed or timed out, or every case was unsupported
+  130  Interrupted; the finished cases are stored";
+
+/// Measures whether a model fits a GPU, and how fast it runs.
+#[derive(Parser)]
+#[command(name = "runner", version, after_help = EXIT_CODES)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Measure a spec's cases, store and judge them, and write the reports
+    Run(run::Arguments),
+    /// Validate a spec and list its cases, without running any
+    Check(check::Arguments),
+    /// Write a run's reports again, from the database alone
+    Report(report::Arguments),
+    /// Print a run's cases in full, with the logs of those that failed
+    Show(show::Arguments),
+}
+
+pub fn main() -> ExitCode {
+    if worker::is_requested() {
+        return worker::serve(&Registry::built_in());
+    }
+    let result: Result<Conclusion, Failure> = match Arguments::parse().command {
+        Command::Run(arguments) => run::main(&arguments),
+        Command::Check(arguments) => check::main(&arguments),
+        Command::Report(arguments) => report::main(&arguments),
+        Command::Show(arguments) => show::main(&arguments),
+    };
+    ExitCode::from(result.map_or_else(|failure| failure.report(), |conclusion| conclusion as u8))
+}

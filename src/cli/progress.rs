@@ -1,0 +1,90 @@
+//! Progress on standard error: a bar on a terminal, plain lines elsewhere.
+
+use std::io::IsTerminal;
+use std::time::Duration;
+
+use indicatif::{ProgressBar, ProgressState, ProgressStyle};
+
+use super::output;
+use crate::domain::case::Case;
+use crate::domain::metric::Metric;
+use crate::domain::named::Named;
+use crate::domain::record::{Outcome, Record};
+use crate::report::escape;
+
+/// Redrawing takes a core from the case that is being timed, so it is rare.
+const REDRAW: Duration = Duration::from_secs(1);
+
+pub enum Progress {
+    Quiet,
+    Bar(ProgressBar),
+    Lines { done: usize, total: usize },
+}
+
+impl Progress {
+    pub fn new(total: usize, quiet: bool) -> Self {
+        if quiet {
+            return Self::Quiet;
+        }
+        let bar = ProgressBar::new(total as u64);
+        if bar.is_hidden() || !std::io::stderr().is_terminal() {
+            return Self::Lines { done: 0, total };
+        }
+        let style =
+            ProgressStyle::with_template("{bar:24} {pos}/{len}  {elapsed}{left}  {wide_msg}");
+        let left = |state: &ProgressState, out: &mut dyn std::fmt::Write| {
+            if state.pos() > 0 {
+                let _ = write!(out, ", about {:#} left", indicatif::HumanDuration(state.eta()));
+            }
+        };
+        bar.set_style(
+            style.unwrap_or_else(|_| ProgressStyle::default_bar()).with_key("left", left),
+        );
+        bar.enable_steady_tick(REDRAW);
+        Self::Bar(bar)
+    }
+
+    pub fn started(&self, case: &Case) {
+        if let Self::Bar(bar) = self {
+            bar.set_message(escape::line(&case.to_string()).into_owned());
+        }
+    }
+
+    pub fn finished(&mut self, case: &Case, record: &Record) {
+        match self {
+            Self::Quiet => {}
+            Self::Bar(bar) => {
+                if record.outcome != Outcome::Ok {
+                    bar.println(escape::line(&describe(case, record)));
+                }
+                bar.inc(1);
+            }
+            Self::Lines { done, total } => {
+                *done += 1;
+                output::say(&format!("[{done}/{total}] {}", describe(case, record)));
+            }
+        }
+    }
+}
+
+impl Drop for Progress {
+    fn drop(&mut self) {
+        if let Self::Bar(bar) = self {
+            bar.finish_and_clear();
+        }
+    }
+}
+
+fn describe(case: &Case, record: &Record) -> String {
+    let figure = |(metric, name): (Metric, &str)| {
+        Some(format!(", {name} {}", record.get(metric.name())?.text()))
+    };
+    let details = match &record.reason {
+        Some(reason) => format!(": {reason}"),
+        None => [(Metric::PeakMemory, "peak"), (Metric::Latency, "step")]
+            .into_iter()
+            .filter_map(figure)
+            .collect(),
+    };
+    format!("{case}: {}{details}", record.outcome)
+}

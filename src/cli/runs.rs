@@ -1,0 +1,142 @@
+//! Finds the run that a `RUN` argument means: an id, a label or a git revision.
+
+use std::path::{Path, PathBuf};
+
+use super::Failure;
+use crate::analysis::verdicts;
+use crate::domain::case::DeviceKind;
+use crate::domain::run::{Run, RunInfo, Status};
+use crate::git::Repository;
+use crate::store::{Detail, Store};
+
+/// As in git, fewer digits than this do not name a commit.
+const MIN_COMMIT_DIGITS: usize = 4;
+
+#[derive(clap::Args)]
+pub struct RunArguments {
+    /// The results database
+    pub db: PathBuf,
+    /// A run's id (7 or '#7'), its label, or a git revision [default: the newest run]
+    #[arg(long)]
+    run: Option<String>,
+}
+
+impl RunArguments {
+    pub fn load(&self, detail: Detail) -> Result<Run, Failure> {
+        let database = Database::open(&self.db)?;
+        database.load(database.find(self.run.as_deref(), None)?, detail)
+    }
+}
+
+/// Checks a `--label`, which has to be usable as a `RUN` later.
+pub fn label(text: &str) -> Result<String, &'static str> {
+    match text.trim() {
+        "" => Err("a label cannot be blank"),
+        text if id_of(text).is_some() => Err("that would read as a run's id; put a letter in it"),
+        text => Ok(text.into()),
+    }
+}
+
+fn id_of(text: &str) -> Option<u64> {
+    text.strip_prefix('#').unwrap_or(text).parse().ok()
+}
+
+pub struct Database {
+    path: PathBuf,
+    store: Store,
+    /// Oldest first.
+    pub runs: Vec<RunInfo>,
+}
+
+impl Database {
+    pub fn open(path: &Path) -> Result<Self, Failure> {
+        let store = Store::open(path)?;
+        Ok(Self { path: path.into(), runs: store.runs()?, store })
+    }
+
+    /// A run that was killed has stored no verdicts, so it gets those that its cases allow.
+    pub fn load(&self, info: &RunInfo, detail: Detail) -> Result<Run, Failure> {
+        let mut run = self.store.load(info.id, detail)?;
+        if run.info.status == Status::Unfinished {
+            run.judgements = verdicts::judge(&run);
+        }
+        Ok(run)
+    }
+
+    /// A revision means its newest clean, complete run, on `device` if one is given.
+    pub fn find(
+        &self,
+        name: Option<&str>,
+        device: Option<DeviceKind>,
+    ) -> Result<&RunInfo, Failure> {
+        let path = self.path.display();
+        let newest_first = || self.runs.iter().rev();
+        let Some(name) = name.map(str::trim) else {
+            return self.runs.last().ok_or_else(|| Failure::new(format!("{path} holds no run")));
+        };
+        if let Some(run) = newest_first()
+            .find(|run| Some(run.id) == id_of(name) || run.label.as_deref() == Some(name))
+        {
+            return Ok(run);
+        }
+        let commit = self.commit(name).ok_or_else(|| {
+            Failure::with_hint(
+                format!("{path} has no run with the id, label or git revision `{name}`"),
+                self.listing(),
+            )
+        })?;
+        let of_commit = newest_first()
+            .filter(|run| run.git_commit.as_ref().is_some_and(|own| own.starts_with(&commit)));
+        of_commit.clone().find(|run| flaw(run, device).is_none()).ok_or_else(|| {
+            let flaws: Vec<_> = of_commit
+                .take(5)
+                .filter_map(|run| Some(format!("#{} {}", run.id, flaw(run, device)?)))
+                .collect();
+            let hint = match flaws.is_empty() {
+                true => format!("run the spec at that commit first; {}", self.listing()),
+                false => format!("{}; name one by its id to use it anyway", flaws.join(", ")),
+            };
+            Failure::with_hint(
+                format!("{path} has no clean, complete run of `{name}` ({commit:.8})"),
+                hint,
+            )
+        })
+    }
+
+    /// Asks the repository here, then the one that holds the database. A commit's id needs neither.
+    fn commit(&self, revision: &str) -> Option<String> {
+        let is_id = revision.len() >= MIN_COMMIT_DIGITS
+            && revision.bytes().all(|byte| byte.is_ascii_hexdigit());
+        let repositories = [Repository::at(Path::new(".")), Repository::holding(&self.path)];
+        let resolved = repositories.iter().find_map(|repository| repository.commit(revision));
+        resolved.or(is_id.then(|| revision.to_lowercase()))
+    }
+
+    fn listing(&self) -> String {
+        let name = |run: &RunInfo| match &run.label {
+            Some(label) => format!("#{} ({label})", run.id),
+            None => format!("#{}", run.id),
+        };
+        match self.runs.len() {
+            0 => "it holds no run".into(),
+            _ => format!(
+                "its newest runs are {}",
+                self.runs.iter().rev().take(8).map(name).collect::<Vec<_>>().join(", ")
+            ),
+        }
+    }
+}
+
+/// Why a run cannot stand for its commit.
+fn flaw(run: &RunInfo, device: Option<DeviceKind>) -> Option<String> {
+    Some(match run {
+        _ if run.git_dirty != Some(false) => "had uncommitted changes".into(),
+        _ if run.status != Status::Finished => format!("is {}", run.status),
+        _ if !run.filters.is_empty() => "was filtered with --only".into(),
+        _ if !run.overrides.is_empty() => "used --set".into(),
+        _ if device.is_some_and(|device| device != run.device) => {
+            format!("ran on the device `{}`", run.device)
+        }
+        _ => return None,
+    })
+}

@@ -1,0 +1,130 @@
+//! A case: one model, in one precision and mode, at one batch size.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::named::named_enum;
+
+pub type Params = BTreeMap<String, Value>;
+
+named_enum! {
+    Precision as "precision" {
+        F32 = "f32" | "fp32",
+        F16 = "f16" | "fp16",
+        Bf16 = "bf16",
+        Int8 = "int8" | "q8_0",
+        Int4 = "int4" | "q4_0",
+    }
+}
+
+named_enum! {
+    Mode as "mode" {
+        Inference = "inference" | "infer",
+        Training = "training" | "train",
+    }
+}
+
+named_enum! {
+    DeviceKind as "device" {
+        Cpu = "cpu",
+        Cuda = "cuda",
+        /// The counting driver. Its figures are predictions.
+        Virtual = "virtual",
+    }
+}
+
+impl DeviceKind {
+    /// Whether a spec that names this device means `actual`. `cuda` covers the virtual GPU.
+    pub fn covers(self, actual: Self) -> bool {
+        self == actual || (self, actual) == (Self::Cuda, Self::Virtual)
+    }
+}
+
+/// A model at one point of its sweep.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Definition {
+    pub model: String,
+    pub kind: String,
+    /// Every param, with the kind's defaults filled in.
+    pub params: Params,
+    /// The params that the sweep sets, in alphabetical order.
+    pub swept: Vec<String>,
+}
+
+impl Definition {
+    pub fn swept_params(&self) -> impl Iterator<Item = (&str, &Value)> {
+        self.swept.iter().filter_map(|key| Some((key.as_str(), self.params.get(key)?)))
+    }
+
+    /// The swept params as `key=value` words; empty without a sweep.
+    pub fn variant(&self) -> String {
+        let words = self.swept_params().map(|(key, value)| format!("{key}={}", show(value)));
+        words.collect::<Vec<_>>().join(" ")
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Case {
+    #[serde(flatten)]
+    pub definition: Arc<Definition>,
+    pub precision: Precision,
+    pub mode: Mode,
+    /// Absent for a search over batch sizes.
+    pub batch_size: Option<u64>,
+    pub device: DeviceKind,
+}
+
+/// What identifies a case across runs.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct CaseKey<'a> {
+    pub model: &'a str,
+    pub precision: Precision,
+    pub mode: Mode,
+    pub batch_size: Option<u64>,
+    pub variant: String,
+}
+
+impl Case {
+    pub fn model(&self) -> &str {
+        &self.definition.model
+    }
+
+    pub fn key(&self) -> CaseKey<'_> {
+        CaseKey {
+            model: self.model(),
+            precision: self.precision,
+            mode: self.mode,
+            batch_size: self.batch_size,
+            variant: self.definition.variant(),
+        }
+    }
+}
+
+impl fmt::Display for Case {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {} {}", self.model(), self.precision, self.mode)?;
+        match self.batch_size {
+            Some(size) => write!(f, " batch {size}")?,
+            None => write!(f, " batch search")?,
+        }
+        if !self.definition.swept.is_empty() {
+            write!(f, " {}", self.definition.variant())?;
+        }
+        Ok(())
+    }
+}
+
+/// A param's value as people would type it: JSON, but text without quotes.
+pub fn show(value: &Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), String::from)
+}
+
+/// Equality in which `1` and `1.0` are the same number.
+pub fn same_value(left: &Value, right: &Value) -> bool {
+    left == right
+        || (left.is_f64() != right.is_f64() && left.is_number() && left.as_f64() == right.as_f64())
+}

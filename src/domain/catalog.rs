@@ -1,0 +1,36 @@
+//! All that a spec needs to know about the kinds of model.
+
+use std::collections::BTreeMap;
+
+use serde_json::{Map, Value};
+
+use super::case::{Mode, Params};
+use super::metric::Metric;
+
+pub struct KindInfo {
+    pub name: &'static str,
+    /// The JSON Schema of each param, with its default.
+    pub properties: Map<String, Value>,
+    pub check: fn(&Params) -> Result<Abilities, ParamError>,
+}
+
+/// What a kind can do with one set of params.
+pub struct Abilities {
+    /// The modes that it runs in, each with the metrics that it gives there.
+    pub metrics: BTreeMap<Mode, Vec<Metric>>,
+}
+
+/// A param that a model cannot work with.
+#[derive(Debug, thiserror::Error)]
+#[error("param `{key}`: {message}")]
+pub struct ParamError {
+    pub(crate) key: String,
+    pub(crate) message: String,
+}
+
+impl ParamError {
+    /// Blames the param named `key`, at which the spec's error will point.
+    pub fn new(key: &str, message: impl Into<String>) -> Self {
+        Self { key: key.into(), message: message.into() }
+    }
+}

@@ -1,0 +1,56 @@
+//! A validated spec, less its cases. A run stores it, so reports need no file but the database.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::case::{Case, Mode, Precision};
+use super::measure::Measure;
+use super::target::Target;
+use super::threshold::Threshold;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Experiment {
+    pub name: String,
+    pub target: Option<Target>,
+    pub models: Vec<ModelPlan>,
+    pub thresholds: Vec<Threshold>,
+    pub tolerance: Tolerance,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ModelPlan {
+    pub name: String,
+    pub kind: String,
+    pub precisions: Vec<Precision>,
+    /// Every param that any point of the sweep sets.
+    pub swept: Vec<String>,
+    pub measure: Measure,
+    /// The metrics that the kind can give, per mode.
+    pub metrics: BTreeMap<Mode, Vec<String>>,
+}
+
+/// The `[diff]` table: relative changes up to these are no regression.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Tolerance {
+    pub memory: f64,
+    pub time: f64,
+}
+
+impl Default for Tolerance {
+    fn default() -> Self {
+        Self { memory: 0.01, time: 0.05 }
+    }
+}
+
+impl Experiment {
+    pub fn model(&self, name: &str) -> Option<&ModelPlan> {
+        self.models.iter().find(|model| model.name == name)
+    }
+
+    /// Whether the case's kind and mode can give the metric, on some device.
+    pub fn can_give(&self, case: &Case, metric: &str) -> bool {
+        let metrics = self.model(case.model()).and_then(|model| model.metrics.get(&case.mode));
+        metrics.is_some_and(|metrics| metrics.iter().any(|name| name == metric))
+    }
+}

@@ -1,0 +1,33 @@
+//! How long and how often a case is measured.
+
+use serde::{Deserialize, Serialize};
+
+/// The `[measure]` table. Times are in seconds.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Measure {
+    pub warmup: u64,
+    pub min_samples: u64,
+    pub max_samples: u64,
+    pub target_cv: f64,
+    pub max_time: f64,
+    pub repeats: u64,
+    pub timeout: f64,
+    /// Absent for all cores.
+    pub threads: Option<u64>,
+}
+
+impl Default for Measure {
+    fn default() -> Self {
+        Self {
+            warmup: 3,
+            min_samples: 10,
+            max_samples: 200,
+            target_cv: 0.05,
+            max_time: 5.0,
+            repeats: 1,
+            timeout: 300.0,
+            threads: None,
+        }
+    }
+}

@@ -1,0 +1,134 @@
+//! Metrics, each declared once, and the measurements that carry them.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::named::{Named, named_enum};
+use super::units::Unit;
+
+named_enum! {
+    Metric as "metric" {
+        Parameters = "parameters",
+        WeightMemory = "weight_memory",
+        ResidentMemory = "resident_memory",
+        PeakMemory = "peak_memory",
+        ReservedMemory = "reserved_memory",
+        ProcessMemory = "process_memory",
+        OverheadMemory = "overhead_memory",
+        TargetShare = "target_share",
+        LoadTime = "load_time",
+        Latency = "latency",
+        LatencyP95 = "latency_p95",
+        LatencyP99 = "latency_p99",
+        LatencyCv = "latency_cv",
+        Throughput = "throughput",
+        EnergyPerItem = "energy_per_item",
+    }
+}
+
+named_enum! {
+    /// Which way a metric improves.
+    Better as "direction" {
+        Lower = "lower",
+        Higher = "higher",
+    }
+}
+
+impl Metric {
+    /// What the harness measures around any workload that it steps.
+    pub const OF_EVERY_STEP: [Self; 13] = [
+        Self::ResidentMemory,
+        Self::PeakMemory,
+        Self::ReservedMemory,
+        Self::ProcessMemory,
+        Self::OverheadMemory,
+        Self::TargetShare,
+        Self::LoadTime,
+        Self::Latency,
+        Self::LatencyP95,
+        Self::LatencyP99,
+        Self::LatencyCv,
+        Self::Throughput,
+        Self::EnergyPerItem,
+    ];
+
+    pub fn unit(self) -> Unit {
+        match self {
+            Self::Parameters => Unit::Count,
+            Self::WeightMemory
+            | Self::ResidentMemory
+            | Self::PeakMemory
+            | Self::ReservedMemory
+            | Self::ProcessMemory
+            | Self::OverheadMemory => Unit::Bytes,
+            Self::TargetShare | Self::LatencyCv => Unit::Fraction,
+            Self::LoadTime | Self::Latency | Self::LatencyP95 | Self::LatencyP99 => Unit::Seconds,
+            Self::Throughput => Unit::PerSecond,
+            Self::EnergyPerItem => Unit::Joules,
+        }
+    }
+
+    pub fn better(self) -> Better {
+        match self {
+            Self::Throughput => Better::Higher,
+            _ => Better::Lower,
+        }
+    }
+
+    /// A value of this metric. `source` says how it was obtained, and holds no figure of the case.
+    pub fn measured(self, value: f64, source: &str) -> Measurement {
+        let gauge = Gauge {
+            metric: self.name().into(),
+            unit: self.unit(),
+            better: self.better(),
+            source: source.into(),
+        };
+        Measurement { gauge: Arc::new(gauge), value, interval: None, few_samples: false }
+    }
+}
+
+/// A metric as one instrument reads it. Many measurements share one.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Gauge {
+    pub metric: String,
+    pub unit: Unit,
+    pub better: Better,
+    pub source: String,
+}
+
+/// The range in which a timing's true value is likely to lie.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Interval {
+    pub low: f64,
+    pub high: f64,
+}
+
+impl Interval {
+    pub fn exactly(value: f64) -> Self {
+        Self { low: value, high: value }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Measurement {
+    #[serde(flatten)]
+    pub gauge: Arc<Gauge>,
+    pub value: f64,
+    /// Absent for counts, which are exact.
+    pub interval: Option<Interval>,
+    /// The value rests on too few samples to decide anything.
+    pub few_samples: bool,
+}
+
+impl Measurement {
+    pub fn range(&self) -> Interval {
+        self.interval.unwrap_or(Interval::exactly(self.value))
+    }
+
+    /// The value with its unit. A leading `≈` marks one from too few samples.
+    pub fn text(&self) -> String {
+        let mark = if self.few_samples { "≈" } else { "" };
+        format!("{mark}{}", self.gauge.unit.format(self.value))
+    }
+}

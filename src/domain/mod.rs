@@ -1,0 +1,19 @@
+//! The words that every stage shares. Nothing here imports a stage.
+
+pub mod case;
+pub mod catalog;
+pub mod experiment;
+pub mod machine;
+pub mod measure;
+pub mod metric;
+pub mod named;
+pub mod preset;
+pub mod protocol;
+pub mod record;
+pub mod run;
+pub mod selector;
+pub mod stats;
+pub mod target;
+pub mod threshold;
+pub mod twins;
+pub mod units;

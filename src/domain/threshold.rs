@@ -1,0 +1,111 @@
+//! Thresholds, which are the user's claims, and the verdicts on them.
+
+use serde::{Deserialize, Serialize};
+
+use super::case::Case;
+use super::experiment::Experiment;
+use super::named::named_enum;
+use super::selector::Selector;
+use super::units::Unit;
+
+named_enum! {
+    Level as "level" {
+        Error = "error",
+        Warn = "warn" | "warning",
+    }
+}
+
+named_enum! {
+    /// How many of the selected cases must pass.
+    Quantifier as "choice of cases" {
+        All = "all",
+        Any = "any",
+    }
+}
+
+named_enum! {
+    /// What a threshold's bounds apply to.
+    Quantity as "quantity" {
+        Value = "value",
+        /// The case's value over its twin's.
+        Ratio = "ratio",
+        /// One less the ratio.
+        Saving = "saving",
+    }
+}
+
+named_enum! {
+    /// Ordered from the worst.
+    Verdict as "verdict" {
+        Fail = "fail",
+        Inconclusive = "inconclusive",
+        Skipped = "skipped",
+        Pass = "pass",
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Threshold {
+    pub name: String,
+    pub selector: Selector,
+    pub except: Vec<Selector>,
+    pub versus: Option<Selector>,
+    /// The `versus` table as the spec has it, for messages.
+    pub versus_text: Option<String>,
+    pub metric: String,
+    pub quantity: Quantity,
+    /// The unit of the bounds, and of the values that are judged.
+    pub unit: Unit,
+    pub min: Option<f64>,
+    pub max: Option<f64>,
+    pub level: Level,
+    pub cases: Quantifier,
+    /// How many cases this selects on the run's device, before any filter.
+    pub planned: usize,
+}
+
+impl Threshold {
+    /// A case that is its own twin is not selected: it has nothing to be compared with.
+    pub fn selects(&self, case: &Case, experiment: &Experiment) -> bool {
+        self.selector.matches(case)
+            && !self.except.iter().any(|except| except.matches(case))
+            && !self.versus.as_ref().is_some_and(|versus| versus.matches(case))
+            && experiment.can_give(case, &self.metric)
+    }
+
+    /// How far inside its bounds a value is; negative outside them.
+    pub fn margin(&self, value: f64) -> f64 {
+        let above_min = self.min.map_or(f64::INFINITY, |min| value - min);
+        above_min.min(self.max.map_or(f64::INFINITY, |max| max - value))
+    }
+
+    /// The bounds in words: "at most 50 MiB", "saves 49% to 51% against precision = f32".
+    pub fn expectation(&self) -> String {
+        let text = |bound| self.unit.format(bound);
+        let range = match (self.min, self.max) {
+            (Some(min), Some(max)) => format!("{} to {}", text(min), text(max)),
+            (Some(min), None) => format!("at least {}", text(min)),
+            (None, Some(max)) => format!("at most {}", text(max)),
+            (None, None) => "anything".into(),
+        };
+        let twin = self.versus_text.as_deref().unwrap_or_default();
+        match self.quantity {
+            Quantity::Value => range,
+            Quantity::Ratio => format!("{range} times that of {twin}"),
+            Quantity::Saving => format!("saves {range} against {twin}"),
+        }
+    }
+}
+
+/// A verdict on one threshold and one case.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Judgement {
+    /// An index into the experiment's thresholds.
+    pub threshold: usize,
+    /// An index into the run's cases; absent if the threshold selected none.
+    pub case: Option<usize>,
+    pub verdict: Verdict,
+    pub value: Option<f64>,
+    /// Why, where the value alone does not say.
+    pub reason: Option<String>,
+}

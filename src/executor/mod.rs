@@ -1,0 +1,84 @@
+//! The parent: it spawns a fresh worker for each case, supervises it, and returns records.
+//! It never touches a device or the database.
+
+mod fit;
+mod fleet;
+mod process;
+mod record;
+mod schedule;
+mod timing;
+mod transcript;
+
+use std::io;
+use std::sync::Arc;
+
+pub use self::fleet::Fleet;
+pub use self::process::Launcher;
+pub use self::schedule::{Event, schedule};
+use self::transcript::Ending;
+use crate::domain::case::Case;
+use crate::domain::machine::Machine;
+use crate::domain::measure::Measure;
+use crate::domain::protocol::{GpuSurvey, Job, Task};
+use crate::domain::record::Record;
+use crate::domain::target::Target;
+
+/// Starting the driver can take long on a cold or busy machine.
+const SURVEY_SECONDS: f64 = 120.0;
+
+/// Somewhere to run cases, one at a time.
+#[derive(Clone)]
+pub struct Lane {
+    pub launcher: Launcher,
+    pub machine: Arc<Machine>,
+}
+
+/// A case, with the terms on which it is measured.
+#[derive(Clone, Copy)]
+pub struct Assignment<'a> {
+    pub case: &'a Case,
+    pub measure: &'a Measure,
+    pub target: Option<&'a Target>,
+}
+
+/// Why there is no record.
+#[derive(Debug, thiserror::Error)]
+pub enum Halt {
+    #[error("interrupted")]
+    Interrupted,
+    #[error("cannot start a worker: {0}")]
+    Spawn(#[from] io::Error),
+}
+
+impl Lane {
+    /// Runs all repeats of a case, or as many as end well.
+    pub fn run(&self, assignment: Assignment) -> Result<Record, Halt> {
+        let job = Job {
+            case: assignment.case.clone(),
+            measure: assignment.measure.clone(),
+            ordinal: self.machine.gpu.as_ref().map(|gpu| gpu.ordinal),
+            memory_limit: fit::allocator_limit(assignment.target, &self.machine),
+        };
+        let threads = job.measure.threads.unwrap_or(self.machine.host.cores as u64);
+        let mut transcripts = Vec::new();
+        for _ in 0..job.measure.repeats {
+            let task = Task::Measure(Box::new(job.clone()));
+            let transcript = self.launcher.supervise(task, threads, job.measure.timeout)?;
+            let went_well = transcript.went_well();
+            transcripts.push(transcript);
+            if !went_well {
+                break;
+            }
+        }
+        Ok(record::assemble(assignment, self.machine.clone(), transcripts))
+    }
+}
+
+/// Asks a worker which cards it can use.
+pub fn find_gpus(launcher: &Launcher) -> Result<GpuSurvey, Halt> {
+    let transcript = launcher.supervise(Task::FindGpus, 1, SURVEY_SECONDS)?;
+    Ok(match (&transcript.ending, &transcript.gpus) {
+        (Ending::Answered { .. }, Some(survey)) => survey.clone(),
+        _ => GpuSurvey::Failed { reason: transcript.fault(SURVEY_SECONDS) },
+    })
+}

@@ -1,0 +1,93 @@
+//! From raw samples to the timing metrics.
+
+use crate::domain::measure::Measure;
+use crate::domain::metric::{Interval, Measurement, Metric};
+use crate::domain::record::{Repeat, Stop};
+use crate::domain::stats::Sorted;
+use crate::domain::units::{count, seconds};
+
+const STEPS: &str = "timed: a monotonic clock around each synchronized step";
+/// Each tail, with the fewest samples that can be expected to reach it.
+const TAILS: [(Metric, f64, usize); 2] =
+    [(Metric::LatencyP95, 0.95, 20), (Metric::LatencyP99, 0.99, 100)];
+
+pub fn metrics(repeats: &[Repeat], measure: &Measure, batch_size: u64) -> Vec<Measurement> {
+    let Some(all) = Sorted::new(repeats.iter().flat_map(|repeat| repeat.samples.iter().copied()))
+    else {
+        return Vec::new();
+    };
+    let too_few = (all.count() as u64) < measure.min_samples.max(2);
+    let timed = |metric: Metric, value, interval, few_samples, source| Measurement {
+        interval,
+        few_samples,
+        ..metric.measured(value, source)
+    };
+    // Processes differ more than the steps of one do, so several are judged by their medians.
+    let medians = Sorted::new(repeats.iter().filter_map(Repeat::median));
+    let basis = medians.as_ref().filter(|medians| medians.count() > 1).unwrap_or(&all);
+    let (latency, interval) = (basis.median(), basis.interval(0.5));
+
+    let mut figures = vec![timed(Metric::Latency, latency, Some(interval), too_few, STEPS)];
+    for (metric, share, needed) in TAILS {
+        let few_samples = too_few || all.count() < needed;
+        figures.push(timed(
+            metric,
+            all.quantile(share),
+            Some(all.interval(share)),
+            few_samples,
+            STEPS,
+        ));
+    }
+    if interval.low > 0.0 {
+        let cv = all.deviation().map(|deviation| deviation / all.mean());
+        figures.extend(cv.map(|cv| timed(Metric::LatencyCv, cv, None, too_few, STEPS)));
+        let items = batch_size as f64;
+        let interval = Interval { low: items / interval.high, high: items / interval.low };
+        let source = "derived: the batch size over latency";
+        figures.push(timed(Metric::Throughput, items / latency, Some(interval), too_few, source));
+    }
+    figures
+}
+
+/// Flags a case whose warm-up or sampling was cut short.
+pub fn note(repeats: &[Repeat], measure: &Measure) -> Option<String> {
+    let cut = repeats
+        .iter()
+        .find(|repeat| repeat.stop == Stop::MaxTime || repeat.warmups < measure.warmup)?;
+    Some(format!(
+        "stopped at its `max_time` of {}, with {} and {}",
+        seconds(measure.max_time),
+        count(cut.warmups as usize, "warm-up step"),
+        count(cut.samples.len(), "sample"),
+    ))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn figure(metric: Metric, samples: &[&[f64]]) -> Measurement {
+        let repeat =
+            |samples: &&[f64]| Repeat { warmups: 3, stop: Stop::Steady, samples: samples.to_vec() };
+        let figures =
+            metrics(&samples.iter().map(repeat).collect::<Vec<_>>(), &Measure::default(), 8);
+        figures.into_iter().find(|figure| figure.gauge.metric == metric.to_string()).unwrap()
+    }
+
+    #[test]
+    fn repeats_are_judged_by_their_medians() {
+        let samples: [&[f64]; 3] = [&[1.0; 50], &[2.0; 10], &[4.0; 10]];
+        let latency = figure(Metric::Latency, &samples);
+        assert_eq!((latency.value, latency.range()), (2.0, Interval { low: 1.0, high: 4.0 }));
+        let throughput = figure(Metric::Throughput, &samples);
+        assert_eq!((throughput.value, throughput.range()), (4.0, Interval { low: 2.0, high: 8.0 }));
+    }
+
+    #[test]
+    fn each_figure_needs_enough_samples() {
+        assert!(figure(Metric::Latency, &[&[1.0; 9]]).few_samples);
+        assert!(!figure(Metric::Latency, &[&[1.0; 10]]).few_samples);
+        assert!(!figure(Metric::LatencyP95, &[&[1.0; 20]]).few_samples);
+        assert!(figure(Metric::LatencyP99, &[&[1.0; 20]]).few_samples);
+    }
+}

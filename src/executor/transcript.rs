@@ -1,0 +1,221 @@
+//! Makes sense of what one worker said and printed, within fixed bounds of memory.
+
+use std::collections::VecDeque;
+use std::os::unix::process::ExitStatusExt;
+use std::process::ExitStatus;
+use std::time::Duration;
+
+use crate::domain::metric::Measurement;
+use crate::domain::protocol::{GpuSurvey, MAX_MESSAGE_BYTES, Message, Phase, VERSION};
+use crate::domain::record::{Outcome, Repeat};
+use crate::domain::units::seconds;
+use crate::sys;
+
+const LOG_BYTES: usize = 64 << 10;
+const MAX_NOTES: usize = 100;
+
+/// How a worker's life ended.
+#[derive(Debug)]
+pub enum Ending {
+    Answered {
+        outcome: Outcome,
+        reason: Option<String>,
+    },
+    HeapExhausted {
+        needed: u64,
+    },
+    /// It broke the protocol.
+    Garbled(String),
+    TimedOut,
+    Died(ExitStatus),
+}
+
+pub struct Transcript {
+    pub ending: Ending,
+    pub phase: Phase,
+    pub measurements: Vec<Measurement>,
+    pub repeat: Option<Repeat>,
+    pub notes: Vec<String>,
+    pub gpus: Option<GpuSurvey>,
+    pub log: String,
+    pub wall_time: Duration,
+}
+
+impl Transcript {
+    pub fn went_well(&self) -> bool {
+        matches!(self.ending, Ending::Answered { outcome: Outcome::Ok, .. })
+    }
+
+    /// What went wrong, and when.
+    pub fn fault(&self, timeout: f64) -> String {
+        let what = match &self.ending {
+            Ending::Answered { reason, .. } => {
+                reason.clone().unwrap_or_else(|| "gave no answer".into())
+            }
+            Ending::HeapExhausted { .. } => "ran out of memory".into(),
+            Ending::Garbled(problem) => return problem.clone(),
+            Ending::TimedOut => format!("stopped at its `timeout` of {}", seconds(timeout)),
+            Ending::Died(status) => match (status.signal(), status.code()) {
+                (Some(signal), _) => format!("killed by {}", sys::describe_signal(signal)),
+                (None, code) => format!("exited with status {} and no answer", code.unwrap_or(-1)),
+            },
+        };
+        // A worker that never got going says why only in its log: a missing library, for one.
+        match self.log.lines().next_back().filter(|_| self.phase == Phase::Starting) {
+            Some(line) if matches!(self.ending, Ending::Died(_)) => format!("{what}: {line:.300}"),
+            _ => format!("{what}, while {}", self.phase),
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Listener {
+    /// The start of a message whose end has not come yet.
+    partial: Vec<u8>,
+    greeted: bool,
+    ending: Option<Ending>,
+    phase: Option<Phase>,
+    measurements: Vec<Measurement>,
+    samples: Vec<f64>,
+    repeat: Option<Repeat>,
+    notes: Vec<String>,
+    gpus: Option<GpuSurvey>,
+    log: VecDeque<u8>,
+}
+
+impl Listener {
+    pub fn has_answer(&self) -> bool {
+        self.ending.is_some()
+    }
+
+    pub fn is_garbled(&self) -> bool {
+        matches!(self.ending, Some(Ending::Garbled(_)))
+    }
+
+    pub fn log(&mut self, bytes: &[u8]) {
+        self.log.extend(bytes);
+        self.log.drain(..self.log.len().saturating_sub(LOG_BYTES));
+    }
+
+    /// Takes bytes from the channel, cut anywhere. Whatever follows an ending is ignored.
+    pub fn hear(&mut self, bytes: &[u8]) {
+        for piece in bytes.split_inclusive(|&byte| byte == b'\n') {
+            if self.ending.is_some() {
+                return;
+            }
+            self.partial.extend(piece);
+            if self.partial.len() > MAX_MESSAGE_BYTES {
+                self.ending = Some(Ending::Garbled(
+                    "the worker sent a message over the limit of 1 MiB".into(),
+                ));
+            } else if piece.ends_with(b"\n") {
+                let message = serde_json::from_slice(&std::mem::take(&mut self.partial));
+                let message = message
+                    .map_err(|error| format!("the worker sent an unreadable message: {error}"));
+                if let Err(problem) = message.and_then(|message| self.take(message)) {
+                    self.ending = Some(Ending::Garbled(problem));
+                }
+            }
+        }
+    }
+
+    fn take(&mut self, message: Message) -> Result<(), String> {
+        match message {
+            Message::Hello { protocol: VERSION } => self.greeted = true,
+            Message::Hello { protocol } => {
+                return Err(format!(
+                    "the worker speaks protocol {protocol} and this runner speaks {VERSION}; build both from one version"
+                ));
+            }
+            _ if !self.greeted => {
+                return Err("the worker did not start with its protocol version".into());
+            }
+            Message::Gpus(survey) => self.gpus = Some(survey),
+            Message::Phase(phase) => self.phase = Some(phase),
+            Message::Measurement(new) => {
+                self.measurements.retain(|old| old.gauge.metric != new.gauge.metric);
+                self.measurements.push(new);
+            }
+            Message::Note(note) if self.notes.len() < MAX_NOTES => self.notes.push(note),
+            Message::Note(_) => {}
+            Message::Samples(samples) => self.samples.extend(samples),
+            Message::Sampled { warmups, stop } => {
+                self.repeat =
+                    Some(Repeat { warmups, stop, samples: std::mem::take(&mut self.samples) });
+            }
+            Message::HeapExhausted { needed } => {
+                self.ending = Some(Ending::HeapExhausted { needed })
+            }
+            Message::End { outcome, reason } => {
+                self.ending = Some(Ending::Answered { outcome, reason })
+            }
+        }
+        Ok(())
+    }
+
+    pub fn finish(
+        mut self,
+        status: ExitStatus,
+        timed_out: bool,
+        wall_time: Duration,
+    ) -> Transcript {
+        Transcript {
+            ending: self.ending.unwrap_or(if timed_out {
+                Ending::TimedOut
+            } else {
+                Ending::Died(status)
+            }),
+            phase: self.phase.unwrap_or(Phase::Starting),
+            measurements: self.measurements,
+            repeat: self.repeat,
+            notes: self.notes,
+            gpus: self.gpus,
+            log: String::from_utf8_lossy(self.log.make_contiguous()).into_owned(),
+            wall_time,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const SESSION: &str = concat!(
+        "{\"hello\":{\"protocol\":1}}\n",
+        "{\"samples\":[0.5,0.25]}\n{\"samples\":[1.0]}\n",
+        "{\"sampled\":{\"warmups\":3,\"stop\":\"steady\"}}\n",
+        "{\"end\":{\"outcome\":\"ok\",\"reason\":null}}\n",
+    );
+
+    fn hear<'a>(pieces: impl IntoIterator<Item = &'a [u8]>) -> Transcript {
+        let mut listener = Listener::default();
+        pieces.into_iter().for_each(|piece| listener.hear(piece));
+        listener.finish(ExitStatus::from_raw(0), false, Duration::ZERO)
+    }
+
+    #[test]
+    fn another_protocol_version_is_named() {
+        let fault = hear([SESSION.replace(":1}", ":99}").as_bytes()]).fault(1.0);
+        assert!(fault.contains("speaks protocol 99"), "{fault}");
+    }
+
+    #[test]
+    fn an_endless_message_is_refused() {
+        let fault = hear(std::iter::repeat_n(&[b' '; 4096][..], 300)).fault(1.0);
+        assert!(fault.contains("limit of 1 MiB"), "{fault}");
+    }
+
+    proptest::proptest! {
+        #[test]
+        fn messages_survive_any_cut(size in 1..SESSION.len()) {
+            let transcript = hear(SESSION.as_bytes().chunks(size));
+            assert!(transcript.went_well());
+            assert_eq!(transcript.repeat.unwrap().samples, [0.5, 0.25, 1.0]);
+        }
+
+        #[test]
+        fn a_truncated_session_never_went_well(length in 0..SESSION.len()) {
+            assert!(!hear([&SESSION.as_bytes()[..length]]).went_well());
+        }
+    }
+}

@@ -1,0 +1,66 @@
+//! What git says about the repository that holds a spec.
+
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+pub struct Repository {
+    /// Any folder inside it.
+    folder: PathBuf,
+}
+
+impl Repository {
+    pub fn at(folder: &Path) -> Self {
+        Self { folder: folder.into() }
+    }
+
+    pub fn holding(file: &Path) -> Self {
+        let file = file.canonicalize().unwrap_or_else(|_| file.into());
+        Self::at(file.parent().unwrap_or(Path::new(".")))
+    }
+
+    /// Runs git, and gives what it printed, or why it failed.
+    fn git<S: AsRef<OsStr>>(
+        &self,
+        arguments: impl IntoIterator<Item = S>,
+    ) -> Result<String, String> {
+        let mut command = Command::new("git");
+        command
+            .arg("--no-optional-locks")
+            .arg("-C")
+            .arg(&self.folder)
+            .args(arguments)
+            .stdin(Stdio::null());
+        // Inside a hook these name the hook's repository and index, whatever folder is given.
+        for name in ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"] {
+            command.env_remove(name);
+        }
+        let output = command.output().map_err(|error| format!("cannot run git: {error}"))?;
+        let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).trim_end().to_owned();
+        if output.status.success() { Ok(text(&output.stdout)) } else { Err(text(&output.stderr)) }
+    }
+
+    /// The full id of the commit that a revision names.
+    pub fn commit(&self, revision: &str) -> Option<String> {
+        self.git([
+            "rev-parse",
+            "--verify",
+            "--quiet",
+            "--end-of-options",
+            &format!("{revision}^{{commit}}"),
+        ])
+        .ok()
+    }
+
+    /// Whether a tracked file has changed, or the spec is not tracked. Other untracked files, such
+    /// as the results of the last run, do not count.
+    pub fn is_dirty(&self, spec: &Path) -> Option<bool> {
+        let changes = self.git(["status", "--porcelain", "--untracked-files=no"]).ok()?;
+        let spec = spec.canonicalize().ok()?;
+        let listing = ["--literal-pathspecs", "ls-files", "--"].map(OsStr::new);
+        Some(
+            !changes.is_empty()
+                || self.git(listing.into_iter().chain([spec.as_os_str()])).ok()?.is_empty(),
+        )
+    }
+}

@@ -1,0 +1,37 @@
+//! Measures whether a model fits a GPU, and how fast it runs. The README is the manual.
+
+// Without the command line, the parent's half of the shared words goes unused.
+#![cfg_attr(not(feature = "cli"), allow(dead_code))]
+
+#[cfg(feature = "cli")]
+mod analysis;
+#[cfg(feature = "cli")]
+mod cli;
+mod domain;
+#[cfg(feature = "cli")]
+mod executor;
+#[cfg(feature = "cli")]
+mod git;
+mod meter;
+#[cfg(feature = "cli")]
+mod report;
+#[cfg(feature = "cli")]
+mod spec;
+#[cfg(feature = "cli")]
+mod store;
+mod sys;
+mod worker;
+mod workloads;
+
+pub use candle_core as candle;
+
+pub use crate::domain::catalog::ParamError;
+pub use crate::workloads::{Data, Linear, Model, Weights};
+
+/// For this package's own binaries and macros. It may change in any release.
+#[doc(hidden)]
+pub mod __private {
+    #[cfg(feature = "cli")]
+    pub use crate::cli::main as cli_main;
+    pub use crate::meter::heap::CountingAllocator;
+}

@@ -1,0 +1,98 @@
+//! Memory on a CUDA device. All code that needs the `cuda` feature is in this folder.
+
+mod poller;
+mod pool;
+mod survey;
+
+use candle_core::{Device, Result};
+
+use self::poller::Poller;
+use self::pool::Pool;
+pub use self::survey::find_gpus;
+use super::nvml::Card;
+use super::{Meter, heap};
+use crate::domain::metric::{Measurement, Metric};
+use crate::domain::protocol::Job;
+
+const POOL: &str = "counted: the CUDA memory pool";
+const POLLED: &str = "polled: the card's free memory, every millisecond (the driver has no pool; a brief peak can be missed)";
+
+enum Counter {
+    Pool(Pool),
+    Polled(Poller),
+}
+
+struct CudaMeter {
+    device: Device,
+    counter: Counter,
+    card: Option<Card>,
+}
+
+pub fn open(ordinal: usize, job: &Job) -> Result<Box<dyn Meter>> {
+    let card = Card::find(&survey::describe(ordinal)?.uuid).ok();
+    let device = Device::new_cuda(ordinal)?;
+    let context = device.as_cuda_device()?.cuda_stream().context().clone();
+    let counter = match Pool::of(&context, job.memory_limit) {
+        Some(pool) => Counter::Pool(pool),
+        None => Counter::Polled(Poller::new(context)),
+    };
+    Ok(Box::new(CudaMeter { device, counter, card }))
+}
+
+impl Meter for CudaMeter {
+    fn device(&self) -> &Device {
+        &self.device
+    }
+
+    fn start(&mut self) -> Result<()> {
+        heap::start(None);
+        self.device.synchronize()?;
+        match &mut self.counter {
+            Counter::Pool(pool) => pool.start(),
+            Counter::Polled(poller) => poller.start(),
+        }
+    }
+
+    fn live(&mut self) -> Result<u64> {
+        self.device.synchronize()?;
+        match &self.counter {
+            Counter::Pool(pool) => pool.used(),
+            Counter::Polled(poller) => poller.used(),
+        }
+    }
+
+    fn energy(&self) -> Option<f64> {
+        self.card.as_ref()?.energy()
+    }
+
+    fn finish(&mut self, resident: u64) -> Result<Vec<Measurement>> {
+        let live = self.live()?;
+        let bytes =
+            |metric: Metric, value: u64, source: &str| metric.measured(value as f64, source);
+        // What the tensors take from the card: now, and at most.
+        let (source, peak, held, held_at_most) = match &self.counter {
+            Counter::Pool(pool) => {
+                (POOL, pool.used_peak()?, pool.reserved()?, pool.reserved_peak()?)
+            }
+            Counter::Polled(poller) => (POLLED, poller.peak(), live, poller.peak()),
+        };
+        let mut figures = vec![
+            bytes(Metric::ResidentMemory, resident, source),
+            bytes(Metric::PeakMemory, peak, source),
+        ];
+        if matches!(self.counter, Counter::Pool(_)) {
+            figures.push(bytes(Metric::ReservedMemory, held_at_most, source));
+        }
+        // The pool gives memory back at each synchronize, so NVML alone would miss the peak.
+        if let Some(charge) = self.card.as_ref().and_then(Card::charge)
+            && let Some(overhead) = charge.bytes.checked_sub(held)
+        {
+            let source =
+                format!("derived: {} after the last step, less its tensors", charge.source);
+            figures.push(bytes(Metric::OverheadMemory, overhead, &source));
+            let source = format!("{source}, plus the most that they held");
+            figures.push(bytes(Metric::ProcessMemory, overhead + held_at_most, &source));
+        }
+        Ok(figures)
+    }
+}

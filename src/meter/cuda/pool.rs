@@ -1,0 +1,97 @@
+//! The counters of the memory pool from which candle takes every tensor.
+
+use candle_core::Result;
+use candle_core::cuda::WrapErr;
+use candle_core::cuda::cudarc::driver::sys::{self, CUmemPool_attribute as Attribute};
+use candle_core::cuda::cudarc::driver::{CudaContext, result};
+
+pub struct Pool {
+    handle: sys::CUmemoryPool,
+    baseline: u64,
+}
+
+impl Pool {
+    /// The device's pool, if it has one that answers. With a `limit`, the device gets a new pool
+    /// of that size where the driver allows, so that a big card runs out as a small one would.
+    pub fn of(context: &CudaContext, limit: Option<u64>) -> Option<Self> {
+        if !context.has_async_alloc() {
+            return None;
+        }
+        let capped = limit.and_then(|limit| install_capped(context, limit).ok());
+        // SAFETY: the device belongs to a live context.
+        let current = || unsafe { result::device::get_mem_pool(context.cu_device()) }.ok();
+        let pool = Self { handle: capped.or_else(current)?, baseline: 0 };
+        pool.used_peak().is_ok().then_some(pool)
+    }
+
+    fn read(&self, attribute: Attribute) -> Result<u64> {
+        let mut value = 0u64;
+        // SAFETY: the pool is never destroyed, and each attribute read here is a 64-bit count.
+        unsafe { result::mem_pool::get_attribute(self.handle, attribute, (&raw mut value).cast()) }
+            .w()?;
+        Ok(value)
+    }
+
+    /// Writing zero to a high-water mark restarts it from the current value.
+    fn restart(&self, attribute: Attribute) -> Result<()> {
+        let mut zero = 0u64;
+        // SAFETY: as in `read`.
+        unsafe { result::mem_pool::set_attribute(self.handle, attribute, (&raw mut zero).cast()) }
+            .w()
+    }
+
+    pub fn start(&mut self) -> Result<()> {
+        self.baseline = self.read(Attribute::CU_MEMPOOL_ATTR_USED_MEM_CURRENT)?;
+        self.restart(Attribute::CU_MEMPOOL_ATTR_USED_MEM_HIGH)?;
+        self.restart(Attribute::CU_MEMPOOL_ATTR_RESERVED_MEM_HIGH)
+    }
+
+    pub fn used(&self) -> Result<u64> {
+        Ok(self.read(Attribute::CU_MEMPOOL_ATTR_USED_MEM_CURRENT)?.saturating_sub(self.baseline))
+    }
+
+    pub fn used_peak(&self) -> Result<u64> {
+        Ok(self.read(Attribute::CU_MEMPOOL_ATTR_USED_MEM_HIGH)?.saturating_sub(self.baseline))
+    }
+
+    pub fn reserved(&self) -> Result<u64> {
+        self.read(Attribute::CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT)
+    }
+
+    pub fn reserved_peak(&self) -> Result<u64> {
+        self.read(Attribute::CU_MEMPOOL_ATTR_RESERVED_MEM_HIGH)
+    }
+}
+
+/// `CUmemPoolProps` as CUDA 12.2 and later lay it out. The bindings name its fields differently
+/// from one toolkit to the next, and this one has to build with all of them.
+#[repr(C)]
+struct PoolProperties {
+    allocation_type: sys::CUmemAllocationType,
+    handle_types: u32,
+    location_type: sys::CUmemLocationType,
+    location_id: i32,
+    windows_security: usize,
+    max_size: usize,
+    reserved: [u8; 56],
+}
+
+const _: () = assert!(size_of::<PoolProperties>() == size_of::<sys::CUmemPoolProps>());
+
+fn install_capped(context: &CudaContext, limit: u64) -> Result<sys::CUmemoryPool> {
+    let properties = PoolProperties {
+        allocation_type: sys::CUmemAllocationType::CU_MEM_ALLOCATION_TYPE_PINNED,
+        handle_types: 0,
+        location_type: sys::CUmemLocationType::CU_MEM_LOCATION_TYPE_DEVICE,
+        location_id: context.ordinal() as i32,
+        windows_security: 0,
+        max_size: limit as usize,
+        reserved: [0; 56],
+    };
+    // SAFETY: the properties have the driver's layout, and the device belongs to a live context.
+    unsafe {
+        let pool = result::mem_pool::create((&raw const properties).cast()).w()?;
+        result::device::set_mem_pool(context.cu_device(), pool).w()?;
+        Ok(pool)
+    }
+}

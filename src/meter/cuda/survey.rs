@@ -1,0 +1,51 @@
+//! Lists the cards that CUDA can use, without creating a context on any.
+
+use candle_core::Result;
+use candle_core::cuda::WrapErr;
+use candle_core::cuda::cudarc::driver::result::{self, device};
+use candle_core::cuda::cudarc::driver::sys::CUdevice_attribute as Attribute;
+
+use crate::domain::machine::{Gpu, GpuState};
+use crate::domain::protocol::GpuSurvey;
+use crate::meter::nvml::Card;
+
+pub fn find_gpus() -> GpuSurvey {
+    let with_state = |ordinal| {
+        let gpu = describe(ordinal)?;
+        let state = match Card::find(&gpu.uuid) {
+            Ok(card) => card.state(),
+            Err(reason) => GpuState { nvml_error: Some(reason), ..GpuState::default() },
+        };
+        Ok(Gpu { state, ..gpu })
+    };
+    let count = result::init().and_then(|()| device::get_count()).w();
+    match count.and_then(|count| (0..count as usize).map(with_state).collect()) {
+        Ok(gpus) => GpuSurvey::Found(gpus),
+        Err(error) => GpuSurvey::Failed { reason: error.to_string() },
+    }
+}
+
+pub fn describe(ordinal: usize) -> Result<Gpu> {
+    result::init().w()?;
+    let handle = device::get(ordinal as i32).w()?;
+    // SAFETY: the driver has just given out the handle.
+    let attribute = |attribute| unsafe { device::get_attribute(handle, attribute) }.w();
+    let major = attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?;
+    let minor = attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?;
+    Ok(Gpu {
+        ordinal,
+        name: device::get_name(handle).w()?,
+        uuid: nvml_form(device::get_uuid(handle).w()?.bytes.map(|byte| byte as u8)),
+        is_virtual: false,
+        // SAFETY: as above.
+        memory: unsafe { device::total_mem(handle) }.w()? as u64,
+        compute_capability: format!("{major}.{minor}"),
+        has_pool: attribute(Attribute::CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED)? > 0,
+        state: GpuState::default(),
+    })
+}
+
+fn nvml_form(uuid: [u8; 16]) -> String {
+    let hex = format!("{:032x}", u128::from_be_bytes(uuid));
+    format!("GPU-{}-{}-{}-{}-{}", &hex[..8], &hex[8..12], &hex[12..16], &hex[16..20], &hex[20..])
+}

@@ -1,0 +1,138 @@
+//! Tables that sum up a model over its batch sizes and precisions.
+
+use std::sync::Arc;
+
+use super::cases::{identity, status};
+use super::table::{Cell, Table};
+use crate::domain::case::{Mode, Precision};
+use crate::domain::metric::{Measurement, Metric};
+use crate::domain::named::Named;
+use crate::domain::record::{Outcome, Record};
+use crate::domain::run::{Entry, Run};
+use crate::domain::units::Unit;
+
+// A run's cases are ordered by model, definition, mode, precision and batch size, so each of these
+// groups is a slice.
+
+pub fn by_model(entries: &[Entry]) -> impl Iterator<Item = &[Entry]> {
+    entries.chunk_by(|a, b| a.case.model() == b.case.model())
+}
+
+pub fn by_definition(entries: &[Entry]) -> impl Iterator<Item = &[Entry]> {
+    entries.chunk_by(|a, b| Arc::ptr_eq(&a.case.definition, &b.case.definition))
+}
+
+pub fn by_mode(entries: &[Entry]) -> impl Iterator<Item = &[Entry]> {
+    by_definition(entries).flat_map(|group| group.chunk_by(|a, b| a.case.mode == b.case.mode))
+}
+
+/// Cases that differ only in their batch size.
+pub fn series(entries: &[Entry]) -> impl Iterator<Item = &[Entry]> {
+    by_mode(entries).flat_map(|group| group.chunk_by(|a, b| a.case.precision == b.case.precision))
+}
+
+fn with_outcome(entries: &[Entry], outcome: Outcome) -> impl Iterator<Item = &Entry> {
+    entries
+        .iter()
+        .filter(move |entry| entry.record.as_ref().is_some_and(|record| record.outcome == outcome))
+}
+
+fn smallest(series: &[Entry]) -> &Entry {
+    series
+        .iter()
+        .min_by_key(|entry| entry.case.batch_size.unwrap_or(u64::MAX))
+        .unwrap_or(&series[0])
+}
+
+fn figure(entry: &Entry, metric: Metric) -> Option<&Measurement> {
+    entry.record.as_ref()?.get(metric.name())
+}
+
+/// Each model's size, and its peak in its first precision and mode at its smallest batch.
+pub fn overview(run: &Run, limit: usize) -> Table {
+    let first_cases =
+        by_definition(&run.entries).filter_map(|group| series(group).next().map(smallest));
+    Table::of(first_cases, limit, |entry| {
+        let record = entry.record.as_ref();
+        let mut row = identity(Some(&entry.case));
+        row.insert(2, ("Parameters", Cell::metric(record, Metric::Parameters)));
+        row.extend([
+            ("Weights", Cell::metric(record, Metric::WeightMemory)),
+            ("Peak", Cell::metric(record, Metric::PeakMemory)),
+            ("Latency", Cell::metric(record, Metric::Latency)),
+            ("Status", status(record, run.experiment.target.as_ref())),
+        ]);
+        row
+    })
+}
+
+/// For one mode: the largest of the batches tried that fits, and the room that it leaves.
+pub fn budget(run: &Run, mode: Mode, limit: usize) -> Table {
+    let target = run.experiment.target.as_ref();
+    Table::of(series(&run.entries).filter(|series| series[0].case.mode == mode), limit, |series| {
+        let largest = with_outcome(series, Outcome::Ok).max_by_key(|entry| entry.case.batch_size);
+        let record: Option<&Record> = largest.and_then(|entry| entry.record.as_ref());
+        let share = record.and_then(|record| record.value(Metric::TargetShare));
+        let headroom =
+            share.zip(target).map(|(share, target)| (1.0 - share) * target.memory as f64);
+        let too_big =
+            with_outcome(series, Outcome::Oom).filter_map(|entry| entry.case.batch_size).min();
+        let speeds = series.iter().filter_map(|entry| figure(entry, Metric::Throughput));
+        let mut row = identity(Some(&series[0].case));
+        row.retain(|(title, _)| !["Mode", "Batch"].contains(title));
+        row.extend([
+            ("Fits at batch", Cell::whole(largest.and_then(|entry| entry.case.batch_size))),
+            ("Peak", Cell::metric(record, Metric::PeakMemory)),
+            ("Headroom", Cell::amount(&Unit::Bytes, headroom)),
+            ("Status", status(record.or(smallest(series).record.as_ref()), target)),
+            ("Too big at", Cell::whole(too_big)),
+            ("Best throughput", Cell::figure(speeds.max_by(|a, b| a.value.total_cmp(&b.value)))),
+        ]);
+        row
+    })
+}
+
+/// Each precision's case at the smallest batch that all of them have, after the one that they are
+/// compared with: f32, or else the first.
+pub fn side_by_side(mode: &[Entry]) -> Vec<&Entry> {
+    let all: Vec<&[Entry]> = series(mode).collect();
+    let at = |size| {
+        all.iter().map(move |series| series.iter().find(|entry| entry.case.batch_size == size))
+    };
+    let sizes = all[0].iter().map(|entry| entry.case.batch_size).filter(Option::is_some);
+    let common = sizes.filter(|&size| at(size).all(|entry| entry.is_some())).min();
+    let mut entries: Vec<&Entry> =
+        common.filter(|_| all.len() > 1).into_iter().flat_map(at).flatten().collect();
+    entries.sort_by_key(|entry| entry.case.precision != Precision::F32);
+    entries
+}
+
+pub fn precisions(run: &Run, entries: &[Entry], limit: usize) -> Table {
+    let with_base = |group: Vec<_>| group.clone().into_iter().map(move |entry| (entry, group[0]));
+    Table::of(
+        by_mode(entries).map(side_by_side).flat_map(with_base),
+        limit,
+        |(entry, base): (&Entry, &Entry)| {
+            let ratio = |metric| {
+                let (own, base) = figure(entry, metric)
+                    .zip(figure(base, metric))
+                    .filter(|(_, base)| base.value > 0.0)?;
+                let mark = if own.few_samples || base.few_samples { "≈" } else { "" };
+                let ratio = own.value / base.value;
+                Some(Cell { value: Some(ratio), ..Cell::text(format!("{mark}{ratio:.2}×")) })
+            };
+            let own = |metric| Cell::figure(figure(entry, metric));
+            let mut row = identity(Some(&entry.case)).split_off(1);
+            row.extend([
+                ("Status", status(entry.record.as_ref(), run.experiment.target.as_ref())),
+                ("Weights", own(Metric::WeightMemory)),
+                ("Weights ratio", ratio(Metric::WeightMemory).unwrap_or_default()),
+                ("Peak", own(Metric::PeakMemory)),
+                ("Peak ratio", ratio(Metric::PeakMemory).unwrap_or_default()),
+                ("Latency", own(Metric::Latency)),
+                ("Latency ratio", ratio(Metric::Latency).unwrap_or_default()),
+            ]);
+            row
+        },
+    )
+}

@@ -1,0 +1,111 @@
+//! Tables and summaries for a terminal.
+
+use std::fmt::Write;
+
+use anstyle::{AnsiColor, Style};
+use unicode_width::UnicodeWidthStr;
+
+use super::escape;
+use super::table::{Table, Tone};
+use super::view::Summary;
+
+/// A page of terminal output. Whatever is added to it is disarmed first.
+pub struct Page {
+    color: bool,
+    text: String,
+}
+
+fn style_of(tone: Option<Tone>) -> Style {
+    match tone {
+        Some(Tone::Good) => AnsiColor::Green.on_default(),
+        Some(Tone::Warn) => AnsiColor::Yellow.on_default(),
+        Some(Tone::Bad) => AnsiColor::Red.on_default().bold(),
+        Some(Tone::Muted) => Style::new().dimmed(),
+        None => Style::new(),
+    }
+}
+
+impl Page {
+    pub fn new(color: bool) -> Self {
+        Self { color, text: String::new() }
+    }
+
+    fn paint(&self, style: Style, text: &str) -> String {
+        if self.color { format!("{style}{text}{style:#}") } else { text.into() }
+    }
+
+    pub fn line(&mut self, text: &str) {
+        self.toned(text, None);
+    }
+
+    pub fn toned(&mut self, text: &str, tone: Option<Tone>) {
+        let _ = writeln!(self.text, "{}", self.paint(style_of(tone), &escape::line(text)));
+    }
+
+    pub fn heading(&mut self, text: &str) {
+        let gap = if self.text.is_empty() { "" } else { "\n" };
+        let _ =
+            writeln!(self.text, "{gap}{}", self.paint(Style::new().bold(), &escape::line(text)));
+    }
+
+    /// A table under its heading; nothing if it has no rows.
+    pub fn section(&mut self, heading: &str, table: &Table) {
+        if !table.rows.is_empty() {
+            self.heading(heading);
+            self.table(table, true);
+        }
+    }
+
+    pub fn table(&mut self, table: &Table, with_titles: bool) {
+        let titles = table
+            .columns
+            .iter()
+            .map(|column| (escape::line(&column.title), Some(Tone::Muted)))
+            .collect();
+        let cells = table
+            .rows
+            .iter()
+            .map(|row| row.iter().map(|cell| (escape::line(&cell.text), cell.tone)).collect());
+        let rows: Vec<Vec<_>> = with_titles.then_some(titles).into_iter().chain(cells).collect();
+        let width = |index: usize| rows.iter().map(|row| row[index].0.width()).max().unwrap_or(0);
+        let widths: Vec<usize> = (0..table.columns.len()).map(width).collect();
+        for row in &rows {
+            let mut line = String::new();
+            for (((text, tone), column), width) in row.iter().zip(&table.columns).zip(&widths) {
+                let padding = " ".repeat(width - text.width());
+                let text =
+                    if text.is_empty() { String::new() } else { self.paint(style_of(*tone), text) };
+                let _ = if column.numeric {
+                    write!(line, "  {padding}{text}")
+                } else {
+                    write!(line, "  {text}{padding}")
+                };
+            }
+            let _ = writeln!(self.text, "{}", line.trim_end());
+        }
+        if table.omitted > 0 {
+            self.toned(&format!("  and {} more", table.omitted), Some(Tone::Muted));
+        }
+    }
+
+    pub fn finish(self) -> String {
+        self.text
+    }
+}
+
+pub fn summary(summary: &Summary, page: &mut Page) {
+    page.heading(&format!("{}, run #{}. {}", summary.title, summary.run.id, summary.origin));
+    if let Some(target) = &summary.target {
+        page.line(&format!("Target: {target}"));
+    }
+    summary.notices.iter().for_each(|notice| page.toned(notice, Some(Tone::Warn)));
+    page.section("Models", &summary.overview);
+    page.section("Inference", &summary.inference);
+    page.section("Training", &summary.training);
+    page.section("Cases that did not end ok", &summary.problems);
+    page.section("Thresholds", &summary.expectations);
+    page.section("What fails the run", &summary.failures);
+    page.heading(&format!("Result: {}", summary.conclusion));
+    page.line(&summary.case_counts);
+    page.line(&summary.verdict_counts);
+}

@@ -1,0 +1,208 @@
+//! From TOML to a validated experiment and its cases.
+
+mod error;
+mod model;
+mod node;
+pub mod options;
+mod selector;
+mod settings;
+pub mod source;
+mod sweep;
+#[cfg(test)]
+mod tests;
+mod threshold;
+
+use std::collections::HashSet;
+
+use self::error::Result;
+pub use self::error::SpecError;
+use self::model::{Draft, Grid, SHARED_KEYS, Surroundings};
+use self::node::{Node, Table};
+use self::options::Override;
+pub use self::selector::Vocabulary;
+use crate::domain::case::{Case, DeviceKind};
+use crate::domain::catalog::KindInfo;
+use crate::domain::experiment::Experiment;
+use crate::domain::measure::Measure;
+use crate::domain::named::Named;
+
+const KEYS: [&str; 7] = ["name", "target", "measure", "defaults", "model", "threshold", "diff"];
+const MAX_CASES: u64 = 100_000;
+
+pub struct Spec {
+    pub experiment: Experiment,
+    grids: Vec<Grid>,
+}
+
+/// What a run on one device will do.
+pub struct Plan {
+    pub experiment: Experiment,
+    pub cases: Vec<Case>,
+}
+
+impl Spec {
+    /// `overrides` are the `--set` arguments. The spec has to be valid without them, and its
+    /// thresholds are not checked again with them: one that then selects nothing is skipped.
+    pub fn parse(
+        text: &str,
+        default_name: &str,
+        catalog: &[KindInfo],
+        overrides: &[String],
+    ) -> Result<Self> {
+        let tree = source::parse(text)?;
+        let root = Node::root(&tree).table(&KEYS)?;
+        let measure = root
+            .read("measure", |node| settings::measure(node, &Measure::default()))?
+            .unwrap_or_default();
+        let defaults = root.read("defaults", |node| node.table(&SHARED_KEYS))?;
+        Grid::read(|key| defaults?.get(key))?;
+        let around = Surroundings { catalog, defaults, measure: &measure, overrides: &[] };
+        let mut spec = Self {
+            experiment: Experiment {
+                name: root.read("name", experiment_name)?.unwrap_or(default_name).into(),
+                target: root.read("target", settings::target)?,
+                models: Vec::new(),
+                thresholds: Vec::new(),
+                tolerance: root.read("diff", settings::tolerance)?.unwrap_or_default(),
+            },
+            grids: Vec::new(),
+        };
+        let drafts = drafts(root, &around)?;
+        let vocabulary = spec.expand(&drafts)?;
+        spec.check_exclusions(&drafts, &vocabulary)?;
+        spec.read_thresholds(root, &vocabulary)?;
+
+        if !overrides.is_empty() {
+            let overrides = overrides
+                .iter()
+                .map(|argument| Override::parse(argument))
+                .collect::<Result<Vec<_>>>()?;
+            overrides.iter().try_for_each(|set| vocabulary.check_model(&set.model))?;
+            spec.expand(&self::drafts(root, &Surroundings { overrides: &overrides, ..around })?)?;
+        }
+        Ok(spec)
+    }
+
+    /// The cases of a run on `device`, less those that the `--only` arguments filter out.
+    pub fn plan(&self, device: DeviceKind, filters: &[String]) -> Result<Plan> {
+        let mut cases: Vec<Case> = self.grids.iter().flat_map(|grid| grid.cases(device)).collect();
+        if cases.is_empty() {
+            return Err(SpecError::new(
+                format!("the spec has no case for the device `{device}`"),
+                "`exclude` removes them all",
+            ));
+        }
+        let mut experiment = self.experiment.clone();
+        for threshold in &mut experiment.thresholds {
+            threshold.planned =
+                cases.iter().filter(|case| threshold.selects(case, &self.experiment)).count();
+        }
+        let filter = options::filter(filters, cases.iter())?;
+        cases.retain(|case| filter.matches(case));
+        Ok(Plan { experiment, cases })
+    }
+
+    /// Whether a model needs a GPU even in a run on the CPU.
+    pub fn pins_a_gpu(&self) -> bool {
+        self.grids.iter().any(|grid| grid.pin.is_some_and(|pin| pin != DeviceKind::Cpu))
+    }
+
+    fn expand(&mut self, drafts: &[Draft]) -> Result<Vocabulary> {
+        let vocabulary = Vocabulary {
+            models: drafts.iter().map(|draft| draft.recipe.model.into()).collect(),
+            params: drafts
+                .iter()
+                .flat_map(|draft| draft.recipe.kind.properties.keys().cloned())
+                .collect(),
+        };
+        (self.experiment.models, self.grids) =
+            drafts.iter().map(Draft::expand).collect::<Result<_>>()?;
+        for (draft, grid) in drafts.iter().zip(&mut self.grids) {
+            let nodes = draft.exclude.map(Node::items).unwrap_or_default();
+            grid.exclude =
+                nodes.into_iter().map(|node| vocabulary.read(node)).collect::<Result<_>>()?;
+        }
+        Ok(vocabulary)
+    }
+
+    /// An exclusion from `[defaults]` has to match in only one of the models that inherit it.
+    fn check_exclusions(&self, drafts: &[Draft], vocabulary: &Vocabulary) -> Result<()> {
+        let everywhere = |grid: &Grid| -> Vec<Case> {
+            DeviceKind::ALL.iter().flat_map(|&device| grid.before_exclusions(device)).collect()
+        };
+        let (mut matched, mut unmatched) = (HashSet::new(), Vec::new());
+        for (draft, grid) in drafts.iter().zip(&self.grids) {
+            let Some(nodes) = draft.exclude.map(Node::items) else { continue };
+            let cases = everywhere(grid);
+            for (node, selector) in nodes.into_iter().zip(&grid.exclude) {
+                if cases.iter().any(|case| selector.matches(case)) {
+                    matched.insert(node.span());
+                } else {
+                    unmatched.push((node, grid));
+                }
+            }
+        }
+        match unmatched.into_iter().find(|(node, _)| !matched.contains(&node.span())) {
+            Some((node, grid)) => Err(vocabulary.no_match(node, &everywhere(grid))),
+            None => Ok(()),
+        }
+    }
+
+    fn read_thresholds(&mut self, root: Table, vocabulary: &Vocabulary) -> Result<()> {
+        let Some(nodes) = root.get("threshold").map(Node::items) else { return Ok(()) };
+        let on = |&device| self.grids.iter().flat_map(move |grid| grid.cases(device));
+        let cases: Vec<Case> = DeviceKind::ALL.iter().flat_map(on).collect();
+        let mut names = HashSet::new();
+        for node in nodes {
+            let threshold = threshold::read(node, vocabulary)?;
+            threshold::check(node, &threshold, &self.experiment, vocabulary, &cases)?;
+            if !names.insert(threshold.name.clone()) {
+                let title = format!("two thresholds are named `{}`", threshold.name);
+                let culprit = node.open_table()?.get("name").unwrap_or(node);
+                return Err(culprit.error(title, "give this one another `name`"));
+            }
+            self.experiment.thresholds.push(threshold);
+        }
+        Ok(())
+    }
+}
+
+fn drafts<'a>(root: Table<'a>, around: &Surroundings<'a>) -> Result<Vec<Draft<'a>>> {
+    let no_model = || {
+        SpecError::new(
+            "the spec has no model",
+            "add a `[[model]]` table with a line like `kind = \"dqn\"`",
+        )
+    };
+    let (mut drafts, mut names, mut cases) = (Vec::new(), HashSet::new(), 0u64);
+    for node in root.get("model").ok_or_else(no_model)?.some_items()? {
+        let draft = Draft::read(node, around)?;
+        if !names.insert(draft.recipe.model) {
+            let title = format!("two models are named `{}`", draft.recipe.model);
+            return Err(draft.name.error(title, "give this one another `name`"));
+        }
+        cases = cases.saturating_add(draft.size());
+        if cases > MAX_CASES {
+            let hint = format!(
+                "this model brings the count to {cases}; split the spec, or shorten its sweeps"
+            );
+            return Err(draft
+                .name
+                .error("the experiment is over the limit of 100,000 cases", hint));
+        }
+        drafts.push(draft);
+    }
+    Ok(drafts)
+}
+
+fn experiment_name(node: Node<'_>) -> Result<&str> {
+    match node.label()? {
+        name if name.contains(['/', '\\']) || name.starts_with('.') || name.len() > 200 => {
+            Err(node.error(
+                "`name` has to work as a file name",
+                "keep it short, with no slash and no leading dot",
+            ))
+        }
+        name => Ok(name),
+    }
+}

@@ -1,0 +1,52 @@
+//! What can go wrong with a database, in words that say what to do.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use rusqlite::ErrorCode;
+
+#[derive(Debug, thiserror::Error)]
+#[error("cannot use the database {}: {cause}", path.display())]
+pub struct StoreError {
+    path: PathBuf,
+    cause: Cause,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Cause {
+    #[error("there is no such file")]
+    Missing,
+    #[error("it is a folder; name a file in it")]
+    Folder,
+    #[error("it is not a runner database, and was left as it is")]
+    Foreign,
+    #[error(
+        "a newer runner wrote it (format {found}; this one reads up to {known}), so upgrade runner"
+    )]
+    Newer { found: usize, known: usize },
+    #[error("it is damaged: {0}")]
+    Damaged(String),
+    #[error("{0}")]
+    Io(#[from] io::Error),
+    #[error("{}", advise(.0))]
+    Sqlite(#[from] rusqlite::Error),
+}
+
+impl StoreError {
+    pub(super) fn new(path: &Path, cause: Cause) -> Self {
+        Self { path: path.into(), cause }
+    }
+}
+
+fn advise(error: &rusqlite::Error) -> String {
+    match error.sqlite_error_code() {
+        Some(ErrorCode::NotADatabase) => Cause::Foreign.to_string(),
+        Some(ErrorCode::DatabaseBusy) => "another program keeps it locked; close that, or use another --db".into(),
+        Some(ErrorCode::DiskFull) => "the disk is full; the cases stored so far are safe".into(),
+        Some(ErrorCode::ReadOnly | ErrorCode::CannotOpen) => {
+            "it cannot be opened or written; check its permissions and its folder's, or use another --db".into()
+        }
+        Some(ErrorCode::DatabaseCorrupt) | None => Cause::Damaged(error.to_string()).to_string(),
+        Some(_) => error.to_string(),
+    }
+}

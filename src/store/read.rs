@@ -1,0 +1,233 @@
+//! Loading runs.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use rusqlite::{Connection, Row};
+
+use super::columns::{json, named, unpack};
+use super::{Cause, Store, StoreError};
+use crate::domain::case::{Case, Definition};
+use crate::domain::metric::{Gauge, Interval, Measurement};
+use crate::domain::record::{Record, Repeat};
+use crate::domain::run::{Entry, Run, RunInfo};
+use crate::domain::threshold::Judgement;
+
+/// How much of each case to load. Samples and logs are most of a database.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Detail {
+    Figures,
+    Everything,
+}
+
+const RUNS: &str = "SELECT id, uuid, label, started_at, finished_at, status, device, spec_path, spec_text,
+    git_commit, git_dirty, runner_version, candle_version, filters, overrides, strict, environment, warnings,
+    plan FROM runs";
+
+impl Store {
+    /// Every run, oldest first.
+    pub fn runs(&self) -> Result<Vec<RunInfo>, StoreError> {
+        self.attempt(|connection| {
+            let mut query = connection.prepare(&format!("{RUNS} ORDER BY id"))?;
+            Ok(query.query_map([], run_info)?.collect::<Result<_, _>>()?)
+        })
+    }
+
+    pub fn load(&self, id: u64, detail: Detail) -> Result<Run, StoreError> {
+        self.attempt(|connection| {
+            // One transaction, so that a run in progress is seen at one moment.
+            let transaction = connection.unchecked_transaction()?;
+            let read = |row: &Row| Ok((run_info(row)?, json(row, 18)?));
+            let (info, experiment) =
+                transaction.query_row(&format!("{RUNS} WHERE id = ?"), [id], read)?;
+            let mut run = Run {
+                info,
+                experiment,
+                entries: entries(&transaction, id, detail)?,
+                judgements: Vec::new(),
+            };
+            add_measurements(&transaction, &mut run)?;
+            if detail == Detail::Everything {
+                add_repeats(&transaction, &mut run)?;
+            }
+            add_judgements(&transaction, &mut run)?;
+            Ok(run)
+        })
+    }
+}
+
+fn run_info(row: &Row) -> rusqlite::Result<RunInfo> {
+    Ok(RunInfo {
+        id: row.get(0)?,
+        uuid: row.get(1)?,
+        label: row.get(2)?,
+        started_at: row.get(3)?,
+        finished_at: row.get(4)?,
+        status: named(row, 5)?,
+        device: named(row, 6)?,
+        spec_path: row.get(7)?,
+        spec_text: row.get(8)?,
+        git_commit: row.get(9)?,
+        git_dirty: row.get(10)?,
+        runner_version: row.get(11)?,
+        candle_version: row.get(12)?,
+        filters: json(row, 13)?,
+        overrides: json(row, 14)?,
+        strict: row.get(15)?,
+        environment: json(row, 16)?,
+        warnings: json(row, 17)?,
+    })
+}
+
+/// Rows that many cases point at, each read once when it is first needed.
+struct Shared<'a, T> {
+    connection: &'a Connection,
+    query: &'static str,
+    read: fn(&Row) -> rusqlite::Result<T>,
+    loaded: HashMap<i64, Arc<T>>,
+}
+
+impl<'a, T> Shared<'a, T> {
+    fn new(
+        connection: &'a Connection,
+        query: &'static str,
+        read: fn(&Row) -> rusqlite::Result<T>,
+    ) -> Self {
+        Self { connection, query, read, loaded: HashMap::new() }
+    }
+
+    fn get(&mut self, id: i64) -> rusqlite::Result<Arc<T>> {
+        if let Some(value) = self.loaded.get(&id) {
+            return Ok(value.clone());
+        }
+        let value =
+            Arc::new(self.connection.prepare_cached(self.query)?.query_row([id], self.read)?);
+        self.loaded.insert(id, value.clone());
+        Ok(value)
+    }
+}
+
+fn each_row(
+    connection: &Connection,
+    query: &str,
+    run: u64,
+    mut take: impl FnMut(&Row) -> Result<(), Cause>,
+) -> Result<(), Cause> {
+    let mut statement = connection.prepare(query)?;
+    let mut rows = statement.query([run])?;
+    while let Some(row) = rows.next()? {
+        take(row)?;
+    }
+    Ok(())
+}
+
+fn entries(connection: &Connection, run: u64, detail: Detail) -> Result<Vec<Entry>, Cause> {
+    let mut definitions = Shared::new(
+        connection,
+        "SELECT model, kind, params, swept FROM definitions WHERE id = ?",
+        |row| {
+            Ok(Definition {
+                model: row.get(0)?,
+                kind: row.get(1)?,
+                params: json(row, 2)?,
+                swept: json(row, 3)?,
+            })
+        },
+    );
+    let mut machines =
+        Shared::new(connection, "SELECT description FROM machines WHERE id = ?", |row| {
+            json(row, 0)
+        });
+    let query = "SELECT definition_id, precision, mode, batch_size, device, machine_id, outcome, reason, notes,
+                 wall_time, log FROM cases WHERE run_id = ? ORDER BY position";
+    let mut entries = Vec::new();
+    each_row(connection, query, run, |row| {
+        let case = Case {
+            definition: definitions.get(row.get(0)?)?,
+            precision: named(row, 1)?,
+            mode: named(row, 2)?,
+            batch_size: row.get(3)?,
+            device: named(row, 4)?,
+        };
+        let record = row.get::<_, Option<i64>>(5)?.map(|machine| {
+            Ok::<_, Cause>(Record {
+                notes: json(row, 8)?,
+                wall_time: row.get(9)?,
+                log: if detail == Detail::Everything { row.get(10)? } else { String::new() },
+                ..Record::without_figures(named(row, 6)?, row.get(7)?, machines.get(machine)?)
+            })
+        });
+        entries.push(Entry { case, record: record.transpose()? });
+        Ok(())
+    })?;
+    Ok(entries)
+}
+
+/// The record of the case whose position is in the row's first column.
+fn record_of<'a>(entries: &'a mut [Entry], row: &Row) -> Result<&'a mut Record, Cause> {
+    let record = entries.get_mut(row.get::<_, usize>(0)?).and_then(|entry| entry.record.as_mut());
+    record.ok_or_else(|| Cause::Damaged("a figure belongs to no finished case".into()))
+}
+
+fn add_measurements(connection: &Connection, run: &mut Run) -> Result<(), Cause> {
+    let mut gauges = Shared::new(
+        connection,
+        "SELECT metric, unit, better, source FROM gauges WHERE id = ?",
+        |row| {
+            Ok(Gauge {
+                metric: row.get(0)?,
+                unit: row.get::<_, String>(1)?.into(),
+                better: named(row, 2)?,
+                source: row.get(3)?,
+            })
+        },
+    );
+    let query = "SELECT cases.position, gauge_id, value, low, high, few_samples
+                 FROM cases JOIN measurements ON case_id = cases.id
+                 WHERE run_id = ? ORDER BY cases.position, measurements.position";
+    each_row(connection, query, run.info.id, |row| {
+        let bounds = Option::zip(row.get(3)?, row.get(4)?);
+        record_of(&mut run.entries, row)?.measurements.push(Measurement {
+            gauge: gauges.get(row.get(1)?)?,
+            value: row.get(2)?,
+            interval: bounds.map(|(low, high)| Interval { low, high }),
+            few_samples: row.get(5)?,
+        });
+        Ok(())
+    })
+}
+
+fn add_repeats(connection: &Connection, run: &mut Run) -> Result<(), Cause> {
+    let query = "SELECT cases.position, warmups, stop, samples FROM cases JOIN repeats ON case_id = cases.id
+                 WHERE run_id = ? ORDER BY cases.position, repeats.position";
+    each_row(connection, query, run.info.id, |row| {
+        let repeat = Repeat {
+            warmups: row.get(1)?,
+            stop: named(row, 2)?,
+            samples: unpack(&row.get::<_, Vec<u8>>(3)?),
+        };
+        record_of(&mut run.entries, row)?.repeats.push(repeat);
+        Ok(())
+    })
+}
+
+fn add_judgements(connection: &Connection, run: &mut Run) -> Result<(), Cause> {
+    let query = "SELECT threshold_index, case_position, verdict, value, reason
+                 FROM judgements WHERE run_id = ? ORDER BY position";
+    each_row(connection, query, run.info.id, |row| {
+        let (threshold, case): (usize, Option<usize>) = (row.get(0)?, row.get(1)?);
+        if threshold >= run.experiment.thresholds.len()
+            || case.is_some_and(|case| case >= run.entries.len())
+        {
+            return Err(Cause::Damaged("a verdict belongs to no threshold or case".into()));
+        }
+        run.judgements.push(Judgement {
+            threshold,
+            case,
+            verdict: named(row, 2)?,
+            value: row.get(3)?,
+            reason: row.get(4)?,
+        });
+        Ok(())
+    })
+}

@@ -1,0 +1,214 @@
+//! Appending runs, and their cases as they finish.
+
+use std::sync::Arc;
+
+use rusqlite::{Connection, OptionalExtension, ToSql, params};
+
+use super::columns::{Json, pack};
+use super::open::begin_writing;
+use super::{Store, StoreError};
+use crate::domain::case::Definition;
+use crate::domain::named::Named;
+use crate::domain::record::Record;
+use crate::domain::run::Run;
+
+impl Store {
+    /// Stores a run as far as it has got, in one transaction, and gives it its id.
+    pub fn add_run(&self, run: &mut Run) -> Result<(), StoreError> {
+        self.attempt(|connection| {
+            let transaction = begin_writing(connection)?;
+            run.info.id = insert_run(&transaction, run)?;
+            insert_cases(&transaction, run)?;
+            for (position, entry) in run.entries.iter().enumerate() {
+                if let Some(record) = &entry.record {
+                    insert_record(&transaction, run.info.id, position, record)?;
+                }
+            }
+            update_ending(&transaction, run)?;
+            Ok(transaction.commit()?)
+        })
+    }
+
+    /// Stores the result of the case at `position` in its run.
+    pub fn add_record(&self, run: u64, position: usize, record: &Record) -> Result<(), StoreError> {
+        self.attempt(|connection| {
+            let transaction = begin_writing(connection)?;
+            insert_record(&transaction, run, position, record)?;
+            Ok(transaction.commit()?)
+        })
+    }
+
+    /// Stores how a run ended, with its verdicts.
+    pub fn end_run(&self, run: &Run) -> Result<(), StoreError> {
+        self.attempt(|connection| {
+            let transaction = begin_writing(connection)?;
+            update_ending(&transaction, run)?;
+            Ok(transaction.commit()?)
+        })
+    }
+}
+
+fn insert_run(connection: &Connection, run: &Run) -> rusqlite::Result<u64> {
+    let info = &run.info;
+    connection.query_row(
+        "INSERT INTO runs (uuid, experiment, label, started_at, status, device, spec_path, git_commit, git_dirty,
+                           runner_version, candle_version, filters, overrides, environment, warnings, strict,
+                           spec_text, plan)
+         VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING id",
+        params![
+            info.uuid,
+            run.experiment.name,
+            info.label,
+            info.started_at,
+            info.status.name(),
+            info.device.name(),
+            info.spec_path,
+            info.git_commit,
+            info.git_dirty,
+            info.runner_version,
+            info.candle_version,
+            Json(&info.filters),
+            Json(&info.overrides),
+            Json(&info.environment),
+            Json(&info.warnings),
+            info.strict,
+            info.spec_text,
+            Json(&run.experiment),
+        ],
+        |row| row.get(0),
+    )
+}
+
+fn insert_cases(connection: &Connection, run: &Run) -> rusqlite::Result<()> {
+    let mut add_definition = connection
+        .prepare("INSERT INTO definitions (model, kind, params, swept) VALUES (?, ?, ?, ?)")?;
+    let mut add_case = connection.prepare(
+        "INSERT INTO cases (run_id, position, definition_id, precision, mode, batch_size, device)
+         VALUES (?, ?, ?, ?, ?, ?, ?)",
+    )?;
+    // The cases of one definition follow each other.
+    let mut current: Option<(&Arc<Definition>, i64)> = None;
+    for (position, case) in run.entries.iter().map(|entry| &entry.case).enumerate() {
+        let definition = &case.definition;
+        let id = match current {
+            Some((same, id)) if Arc::ptr_eq(same, definition) => id,
+            _ => add_definition.insert(params![
+                definition.model,
+                definition.kind,
+                Json(&definition.params),
+                Json(&definition.swept)
+            ])?,
+        };
+        current = Some((definition, id));
+        let (precision, mode, device) =
+            (case.precision.name(), case.mode.name(), case.device.name());
+        add_case.execute(params![
+            run.info.id,
+            position,
+            id,
+            precision,
+            mode,
+            case.batch_size,
+            device
+        ])?;
+    }
+    Ok(())
+}
+
+/// The id of the row that `select` finds, which `insert` adds if there is none.
+fn intern(
+    connection: &Connection,
+    select: &str,
+    insert: &str,
+    values: &[&dyn ToSql],
+) -> rusqlite::Result<i64> {
+    match connection.prepare_cached(select)?.query_row(values, |row| row.get(0)).optional()? {
+        Some(id) => Ok(id),
+        None => connection.prepare_cached(insert)?.insert(values),
+    }
+}
+
+fn insert_record(
+    connection: &Connection,
+    run: u64,
+    position: usize,
+    record: &Record,
+) -> rusqlite::Result<()> {
+    let machine = intern(
+        connection,
+        "SELECT id FROM machines WHERE description = ?",
+        "INSERT INTO machines (description) VALUES (?)",
+        params![Json(&record.machine)],
+    )?;
+    let mut update = connection.prepare_cached(
+        "UPDATE cases SET machine_id = ?, outcome = ?, reason = ?, notes = ?, wall_time = ?, log = ?
+         WHERE run_id = ? AND position = ? RETURNING id",
+    )?;
+    let Record { outcome, reason, notes, wall_time, log, .. } = record;
+    let values =
+        params![machine, outcome.name(), reason, Json(notes), wall_time, log, run, position];
+    let case: i64 = update.query_row(values, |row| row.get(0))?;
+
+    let mut add_measurement =
+        connection.prepare_cached("INSERT INTO measurements VALUES (?, ?, ?, ?, ?, ?, ?)")?;
+    for (position, figure) in record.measurements.iter().enumerate() {
+        let gauge = intern(
+            connection,
+            "SELECT id FROM gauges WHERE metric = ? AND unit = ? AND better = ? AND source = ?",
+            "INSERT INTO gauges (metric, unit, better, source) VALUES (?, ?, ?, ?)",
+            params![
+                figure.gauge.metric,
+                figure.gauge.unit.name(),
+                figure.gauge.better.name(),
+                figure.gauge.source
+            ],
+        )?;
+        let (low, high) = figure.interval.map(|interval| (interval.low, interval.high)).unzip();
+        add_measurement.execute(params![
+            case,
+            position,
+            gauge,
+            figure.value,
+            low,
+            high,
+            figure.few_samples
+        ])?;
+    }
+    let mut add_repeat = connection.prepare_cached("INSERT INTO repeats VALUES (?, ?, ?, ?, ?)")?;
+    for (position, repeat) in record.repeats.iter().enumerate() {
+        add_repeat.execute(params![
+            case,
+            position,
+            repeat.warmups,
+            repeat.stop.name(),
+            pack(&repeat.samples)
+        ])?;
+    }
+    Ok(())
+}
+
+fn update_ending(connection: &Connection, run: &Run) -> rusqlite::Result<()> {
+    let info = &run.info;
+    connection.execute(
+        "UPDATE runs SET status = ?, finished_at = ?, warnings = ? WHERE id = ?",
+        params![info.status.name(), info.finished_at, Json(&info.warnings), info.id],
+    )?;
+    connection.execute("DELETE FROM judgements WHERE run_id = ?", [info.id])?;
+    let mut add =
+        connection.prepare("INSERT INTO judgements VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)")?;
+    for (position, judgement) in run.judgements.iter().enumerate() {
+        let threshold = &run.experiment.thresholds[judgement.threshold];
+        add.execute(params![
+            info.id,
+            position,
+            judgement.threshold,
+            threshold.name,
+            threshold.level.name(),
+            judgement.case,
+            judgement.verdict.name(),
+            judgement.value,
+            judgement.reason,
+        ])?;
+    }
+    Ok(())
+}

@@ -1,0 +1,88 @@
+//! What Linux says about this machine and this process.
+
+use std::fs;
+use std::path::Path;
+
+use crate::domain::machine::Host;
+
+fn read(path: impl AsRef<Path>) -> Option<String> {
+    Some(fs::read_to_string(path).ok()?.trim().to_owned())
+}
+
+/// The value of a `key: value` line.
+fn field(path: &str, key: &str) -> Option<String> {
+    read(path)?.lines().find_map(|line| {
+        let (name, value) = line.split_once(':')?;
+        (name.trim() == key).then(|| value.trim().to_owned())
+    })
+}
+
+fn bytes_field(path: &str, key: &str) -> Option<u64> {
+    Some(field(path, key)?.strip_suffix(" kB")?.parse::<u64>().ok()? * 1024)
+}
+
+pub fn cores() -> usize {
+    std::thread::available_parallelism().map_or(1, usize::from)
+}
+
+pub fn describe() -> Host {
+    Host {
+        name: read("/proc/sys/kernel/hostname"),
+        system: read("/proc/sys/kernel/osrelease").map(|release| format!("Linux {release}")),
+        cpu: field("/proc/cpuinfo", "model name"),
+        cores: cores(),
+        memory: bytes_field("/proc/meminfo", "MemTotal"),
+        on_battery: on_battery(Path::new("/sys/class/power_supply")),
+    }
+}
+
+/// Absent on a machine without a battery. A mouse's battery has the scope `Device`.
+fn on_battery(supplies: &Path) -> Option<bool> {
+    let is = |supply: &Path, file, value| read(supply.join(file)).as_deref() == Some(value);
+    let paths = fs::read_dir(supplies).ok()?.flatten().map(|entry| entry.path());
+    paths
+        .filter(|supply| is(supply, "type", "Battery") && !is(supply, "scope", "Device"))
+        .map(|battery| is(&battery, "status", "Discharging"))
+        .max()
+}
+
+/// What a process could allocate before the kernel, or its container, would kill it.
+pub fn available_memory() -> Option<u64> {
+    let groups = read("/proc/self/cgroup").unwrap_or_default();
+    let group = groups.lines().find_map(|line| line.strip_prefix("0::")).unwrap_or("/");
+    let limits = Path::new(group).ancestors().filter_map(|group| {
+        read(format!("/sys/fs/cgroup{}/memory.max", group.display()))?.parse().ok()
+    });
+    limits.chain(bytes_field("/proc/meminfo", "MemAvailable")).min()
+}
+
+pub fn peak_resident_set() -> Option<u64> {
+    bytes_field("/proc/self/status", "VmHWM")
+}
+
+/// Restarts the peak resident set from the present one, where the kernel allows it.
+pub fn reset_peak_resident_set() -> bool {
+    fs::write("/proc/self/clear_refs", "5").is_ok()
+}
+
+#[cfg(all(test, feature = "cli"))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_discharging_system_battery_counts() {
+        let root = tempfile::tempdir().unwrap();
+        let supply = |name: &str, files: &[(&str, &str)]| {
+            fs::create_dir_all(root.path().join(name)).unwrap();
+            for (file, text) in files {
+                fs::write(root.path().join(name).join(file), format!("{text}\n")).unwrap();
+            }
+        };
+        supply("mouse", &[("type", "Battery"), ("scope", "Device"), ("status", "Discharging")]);
+        assert_eq!(on_battery(root.path()), None);
+        supply("BAT0", &[("type", "Battery"), ("status", "Charging")]);
+        assert_eq!(on_battery(root.path()), Some(false));
+        supply("BAT0", &[("status", "Discharging")]);
+        assert_eq!(on_battery(root.path()), Some(true));
+    }
+}

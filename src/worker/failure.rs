@@ -1,0 +1,72 @@
+//! Turns whatever stopped a case into its outcome.
+
+use std::any::Any;
+
+use crate::domain::catalog::ParamError;
+use crate::domain::record::Outcome;
+
+/// How the driver, cuBLAS and cuRAND say that memory ran out. Matching on the text also finds
+/// them where candle has wrapped the error, or a model has unwrapped it into a panic.
+const OUT_OF_MEMORY: [&str; 3] =
+    ["CUDA_ERROR_OUT_OF_MEMORY", "CUBLAS_STATUS_ALLOC_FAILED", "CURAND_STATUS_ALLOCATION_FAILED"];
+const MAX_REASON_CHARS: usize = 500;
+
+#[derive(Debug)]
+pub struct Failure {
+    pub outcome: Outcome,
+    pub reason: String,
+}
+
+impl Failure {
+    pub fn unsupported(reason: impl Into<String>) -> Self {
+        Self { outcome: Outcome::Unsupported, reason: reason.into() }
+    }
+
+    pub fn from_panic(payload: &(dyn Any + Send)) -> Self {
+        let owned = payload.downcast_ref::<String>().map(String::as_str);
+        let text = owned.or(payload.downcast_ref::<&str>().copied());
+        Self::classify(&format!("panic: {}", text.unwrap_or("no message")))
+    }
+
+    fn classify(text: &str) -> Self {
+        if let Some(sign) = OUT_OF_MEMORY.iter().find(|sign| text.contains(**sign)) {
+            return Self {
+                outcome: Outcome::Oom,
+                reason: format!("the GPU ran out of memory ({sign})"),
+            };
+        }
+        // The log has the rest, which may be a backtrace.
+        let first_line = text.lines().next().unwrap_or_default();
+        Self {
+            outcome: Outcome::Crashed,
+            reason: first_line.chars().take(MAX_REASON_CHARS).collect(),
+        }
+    }
+}
+
+impl From<candle_core::Error> for Failure {
+    fn from(error: candle_core::Error) -> Self {
+        let text = format!("error: {error}");
+        eprintln!("{text}");
+        Self::classify(&text)
+    }
+}
+
+impl From<ParamError> for Failure {
+    fn from(error: ParamError) -> Self {
+        Self::classify(&error.to_string())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_unwrapped_out_of_memory_error_is_still_out_of_memory() {
+        let text =
+            "called `Result::unwrap()` on an `Err` value: DriverError(CUDA_ERROR_OUT_OF_MEMORY)";
+        assert_eq!(Failure::from_panic(&text.to_owned()).outcome, Outcome::Oom);
+        assert_eq!(Failure::from_panic(&"index out of range").outcome, Outcome::Crashed);
+    }
+}

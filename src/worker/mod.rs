@@ -1,0 +1,45 @@
+//! The child process: it loads one case, warms it up, samples it and answers.
+
+mod case;
+mod channel;
+mod failure;
+mod sampler;
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::process::ExitCode;
+
+pub use self::channel::Recorder;
+pub use self::failure::Failure;
+use crate::domain::protocol::{Message, Task, WORKER_ARGUMENT};
+use crate::domain::record::Outcome;
+use crate::workloads::Registry;
+use crate::{meter, sys};
+
+/// Whether a parent started this process to act as a worker.
+pub fn is_requested() -> bool {
+    std::env::args_os().nth(1).is_some_and(|argument| argument == WORKER_ARGUMENT)
+}
+
+/// Answers the parent's one request.
+pub fn serve(kinds: &Registry) -> ExitCode {
+    let (mut out, task) = match channel::connect() {
+        Ok(connection) => connection,
+        Err(error) => {
+            eprintln!("error: this is a worker, which only `runner` can start: {error}");
+            return ExitCode::from(2);
+        }
+    };
+    sys::deepen_stack();
+    let result = catch_unwind(AssertUnwindSafe(|| match &task {
+        Task::FindGpus => {
+            out.send(&Message::Gpus(meter::find_gpus()));
+            Ok(())
+        }
+        Task::Measure(job) => case::measure(job, kinds, &mut out),
+    }));
+    out.send(&match result.unwrap_or_else(|panic| Err(Failure::from_panic(&*panic))) {
+        Ok(()) => Message::End { outcome: Outcome::Ok, reason: None },
+        Err(failure) => Message::End { outcome: failure.outcome, reason: Some(failure.reason) },
+    });
+    ExitCode::SUCCESS
+}

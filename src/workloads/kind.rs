@@ -1,0 +1,79 @@
+//! What a kind of model has to provide, and the registry that finds one by name.
+
+use candle_core::Device;
+use serde_json::{Map, Value};
+
+use crate::domain::case::{Definition, Mode, Params, Precision};
+use crate::domain::catalog::{Abilities, KindInfo, ParamError};
+use crate::worker::{Failure, Recorder};
+
+/// The case that a workload is loaded for.
+#[derive(Clone)]
+pub struct Context {
+    pub device: Device,
+    pub precision: Precision,
+    pub mode: Mode,
+    pub batch_size: usize,
+}
+
+pub trait Kind: 'static {
+    type Params: 'static;
+
+    /// The JSON Schema of each param, with its default.
+    fn properties() -> Map<String, Value>;
+    fn parse(params: &Params) -> Result<Self::Params, ParamError>;
+    fn describe(params: &Self::Params) -> Abilities;
+    fn load(params: &Self::Params, cx: &Context, out: &mut Recorder) -> Loaded;
+}
+
+pub trait Workload {
+    /// Does the unit of work that is timed. The harness synchronizes the device afterwards.
+    fn step(&mut self, out: &mut Recorder) -> candle_core::Result<()>;
+}
+
+pub type Loaded = Result<Box<dyn Workload>, Failure>;
+/// A kind with its params parsed.
+type Loader = Box<dyn Fn(&Context, &mut Recorder) -> Loaded>;
+
+struct Entry {
+    name: &'static str,
+    properties: fn() -> Map<String, Value>,
+    check: fn(&Params) -> Result<Abilities, ParamError>,
+    loader: fn(&Params) -> Result<Loader, ParamError>,
+}
+
+#[derive(Default)]
+pub struct Registry {
+    entries: Vec<Entry>,
+}
+
+impl Registry {
+    pub(super) fn with<K: Kind>(mut self, name: &'static str) -> Self {
+        self.entries.push(Entry {
+            name,
+            properties: K::properties,
+            check: |params| Ok(K::describe(&K::parse(params)?)),
+            loader: |params| {
+                let params = K::parse(params)?;
+                Ok(Box::new(move |cx, out| K::load(&params, cx, out)))
+            },
+        });
+        self
+    }
+
+    pub(crate) fn catalog(&self) -> Vec<KindInfo> {
+        let info = |entry: &Entry| KindInfo {
+            name: entry.name,
+            properties: (entry.properties)(),
+            check: entry.check,
+        };
+        self.entries.iter().map(info).collect()
+    }
+
+    pub(crate) fn loader(&self, definition: &Definition) -> Result<Loader, Failure> {
+        let entry = self.entries.iter().find(|entry| entry.name == definition.kind);
+        let missing =
+            || Failure::unsupported(format!("this worker has no kind `{}`", definition.kind));
+        Ok((entry.ok_or_else(missing)?.loader)(&definition.params)?)
+    }
+}

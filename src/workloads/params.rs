@@ -1,0 +1,62 @@
+//! Between a spec's params and a kind's typed ones.
+
+use std::num::NonZeroUsize;
+
+use schemars::JsonSchema;
+use schemars::generate::SchemaSettings;
+use serde::de::DeserializeOwned;
+use serde_json::{Map, Value};
+
+use crate::domain::case::Params;
+use crate::domain::catalog::ParamError;
+
+/// A width, a depth or a length.
+pub type Size = NonZeroUsize;
+
+pub const fn size(value: usize) -> Size {
+    Size::new(value).expect("a size is at least 1")
+}
+
+pub fn properties<P: JsonSchema>() -> Map<String, Value> {
+    let settings = SchemaSettings::default().with(|settings| settings.inline_subschemas = true);
+    let schema = settings.into_generator().into_root_schema_for::<P>();
+    schema.get("properties").and_then(Value::as_object).cloned().unwrap_or_default()
+}
+
+/// Parses the params that `P` has a field for, and ignores the others.
+pub fn parse<P: DeserializeOwned>(params: &Params) -> Result<P, ParamError> {
+    let object = Value::Object(params.clone().into_iter().collect());
+    serde_path_to_error::deserialize(object).map_err(|error| {
+        let key = error.path().iter().next().map(ToString::to_string).unwrap_or_default();
+        ParamError::new(&key, in_plain_words(&error.inner().to_string()))
+    })
+}
+
+fn in_plain_words(serde_message: &str) -> String {
+    [
+        ("a nonzero usize", "a whole number of 1 or more"),
+        ("expected u64", "expected a whole number of 0 or more"),
+        ("expected f64", "expected a number"),
+        ("a sequence", "a list"),
+        ("invalid type: ", "found "),
+        ("invalid value: ", "found "),
+    ]
+    .iter()
+    .fold(serde_message.to_owned(), |text, (jargon, plain)| text.replace(jargon, plain))
+}
+
+/// Fails unless `divisor`, the param named `key`, divides `whole`.
+pub fn must_divide(
+    key: &str,
+    divisor: Size,
+    whole: usize,
+    whole_name: &str,
+) -> Result<(), ParamError> {
+    match whole % divisor {
+        0 => Ok(()),
+        _ => Err(ParamError::new(
+            key,
+            format!("{divisor} must divide {whole_name}, which is {whole}"),
+        )),
+    }
+}

@@ -1,0 +1,174 @@
+//! Holds each network to a PyTorch reference, which `tests/golden/generate.py` saved.
+
+use std::collections::HashMap;
+
+use candle_core::{DType, Device, Tensor};
+use serde_json::json;
+
+use super::trainer::{Trainer, TrainingParams};
+use super::*;
+use crate::domain::case::{Mode, Precision};
+
+const TOLERANCE: f32 = 1e-4;
+
+fn context(precision: Precision, mode: Mode) -> Context {
+    Context { device: Device::Cpu, precision, mode, batch_size: 4 }
+}
+
+fn build<M: Model>(params: &serde_json::Value, weights: &Weights) -> M {
+    M::build(&serde_json::from_value(params.clone()).unwrap(), weights).unwrap()
+}
+
+fn values(tensor: &Tensor) -> Vec<f32> {
+    tensor.to_dtype(DType::F32).unwrap().flatten_all().unwrap().to_vec1().unwrap()
+}
+
+#[track_caller]
+fn assert_close(what: &str, actual: &Tensor, expected: &Tensor) {
+    assert_eq!(actual.dims(), expected.dims(), "{what}");
+    for (actual, expected) in values(actual).into_iter().zip(values(expected)) {
+        assert!((actual - expected).abs() <= TOLERANCE, "{what}: {actual} against {expected}");
+    }
+}
+
+/// The output in both modes, the loss, and the gradient of every parameter.
+fn matches_pytorch<M: Model>(name: &str) {
+    let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/golden");
+    let golden =
+        candle_core::safetensors::load(format!("{folder}/{name}.safetensors"), &Device::Cpu)
+            .unwrap();
+    let params: serde_json::Value =
+        serde_json::from_slice(&std::fs::read(format!("{folder}/params.json")).unwrap()).unwrap();
+    let saved: HashMap<_, _> = golden
+        .iter()
+        .filter_map(|(key, tensor)| Some((key.strip_prefix("weight.")?.to_owned(), tensor.clone())))
+        .collect();
+    let batch: Vec<_> =
+        (0..).map_while(|index| golden.get(&format!("batch.{index}")).cloned()).collect();
+
+    let weights = Weights::new(&context(Precision::F32, Mode::Inference), 0, Some(saved.clone()));
+    let output = build::<M>(&params[name], &weights).forward(&batch).unwrap();
+    assert_close("inference output", &output, &golden["output"]);
+    assert!(!output.track_op(), "inference must keep no graph");
+
+    let weights = Weights::new(&context(Precision::F32, Mode::Training), 0, Some(saved.clone()));
+    let model: M = build(&params[name], &weights);
+    assert_close("training output", &model.forward(&batch).unwrap(), &golden["output"]);
+    let loss = model.loss(&batch).unwrap();
+    assert_close("loss", &loss, &golden["loss"]);
+    let gradients = loss.backward().unwrap();
+    let variables = weights.into_ledger().variables;
+    assert_eq!(variables.len(), saved.len());
+    for (key, variable) in variables {
+        let gradient =
+            gradients.get(&variable).unwrap_or_else(|| panic!("`{key}` has no gradient"));
+        assert!(values(gradient).iter().any(|&value| value != 0.0), "`{key}` has a zero gradient");
+        assert_close(&key, gradient, &golden[&format!("gradient.{key}")]);
+    }
+}
+
+fn loss_falls<M: Model>(params: &serde_json::Value) {
+    let cx = context(Precision::F32, Mode::Training);
+    let weights = Weights::new(&cx, 0, None);
+    let model: M = build(params, &weights);
+    let batch = model.batch(cx.batch_size, &mut Data::new(0, &cx)).unwrap();
+    let mut trainer = Trainer::new(&TrainingParams::default(), weights.into_ledger()).unwrap();
+    let losses: Vec<f32> =
+        (0..60).map(|_| values(&trainer.step(&model, &batch).unwrap())[0]).collect();
+    assert!(losses[59] < losses[0] - 0.1 * losses[0].abs(), "{losses:?}");
+}
+
+fn infer<M: Model>(params: &serde_json::Value, precision: Precision) -> Vec<f32> {
+    let cx = context(precision, Mode::Inference);
+    let model: M = build(params, &Weights::new(&cx, 0, None));
+    values(&model.forward(&model.batch(cx.batch_size, &mut Data::new(0, &cx)).unwrap()).unwrap())
+}
+
+/// Each precision computes the same function, about as closely as its bits allow, and not exactly.
+fn precisions_agree<M: Model>(params: &serde_json::Value) {
+    let exact = infer::<M>(params, Precision::F32);
+    assert_eq!(exact, infer::<M>(params, Precision::F32), "the seed must fix the result");
+    let limits = [
+        (Precision::F16, 0.01),
+        (Precision::Bf16, 0.05),
+        (Precision::Int8, 0.05),
+        (Precision::Int4, 0.4),
+    ];
+    for (precision, limit) in limits {
+        let output = infer::<M>(params, precision);
+        let distance: f32 = output.iter().zip(&exact).map(|(a, b)| (a - b).powi(2)).sum();
+        let error = (distance / exact.iter().map(|value| value * value).sum::<f32>()).sqrt();
+        assert!(error > 0.0 && error < limit, "{precision}: relative error {error}");
+    }
+}
+
+macro_rules! network_tests {
+    ($name:ident, $model:ty, $small:expr) => {
+        mod $name {
+            use super::*;
+
+            #[test]
+            fn matches_pytorch() {
+                super::matches_pytorch::<$model>(stringify!($name));
+            }
+
+            #[test]
+            fn loss_falls() {
+                super::loss_falls::<$model>(&$small);
+            }
+
+            #[test]
+            fn precisions_agree() {
+                super::precisions_agree::<$model>(&$small);
+            }
+        }
+    };
+}
+
+network_tests!(dqn, crate::workloads::dqn::Dqn, json!({}));
+network_tests!(ppo, crate::workloads::ppo::Ppo, json!({}));
+network_tests!(liquid, crate::workloads::liquid::Liquid, json!({ "seq_len": 2 }));
+network_tests!(
+    mamba2,
+    crate::workloads::mamba2::Mamba2,
+    json!({ "d_model": 32, "layers": 2, "d_state": 8, "head_dim": 16, "seq_len": 10, "chunk_size": 4 })
+);
+network_tests!(
+    transformer,
+    crate::workloads::transformer::Transformer,
+    json!({ "d_model": 32, "heads": 4, "layers": 2, "seq_len": 8 })
+);
+network_tests!(
+    tft,
+    crate::workloads::tft::Tft,
+    json!({ "static": 2, "known": 2, "unknown": 3, "hidden": 32, "heads": 4, "layers": 2, "seq_len": 6, "horizon": 3 })
+);
+
+#[test]
+fn default_networks_have_their_published_sizes() {
+    fn parameters<M: Model>() -> u64 {
+        let weights = Weights::new(&context(Precision::F32, Mode::Training), 0, None);
+        build::<M>(&json!({}), &weights);
+        weights.into_ledger().parameters
+    }
+    assert_eq!(parameters::<super::dqn::Dqn>(), 83_717);
+    assert_eq!(parameters::<super::ppo::Ppo>(), 166_406);
+    assert_eq!(parameters::<super::mamba2::Mamba2>(), 1_728_352);
+    assert!((91_000_000..=96_000_000).contains(&parameters::<super::tft::Tft>()));
+}
+
+#[test]
+fn tied_weights_count_once() {
+    let weights = Weights::new(&context(Precision::Int8, Mode::Inference), 0, None);
+    weights.linear("shared", (32, 4), false).unwrap();
+    weights.linear("shared", (32, 4), false).unwrap();
+    candle_nn::linear_no_bias(32, 4, weights.vars().pp("stock")).unwrap();
+    let ledger = weights.into_ledger();
+    assert_eq!((ledger.parameters, ledger.bytes), (256, 4 * 34 + 128 * 4));
+    assert_eq!(ledger.unquantized, ["stock.weight"]);
+}
+
+#[test]
+fn the_recorded_candle_version_is_the_pinned_one() {
+    assert!(include_str!("../../Cargo.toml").contains(&format!("\"={CANDLE_VERSION}\"")));
+}
