@@ -1,4 +1,6 @@
 //! Conclusions from runs. Everything here is a pure function.
 
+#[cfg(test)]
+mod fixtures;
 pub mod tally;
 pub mod verdicts;

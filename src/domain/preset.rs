@@ -2,6 +2,7 @@
 
 use super::units::{GIB, MIB};
 
+#[allow(dead_code)]
 pub struct Preset {
     pub name: &'static str,
     pub title: &'static str,

@@ -20,11 +20,6 @@ named_enum! {
 }
 
 impl Outcome {
-    /// Whether the case answered the question. Not fitting is an answer.
-    pub fn is_result(self) -> bool {
-        matches!(self, Self::Ok | Self::Oom)
-    }
-
     pub fn is_fault(self) -> bool {
         matches!(self, Self::Timeout | Self::Crashed)
     }

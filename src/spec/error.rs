@@ -54,8 +54,13 @@ pub fn suggest<'a>(name: &str, valid: impl IntoIterator<Item = &'a str>) -> Stri
     let likeness = |candidate: &str| {
         let candidate = candidate.to_lowercase();
         let edits = strsim::normalized_damerau_levenshtein(&name, &candidate);
-        let related = name.len() > 2 && (candidate.contains(&name) || name.contains(&candidate));
-        if related && candidate.len() > 2 { edits.max(0.6 + edits / 10.0) } else { edits }
+        match name.len().min(candidate.len()) {
+            2.. if candidate.starts_with(&name) => 0.9 + edits / 10.0,
+            3.. if candidate.contains(&name) || name.contains(&candidate) => {
+                edits.max(0.6 + edits / 10.0)
+            }
+            _ => edits,
+        }
     };
     let scored = valid.iter().rev().map(|candidate| (likeness(candidate), candidate));
     match scored.max_by(|a, b| a.0.total_cmp(&b.0)) {

@@ -16,6 +16,7 @@ use crate::domain::threshold::Judgement;
 /// How much of each case to load. Samples and logs are most of a database.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Detail {
+    #[expect(dead_code, reason = "every command so far prints samples")]
     Figures,
     Everything,
 }

@@ -1,0 +1,88 @@
+//! `check`, `report`, the summary's forms, and the experiments that ship.
+
+use std::fs;
+use std::process::Stdio;
+
+use crate::support::*;
+
+#[test]
+fn every_shipped_experiment_is_valid_and_check_runs_nothing() {
+    let project = Project::new("");
+    for entry in fs::read_dir(format!("{REPOSITORY}/experiments")).unwrap() {
+        let path = entry.unwrap().path();
+        project.runner(&["check", path.to_str().unwrap()]).exits(0).prints("is valid");
+    }
+    assert!(!project.path("results").exists());
+}
+
+#[test]
+fn the_main_experiment_is_thinned_only_on_a_cpu() {
+    let spec = format!("{REPOSITORY}/experiments/rtx3050ti.toml");
+    let list = Project::new("").runner(&["check", &spec, "--format", "json"]).exits(0).json();
+    let cases = list["cases"].as_array().unwrap();
+    assert!(cases.iter().all(|case| case["in_runs_on"][0] == "cuda"));
+    let too_big = cases.iter().find(|case| {
+        case["model"] == "tft" && case["mode"] == "training" && case["batch_size"] == 8
+    });
+    assert_eq!(too_big.unwrap()["in_runs_on"][1], "cpu");
+}
+
+#[test]
+fn the_quick_experiment_gives_reports_that_the_database_alone_reproduces() {
+    let project =
+        Project::new(&fs::read_to_string(format!("{REPOSITORY}/experiments/quick.toml")).unwrap());
+    project.run(&[]).exits(0).prints("16 cases: 16 ok").logs("[16/16]");
+    fs::remove_file(project.path("spec.toml")).unwrap();
+    project.runner(&["report", DB, "--out", "again"]).exits(0);
+    for name in ["spec.md", "spec.html"] {
+        let report = project.read(&format!("results/{name}"));
+        assert_eq!(report, project.read(&format!("again/{name}")));
+        let parts = [
+            "Measured on CPU",
+            "83,717",
+            "safe",
+            "Inference budget",
+            "Training budget",
+            "Precisions",
+            "Batches",
+        ];
+        let more = ["Expected against actual", "Every verdict", "counted: the heap allocator"];
+        parts.iter().chain(&more).for_each(|part| assert_has(&report, part));
+    }
+}
+
+#[test]
+fn results_go_to_standard_output_and_quiet_silences_the_rest() {
+    let project = Project::new(&synthetic("m", ""));
+    let markdown = project.run(&["--quiet", "--format", "markdown"]).exits(0);
+    assert!(markdown.stdout.starts_with("# spec: passed\n"), "{}", markdown.stdout);
+    assert_eq!(markdown.stderr, "");
+    assert_eq!(project.run(&["--format", "json", "--label", "x"]).json()["run"]["label"], "x");
+}
+
+#[test]
+fn a_closed_pipe_changes_no_exit_code() {
+    let project =
+        Project::new(&(synthetic("m", "") + "[[threshold]]\nmetric = 'peak_memory'\nmax = '1 B'"));
+    let (reader, writer) = std::io::pipe().unwrap();
+    drop(reader);
+    let mut command = project.program(RUNNER, &["run", "spec.toml", "--device", "cpu"]);
+    assert_eq!(command.stdout(writer).stderr(Stdio::null()).status().unwrap().code(), Some(1));
+}
+
+#[test]
+fn a_spec_reads_the_same_however_it_was_saved() {
+    let text = "name = 'modèle'\r\n[[model]]\r\nkind = 'dqn'\r\n";
+    let utf16 = |bytes: fn(u16) -> [u8; 2]| {
+        format!("\u{feff}{text}").encode_utf16().flat_map(bytes).collect::<Vec<u8>>()
+    };
+    let project = Project::new("");
+    for bytes in
+        [format!("\u{feff}{text}").into_bytes(), utf16(u16::to_le_bytes), utf16(u16::to_be_bytes)]
+    {
+        project.write("spec.toml", bytes);
+        project.runner(&["check", "spec.toml"]).exits(0).prints("modèle is valid");
+    }
+    project.write("spec.toml", vec![b'#'; (4 << 20) + 1]);
+    project.runner(&["check", "spec.toml"]).exits(2).logs("limit of 4 MiB");
+}

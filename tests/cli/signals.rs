@@ -1,0 +1,103 @@
+//! What is left when the parent or a worker gets a signal.
+
+use std::fs;
+use std::io::{BufRead, BufReader};
+use std::process::{Child, Stdio};
+
+use crate::support::*;
+
+/// A run whose first case has finished, and whose second hangs.
+struct Stuck {
+    project: Project,
+    parent: Child,
+    worker: u32,
+}
+
+fn signal(process: u32, number: i32) {
+    // SAFETY: no pointer is involved, and the process is one that this test started.
+    assert_eq!(unsafe { libc::kill(process as i32, number) }, 0);
+}
+
+/// The fields of `/proc/<id>/stat` from the state on.
+fn stat(process: u32) -> Option<Vec<String>> {
+    let text = fs::read_to_string(format!("/proc/{process}/stat")).ok()?;
+    Some(text.rsplit_once(')')?.1.split_whitespace().map(String::from).collect())
+}
+
+fn is_gone(process: u32) -> Option<()> {
+    stat(process).is_none_or(|fields| fields[0] == "Z").then_some(())
+}
+
+impl Stuck {
+    fn start() -> Self {
+        let spec =
+            synthetic("first", "") + &synthetic("stuck", "fault = 'hang'") + &synthetic("last", "");
+        let project =
+            Project::new(&(spec + "[[threshold]]\nmetric = 'peak_memory'\nmax = '1 GiB'"));
+        let mut command = project.program(RUNNER, &["run", "spec.toml", "--device", "cpu"]);
+        let mut parent = command.stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
+        // Dropping the pipe afterwards also shows that a closed standard error harms nothing.
+        let mut lines = BufReader::new(parent.stderr.take().unwrap()).lines();
+        assert!(lines.any(|line| line.unwrap().starts_with("[1/3]")));
+        // A worker has more than one thread once it has taken its request.
+        let is_worker = |id: &u32| {
+            stat(*id)
+                .is_some_and(|fields| fields[1] == parent.id().to_string() && fields[17] != "1")
+        };
+        let processes = || {
+            fs::read_dir("/proc")
+                .unwrap()
+                .flatten()
+                .filter_map(|entry| entry.file_name().to_str()?.parse().ok())
+        };
+        let worker = wait_for("the second worker", || processes().find(is_worker));
+        Self { project, parent, worker }
+    }
+
+    fn outcomes(&self) -> Vec<String> {
+        self.project.column("SELECT DISTINCT model || ' ' || outcome FROM results ORDER BY 1")
+    }
+}
+
+impl Drop for Stuck {
+    fn drop(&mut self) {
+        let _ = self.parent.kill();
+        let _ = self.parent.wait();
+    }
+}
+
+#[test]
+fn ctrl_c_stores_what_finished_writes_the_reports_and_exits_130() {
+    let mut stuck = Stuck::start();
+    assert_eq!(
+        stat(stuck.worker).unwrap()[2],
+        stuck.worker.to_string(),
+        "a worker leads its own group"
+    );
+    signal(stuck.parent.id(), libc::SIGINT);
+    assert_eq!(stuck.parent.wait().unwrap().code(), Some(130));
+    assert_eq!(is_gone(stuck.worker), Some(()));
+    assert_eq!(stuck.outcomes(), ["first ok"]);
+    assert_has(&stuck.project.read("results/spec.md"), "2 of 3 cases did not run");
+}
+
+#[test]
+fn workers_die_with_a_killed_parent_and_its_run_can_be_reported() {
+    let mut stuck = Stuck::start();
+    stuck.parent.kill().unwrap();
+    wait_for("the worker's end", || is_gone(stuck.worker));
+    stuck.project.runner(&["report", DB]).exits(0);
+    assert_has(
+        &stuck.project.read("results/spec.md"),
+        "1 pass, 0 fail, 0 warn, 0 inconclusive, 2 skipped",
+    );
+}
+
+#[test]
+fn a_killed_worker_is_a_crash_and_the_run_goes_on() {
+    let mut stuck = Stuck::start();
+    signal(stuck.worker, libc::SIGKILL);
+    assert_eq!(stuck.parent.wait().unwrap().code(), Some(3));
+    assert_eq!(stuck.outcomes(), ["first ok", "last ok", "stuck crashed"]);
+    assert_has(&stuck.project.read("results/spec.md"), "killed by SIGKILL");
+}

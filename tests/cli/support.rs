@@ -1,0 +1,166 @@
+//! A scratch folder in which to run `runner` as a user would.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Output};
+use std::time::{Duration, Instant};
+
+use rusqlite::Connection;
+use rusqlite::types::FromSql;
+use serde_json::Value;
+use tempfile::TempDir;
+
+pub const RUNNER: &str = env!("CARGO_BIN_EXE_runner");
+pub const REPOSITORY: &str = env!("CARGO_MANIFEST_DIR");
+/// Where `spec.toml` stores its runs.
+pub const DB: &str = "results/spec.db";
+
+/// A `[[model]]` table of the synthetic kind.
+pub fn synthetic(name: &str, params: &str) -> String {
+    format!("[[model]]\nname = '{name}'\nkind = 'synthetic'\nparams = {{ {params} }}\n")
+}
+
+pub struct Project {
+    folder: TempDir,
+}
+
+pub struct Outcome {
+    pub code: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Project {
+    /// A folder that holds `spec.toml`. Its name is one that careless quoting would break on.
+    pub fn new(spec: &str) -> Self {
+        let project =
+            Self { folder: tempfile::Builder::new().prefix("my modèles ").tempdir().unwrap() };
+        project.write("spec.toml", spec);
+        project
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.folder.path().join(name)
+    }
+
+    pub fn write(&self, name: &str, content: impl AsRef<[u8]>) {
+        fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
+        fs::write(self.path(name), content).unwrap();
+    }
+
+    pub fn read(&self, name: &str) -> String {
+        fs::read_to_string(self.path(name)).unwrap()
+    }
+
+    pub fn program(&self, program: impl AsRef<Path>, arguments: &[&str]) -> Command {
+        let mut command = Command::new(program.as_ref());
+        command.args(arguments).current_dir(self.folder.path());
+        command
+    }
+
+    pub fn runner(&self, arguments: &[&str]) -> Outcome {
+        self.program(RUNNER, arguments).output().unwrap().into()
+    }
+
+    /// `runner run spec.toml`, on the CPU whatever this machine has.
+    pub fn run(&self, flags: &[&str]) -> Outcome {
+        self.runner(&[&["run", "spec.toml", "--device", "cpu"], flags].concat())
+    }
+
+    /// Commits everything but the results, and gives the commit's id.
+    pub fn commit(&self, message: &str) -> String {
+        self.write(".gitignore", "/results\n");
+        self.git(&["init", "--quiet"]);
+        self.git(&["add", "."]);
+        self.git(&[
+            "-c",
+            "user.name=Test",
+            "-c",
+            "user.email=test@example.com",
+            "commit",
+            "--no-gpg-sign",
+            "-qm",
+            message,
+        ]);
+        self.git(&["rev-parse", "HEAD"])
+    }
+
+    pub fn git(&self, arguments: &[&str]) -> String {
+        Outcome::from(self.program("git", arguments).output().unwrap())
+            .exits(0)
+            .stdout
+            .trim()
+            .into()
+    }
+
+    /// The first column of a query on [`DB`].
+    pub fn column<T: FromSql>(&self, query: &str) -> Vec<T> {
+        let connection = Connection::open(self.path(DB)).unwrap();
+        let mut statement = connection.prepare(query).unwrap();
+        statement.query_map([], |row| row.get(0)).unwrap().map(Result::unwrap).collect()
+    }
+
+    /// A metric of one model, from every run and case.
+    pub fn values(&self, model: &str, metric: &str) -> Vec<f64> {
+        self.column(&format!("SELECT value FROM results WHERE model = '{model}' AND metric = '{metric}' ORDER BY run_id, batch_size"))
+    }
+}
+
+impl From<Output> for Outcome {
+    fn from(output: Output) -> Self {
+        let text = |bytes| String::from_utf8(bytes).unwrap();
+        Self {
+            code: output.status.code(),
+            stdout: text(output.stdout),
+            stderr: text(output.stderr),
+        }
+    }
+}
+
+impl Outcome {
+    #[track_caller]
+    pub fn exits(self, code: i32) -> Self {
+        assert_eq!(self.code, Some(code), "stdout:\n{}\nstderr:\n{}", self.stdout, self.stderr);
+        self
+    }
+
+    #[track_caller]
+    pub fn prints(self, text: &str) -> Self {
+        assert_has(&self.stdout, text);
+        self
+    }
+
+    #[track_caller]
+    pub fn logs(self, text: &str) -> Self {
+        assert_has(&self.stderr, text);
+        self
+    }
+
+    pub fn json(&self) -> Value {
+        serde_json::from_str(&self.stdout).unwrap()
+    }
+}
+
+#[track_caller]
+pub fn assert_has(text: &str, part: &str) {
+    assert!(text.contains(part), "{part:?} is not in:\n{text}");
+}
+
+/// Asserts on the outcome of a case in JSON output, and on words of its reason.
+#[track_caller]
+pub fn assert_ended(case: &Value, outcome: &str, reason: &str) {
+    assert_eq!(case["outcome"], outcome, "{case:#}");
+    assert_has(case["reason"].as_str().unwrap_or_default(), reason);
+}
+
+#[track_caller]
+pub fn wait_for<T>(what: &str, mut look: impl FnMut() -> Option<T>) -> T {
+    let start = Instant::now();
+    loop {
+        if let Some(found) = look() {
+            return found;
+        }
+        assert!(start.elapsed() < Duration::from_secs(60), "waited in vain for {what}");
+        std::thread::sleep(Duration::from_millis(5));
+    }
+}
