@@ -6,6 +6,8 @@
 #[cfg(feature = "cli")]
 mod analysis;
 #[cfg(feature = "cli")]
+mod builder;
+#[cfg(feature = "cli")]
 mod cli;
 mod domain;
 #[cfg(feature = "cli")]
@@ -20,6 +22,7 @@ mod spec;
 #[cfg(feature = "cli")]
 mod store;
 mod sys;
+mod virtual_gpu;
 mod worker;
 mod workloads;
 
@@ -31,7 +34,14 @@ pub use crate::workloads::{Data, Linear, Model, Weights};
 /// For this package's own binaries and macros. It may change in any release.
 #[doc(hidden)]
 pub mod __private {
-    #[cfg(feature = "cli")]
-    pub use crate::cli::main as cli_main;
     pub use crate::meter::heap::CountingAllocator;
+
+    /// Built without the command line, the binary is only a worker.
+    pub fn main() -> std::process::ExitCode {
+        #[cfg(feature = "cli")]
+        if !crate::worker::is_requested() {
+            return crate::cli::main();
+        }
+        crate::worker::serve(&crate::workloads::Registry::built_in())
+    }
 }

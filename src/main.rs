@@ -1,10 +1,10 @@
 use std::process::ExitCode;
 
-use runner::__private::{CountingAllocator, cli_main};
+use runner::__private::CountingAllocator;
 
 #[global_allocator]
 static ALLOCATOR: CountingAllocator = CountingAllocator;
 
 fn main() -> ExitCode {
-    cli_main()
+    runner::__private::main()
 }

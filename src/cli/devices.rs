@@ -10,7 +10,7 @@ use crate::domain::protocol::GpuSurvey;
 use crate::executor::{self, Fleet, Lane, Launcher};
 use crate::sys;
 
-pub const REBUILD: &str = "cargo build --release --features cuda";
+const REBUILD: &str = "cargo build --release --features cuda";
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Choice {
@@ -48,14 +48,14 @@ pub struct Devices {
 }
 
 /// Why no card can be used.
-struct NoGpu {
-    problem: String,
-    hint: String,
+pub struct NoGpu {
+    pub problem: String,
+    pub hint: String,
     /// Whether the machine seems to have a card all the same.
-    is_surprising: bool,
+    pub is_surprising: bool,
 }
 
-fn usable_gpus(launcher: &Launcher) -> Result<Result<Vec<Gpu>, NoGpu>, Failure> {
+pub fn usable_gpus(launcher: &Launcher) -> Result<Result<Vec<Gpu>, NoGpu>, Failure> {
     let no_gpu =
         |problem: String, hint: String, is_surprising| Err(NoGpu { problem, hint, is_surprising });
     let check_driver = "check the driver with nvidia-smi, and CUDA_VISIBLE_DEVICES".to_owned();
@@ -116,18 +116,39 @@ pub fn choose(choice: &Choice, wants_gpu: bool) -> Result<Devices, Failure> {
         (Choice::Auto, Some(gpu)) => Fleet { lanes: vec![gpu], for_pinned: Some(cpu) },
         (_, first_gpu) => Fleet { lanes: vec![cpu], for_pinned: first_gpu },
     };
+    for lane in fleet.lanes.iter().chain(fleet.for_pinned.iter().filter(|_| wants_gpu)) {
+        if let Some(gpu) = lane.machine.gpu.as_ref().filter(|gpu| !gpu.is_virtual)
+            && let Err(problem) = executor::check_gpu(&launcher, gpu)?
+        {
+            return Err(Failure::with_hint(
+                format!("cuda:{} ({}) cannot be trusted: {problem}", gpu.ordinal, gpu.name),
+                rebuild_for(gpu),
+            ));
+        }
+        for caution in lane.machine.cautions() {
+            warnings.extend(Some(caution).filter(|caution| !warnings.contains(caution)));
+        }
+    }
     Ok(Devices { fleet, warnings })
+}
+
+/// What to do about a card that fails its check.
+pub fn rebuild_for(gpu: &Gpu) -> String {
+    let capability = gpu.compute_capability.replace('.', "");
+    format!(
+        "its kernels may be another card's: run `cargo clean`, then `CUDA_COMPUTE_CAP={capability} {REBUILD}`; or use --device cpu"
+    )
 }
 
 impl Devices {
     /// The first thing that a run says.
     pub fn announcement(&self, choice: &Choice) -> String {
         let titles: Vec<_> = self.fleet.lanes.iter().map(|lane| lane.machine.title()).collect();
-        let is_fallback = *choice == Choice::Auto && self.fleet.device() == DeviceKind::Cpu;
-        format!(
-            "{} on the {}",
-            if is_fallback { "No usable GPU: measuring" } else { "Measuring" },
-            titles.join(" and the ")
-        )
+        let verb = match self.fleet.device() {
+            DeviceKind::Cpu if *choice == Choice::Auto => "No usable GPU: measuring",
+            DeviceKind::Virtual => "The driver is virtual: predicting",
+            _ => "Measuring",
+        };
+        format!("{verb} on the {}", titles.join(" and the "))
     }
 }

@@ -2,6 +2,7 @@
 
 use super::output;
 use crate::analysis::tally::Conclusion;
+use crate::builder::BuildError;
 use crate::executor::Halt;
 use crate::report::escape;
 use crate::report::templates::TemplateError;
@@ -78,6 +79,15 @@ impl From<Halt> for Failure {
         match halt {
             Halt::Interrupted => Self::Interrupted,
             Halt::Spawn(_) => Self::new(halt),
+        }
+    }
+}
+
+impl From<BuildError> for Failure {
+    fn from(error: BuildError) -> Self {
+        match error {
+            BuildError::Interrupted => Self::Interrupted,
+            error => Self::new(error.to_string().trim_end()),
         }
     }
 }

@@ -2,9 +2,11 @@
 
 mod check;
 mod devices;
+mod doctor;
 mod failure;
 mod files;
 mod output;
+mod predict;
 mod progress;
 mod report;
 mod run;
@@ -12,6 +14,7 @@ mod runs;
 mod session;
 mod show;
 mod spec_file;
+mod virtual_gpu;
 
 use std::process::ExitCode;
 
@@ -19,8 +22,6 @@ use clap::{Parser, Subcommand};
 
 use self::failure::Failure;
 use crate::analysis::tally::Conclusion;
-use crate::worker;
-use crate::workloads::Registry;
 
 const EXIT_CODES: &str = "Exit codes:
   0    Done, and nothing failed
@@ -41,23 +42,33 @@ struct Arguments {
 enum Command {
     /// Measure a spec's cases, store and judge them, and write the reports
     Run(run::Arguments),
+    /// Predict a spec's memory on a virtual GPU; no card is needed
+    Predict(predict::Arguments),
     /// Validate a spec and list its cases, without running any
     Check(check::Arguments),
     /// Write a run's reports again, from the database alone
     Report(report::Arguments),
     /// Print a run's cases in full, with the logs of those that failed
     Show(show::Arguments),
+    /// Build or run any candle program against the virtual GPU, and print its peak
+    Virtual(virtual_gpu::Arguments),
+    /// Say what this machine can measure, and how to fix what it cannot
+    Doctor,
 }
 
 pub fn main() -> ExitCode {
-    if worker::is_requested() {
-        return worker::serve(&Registry::built_in());
-    }
-    let result: Result<Conclusion, Failure> = match Arguments::parse().command {
-        Command::Run(arguments) => run::main(&arguments),
-        Command::Check(arguments) => check::main(&arguments),
-        Command::Report(arguments) => report::main(&arguments),
-        Command::Show(arguments) => show::main(&arguments),
+    ExitCode::from(dispatch(Arguments::parse().command).unwrap_or_else(|failure| failure.report()))
+}
+
+fn dispatch(command: Command) -> Result<u8, Failure> {
+    let conclusion: Conclusion = match command {
+        Command::Run(arguments) => run::main(&arguments)?,
+        Command::Predict(arguments) => predict::main(&arguments)?,
+        Command::Check(arguments) => check::main(&arguments)?,
+        Command::Report(arguments) => report::main(&arguments)?,
+        Command::Show(arguments) => show::main(&arguments)?,
+        Command::Virtual(arguments) => return virtual_gpu::main(&arguments),
+        Command::Doctor => doctor::main()?,
     };
-    ExitCode::from(result.map_or_else(|failure| failure.report(), |conclusion| conclusion as u8))
+    Ok(conclusion as u8)
 }

@@ -30,8 +30,7 @@ impl Progress {
         if bar.is_hidden() || !std::io::stderr().is_terminal() {
             return Self::Lines { done: 0, total };
         }
-        let style =
-            ProgressStyle::with_template("{bar:24} {pos}/{len}  {elapsed}{left}  {wide_msg}");
+        let style = ProgressStyle::with_template("{bar:20} {pos}/{len}  {elapsed}{left}\n{msg}");
         let left = |state: &ProgressState, out: &mut dyn std::fmt::Write| {
             if state.pos() > 0 {
                 let _ = write!(out, ", about {:#} left", indicatif::HumanDuration(state.eta()));

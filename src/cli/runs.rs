@@ -81,7 +81,7 @@ impl Database {
         }
         let commit = self.commit(name).ok_or_else(|| {
             Failure::with_hint(
-                format!("{path} has no run with the id, label or git revision `{name}`"),
+                format!("{path} has no run with the id or label `{name}`, and no repository here has that revision"),
                 self.listing(),
             )
         })?;

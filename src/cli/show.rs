@@ -82,11 +82,8 @@ fn describe(page: &mut Page, run: &Run, entry: &Entry, verdicts: &[&Judgement], 
     record.notes.iter().for_each(|note| page.line(&format!("  note: {note}")));
     for judgement in verdicts {
         let threshold = &run.experiment.thresholds[judgement.threshold];
-        let why = judgement
-            .reason
-            .clone()
-            .or(judgement.value.map(|value| threshold.unit.format(value)))
-            .unwrap_or_default();
+        let value = judgement.value.map(|value| threshold.unit.format(value));
+        let why = value.into_iter().chain(judgement.reason.clone()).collect::<Vec<_>>().join(", ");
         page.line(&format!(
             "  {}: {} ({why}; expected {})",
             judgement.verdict,

@@ -3,7 +3,11 @@
 use serde::{Deserialize, Serialize};
 
 use super::case::DeviceKind;
-use super::units::{bytes, count};
+use super::units::{MIB, Unit, bytes, count};
+
+/// A card that nothing else uses still shows a little of each.
+const IDLE_MEMORY: u64 = 16 * MIB;
+const IDLE_UTILIZATION: f64 = 0.05;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Machine {
@@ -62,6 +66,30 @@ impl Machine {
             Some(gpu) if gpu.is_virtual => DeviceKind::Virtual,
             Some(_) => DeviceKind::Cuda,
         }
+    }
+
+    /// What may distort the figures that are taken on it.
+    pub fn cautions(&self) -> Vec<String> {
+        let mut cautions = Vec::new();
+        if self.host.on_battery == Some(true) && self.device() != DeviceKind::Virtual {
+            cautions.push("The machine is on battery power, which lowers its clocks.".into());
+        }
+        let Some(Gpu { ordinal, state, .. }) = &self.gpu else { return cautions };
+        if let Some(used) = state.used_memory.filter(|&used| used >= IDLE_MEMORY) {
+            let used = bytes(used);
+            cautions.push(format!("Other programs held {used} of cuda:{ordinal} at the start, which the cases could not use."));
+        }
+        if let Some(share) = state.utilization.filter(|&share| share > IDLE_UTILIZATION) {
+            let share = Unit::Fraction.format(share);
+            cautions.push(format!("Other programs kept cuda:{ordinal} {share} busy at the start, which slows the cases."));
+        }
+        if !state.throttling.is_empty() {
+            cautions.push(format!(
+                "At the start, cuda:{ordinal} was throttled by {}.",
+                state.throttling.join(" and ")
+            ));
+        }
+        cautions
     }
 
     /// The device in a few words.

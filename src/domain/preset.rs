@@ -2,7 +2,6 @@
 
 use super::units::{GIB, MIB};
 
-#[allow(dead_code)]
 pub struct Preset {
     pub name: &'static str,
     pub title: &'static str,

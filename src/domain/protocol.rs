@@ -30,6 +30,7 @@ pub struct Request {
 #[serde(rename_all = "snake_case")]
 pub enum Task {
     FindGpus,
+    CheckGpu { ordinal: usize },
     Measure(Box<Job>),
 }
 
@@ -42,6 +43,8 @@ pub struct Job {
     pub ordinal: Option<usize>,
     /// The bytes at which the allocator gives up. The parent judges the fit.
     pub memory_limit: Option<u64>,
+    /// Whether only the allocations matter, so that no value has to be drawn.
+    pub predicts: bool,
 }
 
 named_enum! {

@@ -88,7 +88,9 @@ impl Unit {
             Self::Fraction => format!("\"{number}%\""),
             Self::PerSecond => format!("\"{number}/s\""),
             Self::Joules => format!("\"{number} J\" or \"{number} mJ\""),
-            Self::Count | Self::Ratio | Self::Other(_) => format!("{number}, with no unit"),
+            Self::Count | Self::Ratio | Self::Other(_) => {
+                "the whole number in digits, with no unit or suffix".into()
+            }
         }
     }
 
@@ -123,9 +125,7 @@ impl Unit {
         let size = value.abs();
         match self {
             Self::Bytes if size < KIB as f64 => format!("{value:.0} B"),
-            Self::Bytes if size < 10.0 * KIB as f64 => {
-                format!("{} KiB", digits(value / KIB as f64))
-            }
+
             Self::Bytes if size < 10.0 * GIB as f64 => {
                 format!("{} MiB", digits(value / MIB as f64))
             }

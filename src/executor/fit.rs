@@ -1,5 +1,6 @@
 //! The one place that decides whether a case fits, for every device.
 
+use crate::domain::case::DeviceKind;
 use crate::domain::machine::Machine;
 use crate::domain::metric::Metric;
 use crate::domain::record::{Outcome, Record};
@@ -20,7 +21,10 @@ pub fn allocator_limit(target: Option<&Target>, machine: &Machine) -> Option<u64
 pub fn heap_exhausted(needed: u64, target: Option<&Target>, machine: &Machine) -> String {
     match target.filter(|_| machine.gpu.is_none()) {
         Some(target) if needed.saturating_add(target.overhead) > target.memory => {
-            format!("needs at least {}", excess(needed, target.overhead, "target", target.memory))
+            format!(
+                "stopped at the limit, so its whole need is unknown: it had reached {}",
+                excess(needed, target.overhead, "target", target.memory)
+            )
         }
         _ => format!(
             "needs at least {} of this machine's own memory, which is more than it has free",
@@ -30,9 +34,10 @@ pub fn heap_exhausted(needed: u64, target: Option<&Target>, machine: &Machine) -
 }
 
 fn excess(peak: u64, overhead: u64, holder: &str, memory: u64) -> String {
+    let over = bytes(peak.saturating_add(overhead) - memory);
     let overhead =
         if overhead > 0 { format!(" plus {} of overhead", bytes(overhead)) } else { String::new() };
-    format!("{}{overhead}, over the {holder}'s {}", bytes(peak), bytes(memory))
+    format!("{}{overhead}, {over} over the {holder}'s {}", bytes(peak), bytes(memory))
 }
 
 /// Adds `target_share` to a case that ran, and makes it `oom` if it needs more than there is.
@@ -47,7 +52,9 @@ pub fn judge(record: &mut Record, target: Option<&Target>) {
     };
     let need = peak as u64 + overhead;
     if let Some(target) = target {
-        let source = format!("derived: peak_memory plus {whose}, over the target's memory");
+        let kind =
+            if record.machine.device() == DeviceKind::Virtual { "predicted" } else { "derived" };
+        let source = format!("{kind}: peak_memory plus {whose}, over the target's memory");
         record
             .measurements
             .push(Metric::TargetShare.measured(need as f64 / target.memory as f64, &source));

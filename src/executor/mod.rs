@@ -16,9 +16,11 @@ pub use self::fleet::Fleet;
 pub use self::process::Launcher;
 pub use self::schedule::{Event, schedule};
 use self::transcript::Ending;
-use crate::domain::case::Case;
-use crate::domain::machine::Machine;
+use crate::domain::case::{Case, DeviceKind};
+use crate::domain::machine::{Gpu, Machine};
 use crate::domain::measure::Measure;
+use crate::domain::metric::{Measurement, Metric};
+use crate::domain::named::Named;
 use crate::domain::protocol::{GpuSurvey, Job, Task};
 use crate::domain::record::Record;
 use crate::domain::target::Target;
@@ -57,11 +59,16 @@ impl Lane {
             case: assignment.case.clone(),
             measure: assignment.measure.clone(),
             ordinal: self.machine.gpu.as_ref().map(|gpu| gpu.ordinal),
-            memory_limit: fit::allocator_limit(assignment.target, &self.machine),
+            memory_limit: fit::allocator_limit(assignment.target, &self.machine)
+                .filter(|_| !self.launcher.predicts),
+            predicts: self.launcher.predicts,
         };
         let threads = job.measure.threads.unwrap_or(self.machine.host.cores as u64);
         let mut transcripts = Vec::new();
-        for _ in 0..job.measure.repeats {
+        // A count comes out the same every time.
+        let repeats =
+            if self.machine.device() == DeviceKind::Virtual { 1 } else { job.measure.repeats };
+        for _ in 0..repeats {
             let task = Task::Measure(Box::new(job.clone()));
             let transcript = self.launcher.supervise(task, threads, job.measure.timeout)?;
             let went_well = transcript.went_well();
@@ -81,4 +88,19 @@ pub fn find_gpus(launcher: &Launcher) -> Result<GpuSurvey, Halt> {
         (Ending::Answered { .. }, Some(survey)) => survey.clone(),
         _ => GpuSurvey::Failed { reason: transcript.fault(SURVEY_SECONDS) },
     })
+}
+
+/// Has a worker check a card against the CPU. Gives the overhead that it measured there, if it
+/// could, or else what is wrong with the card.
+pub fn check_gpu(
+    launcher: &Launcher,
+    gpu: &Gpu,
+) -> Result<Result<Option<Measurement>, String>, Halt> {
+    let transcript =
+        launcher.supervise(Task::CheckGpu { ordinal: gpu.ordinal }, 1, SURVEY_SECONDS)?;
+    if !transcript.went_well() {
+        return Ok(Err(transcript.fault(SURVEY_SECONDS)));
+    }
+    let is_overhead = |figure: &Measurement| figure.gauge.metric == Metric::OverheadMemory.name();
+    Ok(Ok(transcript.measurements.into_iter().find(is_overhead)))
 }

@@ -25,6 +25,8 @@ const READ_BYTES: usize = 64 << 10;
 pub struct Launcher {
     pub program: PathBuf,
     pub environment: Vec<(OsString, OsString)>,
+    /// Whether its cases run with blank weights and no limit, only to be counted.
+    pub predicts: bool,
 }
 
 /// A worker and its process group. However this goes out of scope, they are gone.
@@ -37,9 +39,12 @@ struct Process {
 }
 
 impl Launcher {
-    /// This very program.
+    /// This very program. `RUNNER_WORKER` names another, which lets tests pair a parent built
+    /// without CUDA with a worker built with it.
     pub fn own() -> Self {
-        Self { program: sys::own_executable(), environment: Vec::new() }
+        let program =
+            std::env::var_os("RUNNER_WORKER").map_or_else(sys::own_executable, PathBuf::from);
+        Self { program, environment: Vec::new(), predicts: false }
     }
 
     pub(super) fn supervise(

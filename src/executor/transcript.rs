@@ -60,10 +60,22 @@ impl Transcript {
                 (None, code) => format!("exited with status {} and no answer", code.unwrap_or(-1)),
             },
         };
-        // A worker that never got going says why only in its log: a missing library, for one.
-        match self.log.lines().next_back().filter(|_| self.phase == Phase::Starting) {
-            Some(line) if matches!(self.ending, Ending::Died(_)) => format!("{what}: {line:.300}"),
-            _ => format!("{what}, while {}", self.phase),
+        // The loader and the virtual driver can say why they stopped a worker only in its log.
+        let last_words = self
+            .log
+            .lines()
+            .next_back()
+            .filter(|line| self.phase == Phase::Starting || line.starts_with("error: "));
+        let when = if self.phase == Phase::Starting {
+            String::new()
+        } else {
+            format!(", while {}", self.phase)
+        };
+        match last_words {
+            Some(line) if matches!(self.ending, Ending::Died(_)) => {
+                format!("{what}{when}: {line:.300}")
+            }
+            _ => format!("{what}{when}"),
         }
     }
 }

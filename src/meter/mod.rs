@@ -11,16 +11,36 @@ pub mod preparation;
 use candle_core::{Device, Result};
 
 use crate::domain::metric::Measurement;
-use crate::domain::protocol::Job;
 
 #[cfg(feature = "cuda")]
-pub use cuda::{find_gpus, open as open_gpu};
+pub use cuda::{blank_quantized, find_gpus, open as open_gpu};
 #[cfg(not(feature = "cuda"))]
-pub use without_cuda::{find_gpus, open_gpu};
+pub use without_cuda::{blank_quantized, find_gpus, open_gpu};
+
+/// Which meter to open.
+pub struct Request {
+    /// The CUDA device; absent for the CPU.
+    pub ordinal: Option<usize>,
+    /// The bytes at which the allocator gives up.
+    pub limit: Option<u64>,
+    /// Whether to give only what a prediction can vouch for.
+    #[cfg_attr(not(feature = "cuda"), expect(dead_code))]
+    pub predicts: bool,
+}
 
 /// A device, and the means to tell what a case holds on it.
 pub trait Meter {
     fn device(&self) -> &Device;
+
+    /// Whether the device only counts, so that its times and results mean nothing.
+    fn is_virtual(&self) -> bool {
+        false
+    }
+
+    /// What is slowing the device down at this moment.
+    fn throttling(&self) -> Vec<String> {
+        Vec::new()
+    }
 
     /// Takes the baseline, just before the first tensor.
     fn start(&mut self) -> Result<()>;
@@ -40,23 +60,30 @@ pub trait Meter {
     fn finish(&mut self, resident: u64) -> Result<Vec<Measurement>>;
 }
 
-pub fn open(job: &Job) -> Result<Box<dyn Meter>> {
-    match job.ordinal {
-        None => Ok(Box::new(cpu::CpuMeter::open(job.memory_limit)?)),
-        Some(ordinal) => open_gpu(ordinal, job),
+pub fn open(request: &Request) -> Result<Box<dyn Meter>> {
+    match request.ordinal {
+        None => Ok(Box::new(cpu::CpuMeter::open(request.limit)?)),
+        Some(ordinal) => open_gpu(ordinal, request),
     }
 }
 
 #[cfg(not(feature = "cuda"))]
 mod without_cuda {
-    use super::{Job, Meter, Result, nvml};
+    use candle_core::quantized::{GgmlDType, QTensor};
+    use candle_core::{Device, Error, Result, Shape};
+
+    use super::{Meter, Request, nvml};
     use crate::domain::protocol::GpuSurvey;
 
     pub fn find_gpus() -> GpuSurvey {
         GpuSurvey::NotBuilt { cards: nvml::card_names() }
     }
 
-    pub fn open_gpu(_: usize, _: &Job) -> Result<Box<dyn Meter>> {
-        Err(candle_core::Error::NotCompiledWithCudaSupport)
+    pub fn open_gpu(_: usize, _: &Request) -> Result<Box<dyn Meter>> {
+        Err(Error::NotCompiledWithCudaSupport)
+    }
+
+    pub fn blank_quantized(_: &Shape, _: GgmlDType, _: &Device) -> Result<QTensor> {
+        Err(Error::NotCompiledWithCudaSupport)
     }
 }

@@ -81,7 +81,10 @@ pub fn budget(run: &Run, mode: Mode, limit: usize) -> Table {
         let mut row = identity(Some(&series[0].case));
         row.retain(|(title, _)| !["Mode", "Batch"].contains(title));
         row.extend([
-            ("Fits at batch", Cell::whole(largest.and_then(|entry| entry.case.batch_size))),
+            (
+                if target.is_some() { "Fits at batch" } else { "Ran at batch" },
+                Cell::whole(largest.and_then(|entry| entry.case.batch_size)),
+            ),
             ("Peak", Cell::metric(record, Metric::PeakMemory)),
             ("Headroom", Cell::amount(&Unit::Bytes, headroom)),
             ("Status", status(record.or(smallest(series).record.as_ref()), target)),

@@ -1,6 +1,7 @@
 //! Tables of claims and verdicts.
 
 use super::table::{Cell, Table, Tone};
+use crate::domain::named::Named;
 use crate::domain::run::Run;
 use crate::domain::threshold::{Judgement, Level, Quantifier, Threshold, Verdict};
 use crate::domain::units::Unit;
@@ -18,6 +19,21 @@ fn verdict_cell(verdict: Verdict, level: Level) -> Cell {
 fn expectation(threshold: &Threshold) -> Cell {
     let any = if threshold.cases == Quantifier::Any { ", in any case" } else { "" };
     Cell::text(format!("{} {}{any}", threshold.metric, threshold.expectation()))
+}
+
+/// "2 fail (1 did not end ok), 6 pass".
+fn breakdown(judgements: &[Judgement]) -> String {
+    let part = |&verdict: &Verdict| {
+        let alike = judgements.iter().filter(|judgement| judgement.verdict == verdict);
+        match (alike.clone().count(), alike.filter(|judgement| judgement.value.is_none()).count()) {
+            (0, _) => None,
+            (count, ended @ 1..) if verdict == Verdict::Fail => {
+                Some(format!("{count} fail ({ended} did not end ok)"))
+            }
+            (count, _) => Some(format!("{count} {verdict}")),
+        }
+    };
+    Verdict::ALL.iter().filter_map(part).collect::<Vec<_>>().join(", ")
 }
 
 /// Expected against actual: a row for each threshold, worst first.
@@ -49,12 +65,7 @@ pub fn expectations(run: &Run, limit: usize) -> Table {
                 (Some(least), Some(most)) if least != most => format!("{least} to {most}"),
                 (least, _) => least.or_else(|| group[0].reason.clone()).unwrap_or_default(),
             };
-        let alike = group.iter().filter(|judgement| judgement.verdict == verdict).count();
-        let cases = if group[0].case.is_some() {
-            format!("{alike} of {}", group.len())
-        } else {
-            String::new()
-        };
+        let cases = if group[0].case.is_some() { breakdown(group) } else { String::new() };
         vec![
             ("Threshold", Cell::text(&threshold.name)),
             ("Expected", expectation(threshold)),

@@ -22,7 +22,7 @@ pub struct Summary<'a> {
     pub title: &'a str,
     pub run: &'a RunInfo,
     pub predicted: bool,
-    /// "Measured on ...", "Predicted for ...".
+    /// "Measured on ...", "Predicted on ...".
     pub origin: String,
     pub target: Option<String>,
     /// What a reader must know before trusting the figures.
@@ -70,7 +70,7 @@ impl<'a> Summary<'a> {
 
     fn new(run: &'a Run, limit: usize) -> Self {
         let tally = Tally::of(run);
-        let verb = if run.is_prediction() { "Predicted for" } else { "Measured on" };
+        let verb = if run.is_prediction() { "Predicted on a" } else { "Measured on" };
         let share = |share| Unit::Fraction.format(share);
         let target = run.experiment.target.as_ref();
         Self {
@@ -168,12 +168,31 @@ fn notices(run: &Run, tally: &Tally) -> Vec<String> {
                 .into(),
         );
     }
+    if run.is_prediction() {
+        notices.push(
+            "These figures are predicted, not measured: candle's CUDA code ran against a driver that only counts \
+             allocations. The count leaves out the context, cuBLAS's workspace and the pool's rounding, for which \
+             the target's overhead stands in. There are no timings."
+                .into(),
+        );
+    }
     if run.info.status != Status::Finished {
         notices.push(format!(
             "This run is {}: {} of {} did not run.",
             run.info.status,
             tally.not_run,
             count(tally.cases, "case")
+        ));
+    }
+    let flags = |flag, values: &[String]| {
+        values.iter().map(|value| format!("{flag} {value}")).collect::<Vec<_>>()
+    };
+    let changes =
+        [flags("--only", &run.info.filters), flags("--set", &run.info.overrides)].concat();
+    if !changes.is_empty() {
+        notices.push(format!(
+            "This is not the whole spec as written: the run had {}.",
+            changes.join(" ")
         ));
     }
     notices.extend(run.info.warnings.iter().cloned());

@@ -20,11 +20,14 @@ use self::model::{Draft, Grid, SHARED_KEYS, Surroundings};
 use self::node::{Node, Table};
 use self::options::Override;
 pub use self::selector::Vocabulary;
+pub use self::settings::preset;
 use crate::domain::case::{Case, DeviceKind};
 use crate::domain::catalog::KindInfo;
 use crate::domain::experiment::Experiment;
 use crate::domain::measure::Measure;
 use crate::domain::named::Named;
+use crate::domain::preset::Preset;
+use crate::domain::target::Target;
 
 const KEYS: [&str; 7] = ["name", "target", "measure", "defaults", "model", "threshold", "diff"];
 const MAX_CASES: u64 = 100_000;
@@ -70,6 +73,14 @@ impl Spec {
         let drafts = drafts(root, &around)?;
         let vocabulary = spec.expand(&drafts)?;
         spec.check_exclusions(&drafts, &vocabulary)?;
+        if DeviceKind::ALL
+            .iter()
+            .all(|&device| spec.grids.iter().all(|grid| grid.cases(device).next().is_none()))
+        {
+            let culprit = drafts[0].exclude.unwrap_or(drafts[0].name);
+            return Err(culprit
+                .error("the spec has no case", "`exclude` removes them all, on every device"));
+        }
         spec.read_thresholds(root, &vocabulary)?;
 
         if !overrides.is_empty() {
@@ -100,6 +111,13 @@ impl Spec {
         let filter = options::filter(filters, cases.iter())?;
         cases.retain(|case| filter.matches(case));
         Ok(Plan { experiment, cases })
+    }
+
+    /// Makes the preset the target's card. The limits for safe and tight stay.
+    pub fn replace_card(&mut self, preset: &Preset) {
+        let card = Target::of_preset(preset);
+        let Target { safe, tight, .. } = *self.experiment.target.as_ref().unwrap_or(&card);
+        self.experiment.target = Some(Target { safe, tight, ..card });
     }
 
     /// Whether a model needs a GPU even in a run on the CPU.

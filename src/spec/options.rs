@@ -34,10 +34,9 @@ impl Override {
 /// A TOML value if it is one, and otherwise text, since a shell has eaten the quotes.
 fn value_of(text: &str) -> Value {
     let text = text.trim();
-    DeValue::parse(text)
-        .ok()
-        .and_then(|value| Node::root(&value).json().ok())
-        .unwrap_or_else(|| text.into())
+    let toml = |text: &str| Node::root(&DeValue::parse(text).ok()?).json().ok();
+    // `8,8` could be a list or a decimal, so it stays text, which the kind then refuses.
+    toml(text).unwrap_or_else(|| text.into())
 }
 
 /// Reads `KEY=VALUE` arguments of `flag`. Repeats of one key are alternatives.

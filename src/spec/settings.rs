@@ -84,8 +84,7 @@ pub fn measure(node: Node, base: &Measure) -> Result<Measure> {
             );
         }
         (Some(min), max) => (min, max.unwrap_or(base.max_samples.max(min))),
-        (None, Some(max)) => (base.min_samples.min(max), max),
-        (None, None) => (base.min_samples, base.max_samples),
+        (None, max) => (base.min_samples, max.unwrap_or(base.max_samples)),
     };
     Ok(Measure {
         warmup: count("warmup", 0)?.unwrap_or(base.warmup),

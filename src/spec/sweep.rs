@@ -126,7 +126,13 @@ impl Recipe<'_> {
                 let origin = if span.is_none() { ", with --set applied" } else { "" };
                 let title =
                     format!("invalid param `{}` of model `{}`{origin}", error.key, self.model);
-                SpecError { title, span, hint: error.message }
+                let is_bare_list = span.is_none()
+                    && culprit.is_some_and(|setting| {
+                        setting.value.to_string().contains(',') && error.message.contains("string")
+                    });
+                let brackets =
+                    if is_bare_list { "; a list goes in brackets, as in '[8, 8]'" } else { "" };
+                SpecError { title, span, hint: format!("{}{brackets}", error.message) }
             })?;
             let mut swept: Vec<String> = point.iter().map(|setting| setting.key.clone()).collect();
             swept.sort();

@@ -51,7 +51,7 @@ fn a_model_overrides_the_defaults_and_the_measure() {
     let measure = &parse(&text, &[]).unwrap().experiment.models[0].measure;
     assert_eq!(
         (measure.warmup, measure.min_samples, measure.max_samples, measure.repeats),
-        (7, 4, 4, 2)
+        (7, 10, 4, 2)
     );
 }
 

@@ -46,9 +46,8 @@ impl Failure {
 
 impl From<candle_core::Error> for Failure {
     fn from(error: candle_core::Error) -> Self {
-        let text = format!("error: {error}");
-        eprintln!("{text}");
-        Self::classify(&text)
+        eprintln!("error: {error}");
+        Self::classify(&error.to_string())
     }
 }
 

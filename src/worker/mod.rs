@@ -3,6 +3,7 @@
 mod case;
 mod channel;
 mod failure;
+mod gpu_check;
 mod sampler;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -35,6 +36,7 @@ pub fn serve(kinds: &Registry) -> ExitCode {
             out.send(&Message::Gpus(meter::find_gpus()));
             Ok(())
         }
+        Task::CheckGpu { ordinal } => gpu_check::check(*ordinal, &mut out),
         Task::Measure(job) => case::measure(job, kinds, &mut out),
     }));
     out.send(&match result.unwrap_or_else(|panic| Err(Failure::from_panic(&*panic))) {

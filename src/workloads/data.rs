@@ -61,6 +61,9 @@ impl Data {
         dtype: DType,
         draw: impl FnOnce(&mut SmallRng, &Shape) -> Result<Tensor>,
     ) -> Result<Tensor> {
+        if self.cx.blank {
+            return Tensor::zeros(random::checked(&shape)?, dtype, &self.cx.device);
+        }
         heap::expect(random::elements(&shape).saturating_mul(dtype.size_in_bytes() as u64));
         prepare(|| draw(&mut self.rng, &shape)?.to_dtype(dtype))?.to_device(&self.cx.device)
     }

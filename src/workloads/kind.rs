@@ -14,6 +14,8 @@ pub struct Context {
     pub precision: Precision,
     pub mode: Mode,
     pub batch_size: usize,
+    /// Whether tensors only have to take their room, as in a prediction.
+    pub blank: bool,
 }
 
 pub trait Kind: 'static {

@@ -20,7 +20,7 @@ mod transformer;
 mod weights;
 
 pub use self::data::Data;
-pub use self::kind::{Context, Registry};
+pub use self::kind::{Context, Registry, Workload};
 pub use self::layers::Linear;
 pub use self::model::Model;
 use self::network::Network;

@@ -7,6 +7,8 @@ use rand::rngs::SmallRng;
 use rand::{Rng, SeedableRng};
 use rand_distr::StandardNormal;
 
+const MAX_ELEMENTS: u64 = 1 << 56;
+
 /// A generator of its own for each name, so that no value depends on the order of asking.
 pub fn generator(seed: u64, name: &str) -> SmallRng {
     // FNV-1a, which unlike the standard hasher is the same in every Rust release.
@@ -46,4 +48,14 @@ pub fn symmetric(bound: f64) -> Init {
 /// The number of values in a shape. Unlike candle's count, it saturates rather than wraps.
 pub fn elements(shape: &Shape) -> u64 {
     shape.dims().iter().fold(1, |count: u64, &dim| count.saturating_mul(dim as u64))
+}
+
+/// Refuses a shape so large that candle's arithmetic on it would wrap around.
+pub fn checked(shape: &Shape) -> candle_core::Result<&Shape> {
+    match elements(shape) {
+        ..MAX_ELEMENTS => Ok(shape),
+        _ => candle_core::bail!(
+            "CUDA_ERROR_OUT_OF_MEMORY: no card holds a tensor of shape {shape:?}"
+        ),
+    }
 }

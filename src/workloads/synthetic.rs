@@ -60,7 +60,8 @@ impl Block {
         let bytes = bytes.min(isize::MAX as u64) as usize;
         Ok(black_box(match device {
             Device::Cuda(_) if bytes > 0 => Self::Device(Tensor::zeros(bytes, DType::U8, device)?),
-            _ => Self::Host(vec![0; bytes]),
+            // Not zeros, whose pages the kernel would never have to provide.
+            _ => Self::Host(vec![1; bytes]),
         }))
     }
 }

@@ -12,7 +12,7 @@ use crate::domain::case::{Mode, Precision};
 const TOLERANCE: f32 = 1e-4;
 
 fn context(precision: Precision, mode: Mode) -> Context {
-    Context { device: Device::Cpu, precision, mode, batch_size: 4 }
+    Context { device: Device::Cpu, precision, mode, batch_size: 4, blank: false }
 }
 
 fn build<M: Model>(params: &serde_json::Value, weights: &Weights) -> M {

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use candle_core::quantized::{GgmlDType, QMatMul, QTensor, ggml_file};
+use candle_core::quantized::{GgmlDType, QTensor, ggml_file};
 use candle_core::{DType, Device, Result, Shape, Tensor, Var, bail};
 use candle_nn::var_builder::SimpleBackend;
 use candle_nn::{Init, VarBuilder};
@@ -11,7 +11,7 @@ use candle_nn::{Init, VarBuilder};
 use super::layers::{Dropout, Linear, Matrix, activation_dtype, quantized_format};
 use super::{Context, random};
 use crate::domain::case::Mode;
-use crate::meter::{heap, preparation::prepare};
+use crate::meter::{self, heap, preparation::prepare};
 
 /// The weights of one case. Asking twice for one name gives the same, tied, weights.
 #[derive(Clone)]
@@ -131,17 +131,11 @@ impl Weights {
             }
             None => count.saturating_mul(dtype.size_in_bytes() as u64),
         };
-        heap::expect(bytes);
-        let values = || self.values(name, &shape, init);
-        let matrix = match format {
-            Some(format) => Matrix::Quantized(self.quantized(&shape, format, values)?),
-            None if self.training() => {
-                Matrix::Dense(self.variable(name, &shape, prepare(values)?)?)
-            }
-            None => {
-                let convert = || Tensor::from_vec(values()?, &shape, &Device::Cpu)?.to_dtype(dtype);
-                Matrix::Dense(prepare(convert)?.to_device(self.device())?)
-            }
+        let matrix = if self.shared.cx.blank {
+            self.blank(name, random::checked(&shape)?, dtype, format)?
+        } else {
+            heap::expect(bytes);
+            self.filled(name, &shape, init, dtype, format)?
         };
         let mut ledger = self.ledger();
         if !self.frozen {
@@ -169,35 +163,66 @@ impl Weights {
         }
     }
 
-    /// Quantizes on the host, so that the device never holds the f32 original.
-    fn quantized(
+    /// Converts on the host, so that the device never holds the f32 original.
+    fn filled(
         &self,
+        name: &str,
         shape: &Shape,
-        format: GgmlDType,
-        values: impl FnOnce() -> Result<Vec<f32>>,
-    ) -> Result<QMatMul> {
-        let on_host = prepare(|| {
-            QTensor::quantize(&Tensor::from_vec(values()?, shape, &Device::Cpu)?, format)
-        })?;
-        let placed = match self.device() {
-            Device::Cpu => on_host,
-            device => {
-                ggml_file::qtensor_from_ggml(format, &on_host.data()?, shape.dims().into(), device)?
+        init: Init,
+        dtype: DType,
+        format: Option<GgmlDType>,
+    ) -> Result<Matrix> {
+        let values = || self.values(name, shape, init);
+        let original = || Tensor::from_vec(values()?, shape, &Device::Cpu);
+        Ok(match (format, self.device()) {
+            (Some(format), Device::Cpu) => {
+                Matrix::quantized(prepare(|| QTensor::quantize(&original()?, format))?)
             }
-        };
-        // Not `from_qtensor`, which an environment variable can make dequantize.
-        Ok(QMatMul::QTensor(Arc::new(placed)))
+            (Some(format), device) => {
+                let on_host = prepare(|| QTensor::quantize(&original()?, format))?;
+                Matrix::quantized(ggml_file::qtensor_from_ggml(
+                    format,
+                    &on_host.data()?,
+                    shape.dims().into(),
+                    device,
+                )?)
+            }
+            (None, device) if self.training() => {
+                Matrix::Dense(self.register(name, Var::from_vec(prepare(values)?, shape, device)?))
+            }
+            (None, device) => {
+                Matrix::Dense(prepare(|| original()?.to_dtype(dtype))?.to_device(device)?)
+            }
+        })
     }
 
-    fn variable(&self, name: &str, shape: &Shape, values: Vec<f32>) -> Result<Tensor> {
-        let variable = Var::from_vec(values, shape, self.device())?;
+    /// Makes the same allocations on the device as [`Self::filled`].
+    fn blank(
+        &self,
+        name: &str,
+        shape: &Shape,
+        dtype: DType,
+        format: Option<GgmlDType>,
+    ) -> Result<Matrix> {
+        Ok(match format {
+            Some(format) => {
+                Matrix::quantized(meter::blank_quantized(shape, format, self.device())?)
+            }
+            None if self.training() => {
+                Matrix::Dense(self.register(name, Var::zeros(shape, dtype, self.device())?))
+            }
+            None => Matrix::Dense(Tensor::zeros(shape, dtype, self.device())?),
+        })
+    }
+
+    fn register(&self, name: &str, variable: Var) -> Tensor {
         let mut ledger = self.ledger();
         let (list, tensor) = match self.frozen {
             true => (&mut ledger.frozen, variable.as_detached_tensor()),
             false => (&mut ledger.variables, variable.as_tensor().clone()),
         };
         list.push((name.into(), variable));
-        Ok(tensor)
+        tensor
     }
 }
 

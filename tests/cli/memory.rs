@@ -6,13 +6,12 @@ use crate::support::*;
 fn a_spike_of_one_millisecond_is_reported_to_the_byte() {
     let held = "resident_bytes = 3000017, step_ms = 1";
     let project = Project::new(
-        &(synthetic("flat", held)
-            + &synthetic("spiky", &format!("{held}, spike_bytes = 12345679"))),
+        &(synthetic("flat", held) + &synthetic("spiky", &format!("{held}, spike_bytes = 1234567"))),
     );
     project.run(&[]).exits(0);
     let value = |model, metric| project.values(model, metric)[0];
-    assert_eq!(value("spiky", "peak_memory") - value("spiky", "resident_memory"), 12_345_679.0);
-    assert_eq!(value("spiky", "peak_memory") - value("flat", "peak_memory"), 12_345_679.0);
+    assert_eq!(value("spiky", "peak_memory") - value("spiky", "resident_memory"), 1_234_567.0);
+    assert_eq!(value("spiky", "peak_memory") - value("flat", "peak_memory"), 1_234_567.0);
     // The rest is the workload's own struct: nothing of the harness is counted.
     assert!((0.0..256.0).contains(&(value("flat", "peak_memory") - 3_000_017.0)));
 }

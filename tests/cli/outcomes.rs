@@ -29,11 +29,7 @@ fn not_fitting_is_a_result_and_the_limit_is_exact() {
     let fits: Vec<_> =
         run["cases"].as_array().unwrap().iter().map(|case| case["fit"].as_str()).collect();
     assert_eq!(fits, [Some("safe"), Some("tight"), Some("critical"), None, Some("safe")]);
-    assert_ended(
-        &run["cases"][3],
-        "oom",
-        "needs at least 8 MiB plus 2 MiB of overhead, over the target's 10 MiB",
-    );
+    assert_ended(&run["cases"][3], "oom", "it had reached 8 MiB plus 2 MiB of overhead");
 }
 
 #[test]

@@ -12,6 +12,8 @@ use tempfile::TempDir;
 
 pub const RUNNER: &str = env!("CARGO_BIN_EXE_runner");
 pub const REPOSITORY: &str = env!("CARGO_MANIFEST_DIR");
+/// Lasts from one test run to the next, so that builds are cached.
+pub const SCRATCH: &str = env!("CARGO_TARGET_TMPDIR");
 /// Where `spec.toml` stores its runs.
 pub const DB: &str = "results/spec.db";
 
@@ -55,6 +57,7 @@ impl Project {
     pub fn program(&self, program: impl AsRef<Path>, arguments: &[&str]) -> Command {
         let mut command = Command::new(program.as_ref());
         command.args(arguments).current_dir(self.folder.path());
+        command.env("RUNNER_CACHE_DIR", Path::new(SCRATCH).join("cache"));
         command
     }
 

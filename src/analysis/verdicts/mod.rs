@@ -54,7 +54,7 @@ fn judge_threshold(run: &Run, index: usize) -> Vec<Judgement> {
     }
     if judgements.is_empty() {
         let reason = match (threshold.planned, run.info.overrides.is_empty()) {
-            (0, true) => format!("it selects no case on the device `{}`", run.info.device),
+            (0, true) => format!("it selects no case in a run on {}", run.info.device),
             (0, false) => "it selects no case on this device, with --set applied".into(),
             _ => "--only leaves out the cases that it selects".into(),
         };
@@ -113,7 +113,7 @@ fn figure<'a>(entry: &'a Entry, metric: &str) -> Result<&'a Measurement, NoValue
             })
         }),
         Outcome::Unsupported => Err(skipped("the case is unsupported")),
-        outcome => Err(NoValue(Verdict::Fail, format!("the case ended in {outcome}"))),
+        outcome => Err(NoValue(Verdict::Fail, format!("the case's outcome is {outcome}"))),
     }
 }
 
@@ -157,7 +157,11 @@ fn compare(threshold: &Threshold, reading: &Reading) -> (Verdict, Option<String>
     if min <= low && high <= max {
         (Verdict::Pass, None)
     } else if high < min || max < low {
-        (Verdict::Fail, None)
+        let side = if high < min { "below the minimum" } else { "above the maximum" };
+        (
+            Verdict::Fail,
+            Some(format!("{} {side}", threshold.unit.format(-threshold.margin(reading.value)))),
+        )
     } else {
         let (low, high) = (threshold.unit.format(low), threshold.unit.format(high));
         (

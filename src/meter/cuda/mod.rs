@@ -4,17 +4,20 @@ mod poller;
 mod pool;
 mod survey;
 
-use candle_core::{Device, Result};
+use candle_core::quantized::cuda::QCudaStorage;
+use candle_core::quantized::{GgmlDType, QStorage, QTensor};
+use candle_core::{Device, Result, Shape};
 
 use self::poller::Poller;
 use self::pool::Pool;
 pub use self::survey::find_gpus;
 use super::nvml::Card;
-use super::{Meter, heap};
+use super::{Meter, Request, heap};
 use crate::domain::metric::{Measurement, Metric};
-use crate::domain::protocol::Job;
 
 const POOL: &str = "counted: the CUDA memory pool";
+const VIRTUAL_POOL: &str =
+    "predicted: the allocations that candle's CUDA code makes on the virtual GPU";
 const POLLED: &str = "polled: the card's free memory, every millisecond (the driver has no pool; a brief peak can be missed)";
 
 enum Counter {
@@ -26,22 +29,45 @@ struct CudaMeter {
     device: Device,
     counter: Counter,
     card: Option<Card>,
+    is_virtual: bool,
+    predicts: bool,
 }
 
-pub fn open(ordinal: usize, job: &Job) -> Result<Box<dyn Meter>> {
-    let card = Card::find(&survey::describe(ordinal)?.uuid).ok();
+/// Takes the memory that loading a quantized tensor would, with nothing on the host.
+pub fn blank_quantized(shape: &Shape, format: GgmlDType, device: &Device) -> Result<QTensor> {
+    let storage = QCudaStorage::zeros(device.as_cuda_device()?, shape.elem_count(), format)?;
+    QTensor::new(QStorage::Cuda(storage), shape)
+}
+
+pub fn open(ordinal: usize, request: &Request) -> Result<Box<dyn Meter>> {
+    let gpu = survey::describe(ordinal)?;
+    let card = if request.predicts { None } else { Card::find(&gpu.uuid).ok() };
     let device = Device::new_cuda(ordinal)?;
     let context = device.as_cuda_device()?.cuda_stream().context().clone();
-    let counter = match Pool::of(&context, job.memory_limit) {
+    let counter = match Pool::of(&context, request.limit) {
         Some(pool) => Counter::Pool(pool),
         None => Counter::Polled(Poller::new(context)),
     };
-    Ok(Box::new(CudaMeter { device, counter, card }))
+    Ok(Box::new(CudaMeter {
+        device,
+        counter,
+        card,
+        is_virtual: gpu.is_virtual,
+        predicts: request.predicts,
+    }))
 }
 
 impl Meter for CudaMeter {
     fn device(&self) -> &Device {
         &self.device
+    }
+
+    fn is_virtual(&self) -> bool {
+        self.is_virtual
+    }
+
+    fn throttling(&self) -> Vec<String> {
+        self.card.as_ref().map(Card::throttling).unwrap_or_default()
     }
 
     fn start(&mut self) -> Result<()> {
@@ -71,16 +97,20 @@ impl Meter for CudaMeter {
             |metric: Metric, value: u64, source: &str| metric.measured(value as f64, source);
         // What the tensors take from the card: now, and at most.
         let (source, peak, held, held_at_most) = match &self.counter {
-            Counter::Pool(pool) => {
-                (POOL, pool.used_peak()?, pool.reserved()?, pool.reserved_peak()?)
-            }
+            Counter::Pool(pool) => (
+                if self.is_virtual { VIRTUAL_POOL } else { POOL },
+                pool.used_peak()?,
+                pool.reserved()?,
+                pool.reserved_peak()?,
+            ),
             Counter::Polled(poller) => (POLLED, poller.peak(), live, poller.peak()),
         };
         let mut figures = vec![
             bytes(Metric::ResidentMemory, resident, source),
             bytes(Metric::PeakMemory, peak, source),
         ];
-        if matches!(self.counter, Counter::Pool(_)) {
+        // The virtual pool does not fragment, so its reserve predicts nothing.
+        if matches!(self.counter, Counter::Pool(_)) && !self.predicts {
             figures.push(bytes(Metric::ReservedMemory, held_at_most, source));
         }
         // The pool gives memory back at each synchronize, so NVML alone would miss the peak.

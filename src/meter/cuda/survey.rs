@@ -8,6 +8,7 @@ use candle_core::cuda::cudarc::driver::sys::CUdevice_attribute as Attribute;
 use crate::domain::machine::{Gpu, GpuState};
 use crate::domain::protocol::GpuSurvey;
 use crate::meter::nvml::Card;
+use crate::virtual_gpu::settings::{UUID_START, uuid_text};
 
 pub fn find_gpus() -> GpuSurvey {
     let with_state = |ordinal| {
@@ -32,20 +33,16 @@ pub fn describe(ordinal: usize) -> Result<Gpu> {
     let attribute = |attribute| unsafe { device::get_attribute(handle, attribute) }.w();
     let major = attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?;
     let minor = attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?;
+    let uuid = device::get_uuid(handle).w()?.bytes.map(|byte| byte as u8);
     Ok(Gpu {
         ordinal,
         name: device::get_name(handle).w()?,
-        uuid: nvml_form(device::get_uuid(handle).w()?.bytes.map(|byte| byte as u8)),
-        is_virtual: false,
+        uuid: uuid_text(uuid),
+        is_virtual: uuid.starts_with(UUID_START),
         // SAFETY: as above.
         memory: unsafe { device::total_mem(handle) }.w()? as u64,
         compute_capability: format!("{major}.{minor}"),
         has_pool: attribute(Attribute::CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED)? > 0,
         state: GpuState::default(),
     })
-}
-
-fn nvml_form(uuid: [u8; 16]) -> String {
-    let hex = format!("{:032x}", u128::from_be_bytes(uuid));
-    format!("GPU-{}-{}-{}-{}-{}", &hex[..8], &hex[8..12], &hex[12..16], &hex[16..20], &hex[20..])
 }

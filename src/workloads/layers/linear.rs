@@ -1,6 +1,6 @@
 //! The one layer that knows about precisions.
 
-use candle_core::quantized::{GgmlDType, QMatMul};
+use candle_core::quantized::{GgmlDType, QMatMul, QTensor};
 use candle_core::{D, DType, Module, Result, Tensor};
 
 use crate::domain::case::Precision;
@@ -28,6 +28,13 @@ pub fn quantized_format(precision: Precision) -> Option<GgmlDType> {
 pub enum Matrix {
     Dense(Tensor),
     Quantized(QMatMul),
+}
+
+impl Matrix {
+    /// Not through `QMatMul::from_qtensor`, which an environment variable can make dequantize.
+    pub fn quantized(tensor: QTensor) -> Self {
+        Self::Quantized(QMatMul::QTensor(tensor.into()))
+    }
 }
 
 /// `x W' + b` over the last axis of `x`, from [`Weights::linear`](crate::Weights::linear).

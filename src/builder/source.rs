@@ -1,0 +1,29 @@
+//! This package's own source, which `build.rs` puts into the binary. With it, an installed `runner`
+//! can build its worker wherever it came from.
+
+use std::fs;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::io;
+use std::path::Path;
+
+/// Each file's path in the package, and its content.
+const FILES: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/source.rs"));
+
+fn under(prefix: &str) -> impl Iterator<Item = &'static (&'static str, &'static [u8])> {
+    FILES.iter().filter(move |(path, _)| path.starts_with(prefix))
+}
+
+/// Names the version of the files under `prefix`, in a way that any change to them changes.
+pub fn fingerprint(prefix: &str) -> String {
+    let mut hasher = DefaultHasher::new();
+    under(prefix).for_each(|file| file.hash(&mut hasher));
+    format!("{}-{:016x}", env!("CARGO_PKG_VERSION"), hasher.finish())
+}
+
+pub fn unpack(prefix: &str, folder: &Path) -> io::Result<()> {
+    under(prefix).try_for_each(|(path, content)| {
+        let path = folder.join(path);
+        fs::create_dir_all(path.parent().unwrap_or(folder))?;
+        fs::write(path, content)
+    })
+}

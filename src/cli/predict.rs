@@ -1,0 +1,80 @@
+//! `runner predict`.
+
+use std::sync::Arc;
+
+use super::devices::Devices;
+use super::session::{self, SessionArguments};
+use super::spec_file::SpecFile;
+use super::{Failure, output};
+use crate::analysis::tally::Conclusion;
+use crate::builder::{self, Cache};
+use crate::domain::case::DeviceKind;
+use crate::domain::machine::Machine;
+use crate::domain::preset::Preset;
+use crate::domain::protocol::GpuSurvey;
+use crate::domain::target::Target;
+use crate::executor::{self, Fleet, Lane, Launcher};
+use crate::virtual_gpu::{Toolkit, card_of, settings};
+use crate::{spec, sys};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    session: SessionArguments,
+    /// A preset that replaces the card of the spec's target
+    #[arg(long, value_name = "PRESET", value_parser = preset)]
+    gpu: Option<&'static Preset>,
+}
+
+pub fn preset(name: &str) -> Result<&'static Preset, String> {
+    spec::preset(name).map_err(|error| error.hint)
+}
+
+pub fn main(arguments: &Arguments) -> Result<Conclusion, Failure> {
+    let session = &arguments.session;
+    let mut file = SpecFile::load(&session.spec.spec, &session.spec.set)?;
+    if let Some(preset) = arguments.gpu {
+        file.spec.replace_card(preset);
+    }
+    // A mistake in a filter should not wait for the build.
+    file.plan(DeviceKind::Virtual, &session.spec.only)?;
+    sys::catch_interrupts();
+    let devices = virtual_devices(file.spec.experiment.target.as_ref(), session.quiet)?;
+    if !session.quiet {
+        output::say(&format!("Predicting on the {}", devices.fleet.lanes[0].machine.title()));
+    }
+    session::carry_out(session, &file, &devices)
+}
+
+/// A lane for each core, since nothing is timed.
+fn virtual_devices(target: Option<&Target>, quiet: bool) -> Result<Devices, Failure> {
+    let cache = Cache::locate()?;
+    let toolkit = Toolkit::prepare(&cache)?;
+    let program = builder::worker::prepare(&cache, &toolkit, (!quiet).then_some(output::say))?;
+    let mut environment = toolkit.environment(&[card_of(target)]);
+    // Counting on past the card's end costs nothing, and tells how much a case that does not fit needs.
+    environment.push((settings::QUIRKS.into(), settings::SPILL.into()));
+    let launcher = Launcher { program, environment, predicts: true };
+    let gpu = match executor::find_gpus(&launcher)? {
+        GpuSurvey::Found(gpus) if gpus.first().is_some_and(|gpu| gpu.is_virtual) => {
+            gpus.into_iter().next()
+        }
+        survey => {
+            let why = if let GpuSurvey::Failed { reason } = survey {
+                reason
+            } else {
+                "it found no virtual card".into()
+            };
+            let hint = format!("delete {} to build it anew", cache.path("").display());
+            return Err(Failure::with_hint(
+                format!("the prediction worker does not work: {why}"),
+                hint,
+            ));
+        }
+    };
+    let lane = Lane { launcher, machine: Arc::new(Machine { host: sys::host::describe(), gpu }) };
+    Ok(Devices {
+        fleet: Fleet { lanes: vec![lane; sys::host::cores()], for_pinned: None },
+        warnings: Vec::new(),
+    })
+}

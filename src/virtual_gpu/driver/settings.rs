@@ -1,0 +1,89 @@
+//! How `runner` and the driver talk: through the environment one way, and files the other.
+//! Both compile this file, and each uses half of it.
+
+#![allow(dead_code)]
+
+use std::fmt;
+
+/// The cards, each as [`CardSettings`] prints it, with `;` between them.
+pub const CARDS: &str = "RUNNER_VIRTUAL_CARDS";
+/// Any of the quirks below, with `,` between them.
+pub const QUIRKS: &str = "RUNNER_VIRTUAL_QUIRKS";
+/// A folder in which each process keeps a [`Usage`] file for each card that it uses.
+pub const USAGE: &str = "RUNNER_VIRTUAL_USAGE";
+
+/// Allocations succeed past the card's memory, as where a driver spills into system memory.
+pub const SPILL: &str = "spill";
+/// The cards have no memory pools.
+pub const NO_POOL: &str = "no-pool";
+/// The pools refuse to give their counters.
+pub const MUTE_POOL: &str = "mute-pool";
+/// The cards' UUIDs do not give them away, so they pass for real ones that compute nonsense.
+pub const DISGUISE: &str = "disguise";
+
+/// A virtual card's UUID is this, then its index.
+pub const UUID_START: &[u8; 15] = b"runner-virtual-";
+
+/// A UUID as NVML and `nvidia-smi` write it.
+pub fn uuid_text(uuid: [u8; 16]) -> String {
+    let hex = format!("{:032x}", u128::from_be_bytes(uuid));
+    format!("GPU-{}-{}-{}-{}-{}", &hex[..8], &hex[8..12], &hex[12..16], &hex[16..20], &hex[20..])
+}
+
+pub struct CardSettings {
+    pub memory: u64,
+    /// What a context takes of that memory.
+    pub overhead: u64,
+    pub multiprocessors: u32,
+    pub compute_capability: (u32, u32),
+    pub name: String,
+}
+
+impl fmt::Display for CardSettings {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { memory, overhead, multiprocessors, compute_capability: (major, minor), name } =
+            self;
+        write!(f, "{memory},{overhead},{multiprocessors},{major},{minor},{name}")
+    }
+}
+
+impl CardSettings {
+    pub fn parse(text: &str) -> Option<Self> {
+        let mut fields = text.splitn(6, ',');
+        Some(Self {
+            memory: fields.next()?.parse().ok()?,
+            overhead: fields.next()?.parse().ok()?,
+            multiprocessors: fields.next()?.parse().ok()?,
+            compute_capability: (fields.next()?.parse().ok()?, fields.next()?.parse().ok()?),
+            name: fields.next()?.into(),
+        })
+    }
+}
+
+/// What one process has done on one card. It is rewritten at each change, so a kill loses nothing.
+#[derive(Default)]
+pub struct Usage {
+    pub card: usize,
+    pub peak: u64,
+    /// The most that it would have held, had an allocation not been refused; 0 if none was.
+    pub refused: u64,
+    pub program: String,
+}
+
+impl fmt::Display for Usage {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{},{},{},{}", self.card, self.peak, self.refused, self.program)
+    }
+}
+
+impl Usage {
+    pub fn parse(text: &str) -> Option<Self> {
+        let mut fields = text.splitn(4, ',');
+        Some(Self {
+            card: fields.next()?.parse().ok()?,
+            peak: fields.next()?.parse().ok()?,
+            refused: fields.next()?.parse().ok()?,
+            program: fields.next()?.into(),
+        })
+    }
+}

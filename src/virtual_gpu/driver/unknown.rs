@@ -1,0 +1,48 @@
+//! The other calls that cudarc wraps. A program that only links them runs; one that makes such a call
+//! is stopped, since an error that it ignored would leave a wrong count.
+
+use std::io::Write;
+
+/// `EX_UNAVAILABLE`.
+const EXIT_CODE: i32 = 69;
+
+pub fn refuse(what: &str) -> ! {
+    let _ = writeln!(
+        std::io::stderr(),
+        "error: the virtual GPU does not implement {what}, so it cannot count this program"
+    );
+    std::process::exit(EXIT_CODE)
+}
+
+macro_rules! refuse {
+    ($($name:ident)*) => {$(
+        #[unsafe(no_mangle)]
+        pub extern "C" fn $name() -> ! {
+            refuse(concat!("`", stringify!($name), "`"))
+        }
+    )*};
+}
+
+refuse! {
+    cuCtxCreate_v3 cuCtxCreate_v4 cuCtxGetCacheConfig cuCtxGetLimit cuCtxGetStreamPriorityRange
+    cuCtxSetCacheConfig cuCtxSetFlags cuCtxSetLimit cuDestroyExternalMemory cuEventElapsedTime
+    cuEventElapsedTime_v2 cuExternalMemoryGetMappedBuffer cuFuncGetAttribute cuGraphClone
+    cuGraphDestroy cuGraphExecDestroy cuGraphInstantiateWithFlags cuGraphLaunch cuGraphUpload
+    cuImportExternalMemory cuLaunchCooperativeKernel cuLaunchHostFunc cuMemAdvise_v2
+    cuMemAllocFromPoolAsync cuMemAllocManaged cuMemPoolDestroy cuMemPrefetchAsync_v2
+    cuModuleGetGlobal_v2 cuOccupancyAvailableDynamicSMemPerBlock
+    cuOccupancyMaxActiveBlocksPerMultiprocessor cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags
+    cuOccupancyMaxActiveClusters cuOccupancyMaxPotentialBlockSize
+    cuOccupancyMaxPotentialBlockSizeWithFlags cuOccupancyMaxPotentialClusterSize cuProfilerStart
+    cuProfilerStop cuStreamAttachMemAsync cuStreamBeginCapture_v2 cuStreamEndCapture cublasDasum_v2
+    cublasDgemv_v2 cublasGemmGroupedBatchedEx cublasGetPointerMode_v2 cublasLtCreate cublasLtDestroy
+    cublasLtLoggerOpenFile cublasLtLoggerSetLevel cublasLtMatmul cublasLtMatmulAlgoGetHeuristic
+    cublasLtMatmulDescCreate cublasLtMatmulDescDestroy cublasLtMatmulDescSetAttribute
+    cublasLtMatmulPreferenceCreate cublasLtMatmulPreferenceDestroy
+    cublasLtMatmulPreferenceSetAttribute cublasLtMatrixLayoutCreate cublasLtMatrixLayoutDestroy
+    cublasLtMatrixLayoutSetAttribute cublasSasum_v2 cublasSetPointerMode_v2 cublasSgemv_v2
+    cudaFuncGetAttributes curandGenerate curandGenerateLogNormal curandGenerateLogNormalDouble
+    curandGenerateLongLong curandGeneratePoisson curandSetGeneratorOffset nvrtcCompileProgram
+    nvrtcCreateProgram nvrtcDestroyProgram nvrtcGetPTX nvrtcGetPTXSize nvrtcGetProgramLog
+    nvrtcGetProgramLogSize
+}

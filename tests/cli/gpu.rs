@@ -1,0 +1,58 @@
+//! A machine with a card, made of the virtual driver, the prediction worker and a stand-in NVML.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::LazyLock;
+
+use crate::support::*;
+
+/// The first test to ask for it waits while `runner predict` builds it.
+pub static WORKER: LazyLock<PathBuf> = LazyLock::new(|| {
+    let project = Project::new(&synthetic("m", ""));
+    project.runner(&["predict", "spec.toml"]).exits(0);
+    let doctor = project.runner(&["doctor"]).exits(0).stdout;
+    doctor.lines().find_map(|line| line.split_once("the worker is built: ")).unwrap().1.into()
+});
+
+/// A folder that, as on WSL2, holds `libnvidia-ml.so.1` and no other name for it.
+pub static NVML: LazyLock<PathBuf> = LazyLock::new(|| {
+    let (folder, scratch) =
+        (Path::new(SCRATCH).join("nvml"), tempfile::tempdir_in(SCRATCH).unwrap());
+    let mut rustc = Command::new("rustc");
+    rustc.args([
+        "--edition=2024",
+        "--crate-type=cdylib",
+        &format!("{REPOSITORY}/tests/stand_in/nvml.rs"),
+        "--out-dir",
+    ]);
+    Outcome::from(rustc.arg(scratch.path()).output().unwrap()).exits(0);
+    std::fs::create_dir_all(&folder).unwrap();
+    std::fs::rename(scratch.path().join("libnvml.so"), folder.join("libnvidia-ml.so.1")).unwrap();
+    folder
+});
+
+impl Project {
+    /// A program on a machine with an RTX 3050 Ti (overhead 200 MiB) and an RTX 3090 (350 MiB).
+    pub fn on_gpu_machine(&self, variables: &[&str], command: &[&str]) -> Command {
+        let start = ["virtual", "--quiet", "--gpu", "rtx3050ti", "--gpu", "rtx3090", "--", "env"];
+        let mut program = self.program(RUNNER, &[&start, variables, command].concat());
+        program.env("LD_LIBRARY_PATH", &*NVML).env("RUNNER_WORKER", &*WORKER);
+        program
+    }
+
+    pub fn runner_on_gpu(&self, variables: &[&str], arguments: &[&str]) -> Outcome {
+        self.on_gpu_machine(variables, &[&[RUNNER], arguments].concat()).output().unwrap().into()
+    }
+
+    /// Gives the run as JSON.
+    pub fn run_on_gpu(&self, variables: &[&str], device: &str) -> serde_json::Value {
+        self.runner_on_gpu(variables, &["run", "spec.toml", "--device", device, "--format", "json"])
+            .exits(0)
+            .json()
+    }
+
+    pub fn predict(&self, flags: &[&str]) -> Outcome {
+        LazyLock::force(&WORKER);
+        self.runner(&[&["predict", "spec.toml"], flags].concat())
+    }
+}

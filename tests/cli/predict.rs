@@ -1,0 +1,204 @@
+//! `runner predict` and `runner virtual`.
+
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::process::Stdio;
+
+use crate::gpu::WORKER;
+use crate::support::*;
+
+const SMALL_MODELS: &str = "
+[defaults]
+modes = ['inference', 'training']
+precisions = ['f32', 'f16', 'bf16', 'int8', 'int4']
+exclude = { mode = 'training', precision = ['f16', 'bf16', 'int8', 'int4'] }
+batch_sizes = [1, 9]
+[[model]]
+kind = 'dqn'
+params.hidden = 32
+[[model]]
+kind = 'ppo'
+params.hidden = 32
+[[model]]
+kind = 'liquid'
+params.hidden = 32
+[[model]]
+kind = 'mamba2'
+params = { d_model = 32, layers = 1, d_state = 8, seq_len = 10, chunk_size = 4 }
+[[model]]
+kind = 'transformer'
+params = { d_model = 32, layers = 1, seq_len = 8 }
+[[model]]
+kind = 'tft'
+params = { static = 2, known = 2, unknown = 2, hidden = 32, layers = 1, seq_len = 4, horizon = 2 }
+";
+
+#[test]
+fn an_mlps_peak_is_the_one_worked_out_by_hand() {
+    let project = Project::new(
+        "[[model]]\nkind = 'dqn'\nbatch_sizes = 32\nparams = { inputs = 8, hidden = 16, actions = 4 }",
+    );
+    project.predict(&[]).exits(0);
+    let weights = 4 * (8 * 16 + 16 + 16 * 4 + 4);
+    let input = 4 * 32 * 8;
+    // The peak comes as the hidden layer adds its bias. The product and the sum are both live, and
+    // the broadcasting kernel gets the dimensions and both operands' strides: six 64-bit numbers.
+    // The ReLU that follows holds the same two sizes without those, and the head is narrower.
+    let (product, sum, layout) = (4 * 32 * 16, 4 * 32 * 16, 6 * 8);
+    assert_eq!(project.values("dqn", "resident_memory"), [f64::from(weights + input)]);
+    assert_eq!(
+        project.values("dqn", "peak_memory"),
+        [f64::from(weights + input + product + sum + layout)]
+    );
+}
+
+#[test]
+fn blank_weights_take_the_same_bytes_as_real_ones_every_time() {
+    let project = Project::new(SMALL_MODELS);
+    project.predict(&[]).exits(0).prints("72 cases: 72 ok");
+    project.predict(&[]).exits(0);
+    project.run_on_gpu(&[], "cuda");
+    let agreeing: Vec<bool> = project.column(
+        "SELECT count(*) = 3 AND min(value) = max(value) FROM results
+         WHERE metric IN ('peak_memory', 'resident_memory', 'weight_memory') GROUP BY model, precision, mode, batch_size, metric",
+    );
+    assert_eq!(agreeing, [true; 72 * 3]);
+}
+
+#[test]
+fn a_prediction_judges_memory_skips_time_and_says_what_it_is() {
+    let thresholds = "[[threshold]]\nmetric = 'peak_memory'\nwhere.device = 'cuda'\nmax = '1 MiB'\n[[threshold]]\nmetric = 'latency'\nmax = '1 s'";
+    let project = Project::new(&(synthetic("m", "spike_bytes = 2000000") + thresholds));
+    project.predict(&[]).exits(1);
+    assert_eq!(
+        project.column::<String>("SELECT device || ' ' || verdict FROM verdicts"),
+        ["virtual fail", "virtual skipped"]
+    );
+    assert_eq!(
+        project.column::<String>("SELECT metric FROM results ORDER BY 1"),
+        ["peak_memory", "resident_memory"]
+    );
+    for report in ["results/spec.predicted.md", "results/spec.predicted.html"] {
+        ["(predicted)", "predicted, not measured", "leaves out the context"]
+            .iter()
+            .for_each(|part| assert_has(&project.read(report), part));
+    }
+}
+
+#[test]
+fn a_case_that_does_not_fit_says_how_much_it_needs_and_another_card_can_be_tried() {
+    let project = Project::new(
+        &("[target]\ngpu = 'rtx3050ti'\nsafe = '20%'\n".to_owned()
+            + &synthetic("m", "spike_bytes = 6291456000")),
+    );
+    project.predict(&[]).exits(0).prints("needs 6000 MiB plus 200 MiB of overhead");
+    let run = project.predict(&["--gpu", "RTX 3090", "--format", "json"]).exits(0).json();
+    assert_eq!([&run["target"]["gpu"], &run["cases"][0]["fit"]], ["rtx3090", "tight"]);
+    project.predict(&["--gpu", "rtx309"]).exits(2).logs("did you mean `rtx3090`?");
+}
+
+/// A cache of its own, and a cargo that notes each call and hands over the worker that is already built.
+fn with_stand_in_cargo(project: &Project, script: &str) -> std::process::Command {
+    let answer = serde_json::json!({ "executable": *WORKER });
+    project
+        .write("cargo", format!("#!/bin/sh\necho call >> \"$CALLS\"\n{script}\necho '{answer}'\n"));
+    fs::set_permissions(project.path("cargo"), fs::Permissions::from_mode(0o755)).unwrap();
+    let mut command = project.program(RUNNER, &["predict", "spec.toml"]);
+    command
+        .env("RUNNER_CACHE_DIR", project.path("cache"))
+        .env("CARGO", project.path("cargo"))
+        .env("CALLS", project.path("calls"));
+    command
+}
+
+#[test]
+fn predictions_that_start_together_build_once() {
+    let project = Project::new(&synthetic("m", ""));
+    let mut command = with_stand_in_cargo(&project, "sleep 1");
+    let children: Vec<_> = (0..3)
+        .map(|_| command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap())
+        .collect();
+    children
+        .into_iter()
+        .for_each(|child| drop(Outcome::from(child.wait_with_output().unwrap()).exits(0)));
+    assert_eq!(project.read("calls"), "call\n");
+    assert_eq!(project.column::<u32>("SELECT DISTINCT run_id FROM results ORDER BY 1"), [1, 2, 3]);
+}
+
+#[test]
+fn a_build_that_failed_or_was_killed_leaves_nothing_that_passes_for_a_worker() {
+    let project = Project::new(&synthetic("m", ""));
+    let attempt = |script| Outcome::from(with_stand_in_cargo(&project, script).output().unwrap());
+    attempt("echo 'no network' >&2; exit 101").exits(2).logs("no network");
+    attempt("kill -INT $PPID").exits(130);
+    assert_eq!(attempt("kill -KILL $PPID").code, None);
+    assert!(!project.path("results").exists());
+    attempt("").exits(0);
+    assert_eq!(project.read("calls").lines().count(), 4);
+
+    let mut without_cargo = with_stand_in_cargo(&project, "");
+    without_cargo.env("RUNNER_CACHE_DIR", project.path("another")).env("CARGO", "no-such-cargo");
+    Outcome::from(without_cargo.output().unwrap()).exits(2).logs("cannot run `no-such-cargo`");
+}
+
+#[test]
+fn a_build_with_empty_kernels_has_its_own_folder_and_cannot_start_on_a_real_driver() {
+    let project = Project::new("");
+    let mut command = project.program(RUNNER, &["virtual", "--", "printenv", "CARGO_TARGET_DIR"]);
+    let output = command.env("CARGO_TARGET_DIR", "/builds").output().unwrap();
+    Outcome::from(output)
+        .exits(0)
+        .prints("/builds/virtual-gpu\n")
+        .logs("No program used the virtual GPU");
+    Outcome::from(project.program(&*WORKER, &[]).output().unwrap())
+        .exits(127)
+        .logs("librunner_virtual_gpu.so");
+    project
+        .runner(&["virtual", "--", "no-such-program"])
+        .exits(2)
+        .logs("cannot run `no-such-program`");
+}
+
+const PROGRAM: &str = r#"
+use candle_core::{DType, Device, Result, Tensor};
+
+fn main() -> Result<()> {
+    let device = Device::new_cuda(0)?;
+    let Ok(side) = std::env::args().nth(1).unwrap().parse::<usize>() else {
+        let stream = device.as_cuda_device()?.cuda_stream();
+        let mode = candle_core::cuda::cudarc::driver::sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_GLOBAL;
+        return Ok(drop(stream.begin_capture(mode)));
+    };
+    let matrix = Tensor::ones((side, side), DType::F32, &device)?;
+    println!("{:?}", matrix.matmul(&matrix)?.shape());
+    Ok(())
+}
+"#;
+
+#[test]
+fn a_program_with_no_line_of_ours_gets_its_peak() {
+    let project = Project::new("");
+    let manifest = "[package]\nname = 'theirs'\nedition = '2024'\n[dependencies]\ncandle-core = { version = '0.11.1', features = ['cuda'] }\n\
+                    [profile.dev]\ndebug = false\ndebug-assertions = false\noverflow-checks = false\nincremental = false\n";
+    project.write("Cargo.toml", manifest);
+    project.write("Cargo.lock", fs::read(format!("{REPOSITORY}/Cargo.lock")).unwrap());
+    project.write("src/main.rs", PROGRAM);
+    // Sharing the worker's target folder and profile only saves building most of candle again.
+    let target = WORKER.with_file_name("target");
+    let run = |flags: &[&str], argument| {
+        let cargo = ["cargo", "run", "--quiet", "--target-dir", target.to_str().unwrap(), argument];
+        project.runner(
+            &[&["virtual"], flags, &["--", "env", "-u", "CARGO_BUILD_BUILD_DIR"], &cargo].concat(),
+        )
+    };
+    run(&[], "1024")
+        .exits(0)
+        .prints("[1024, 1024]\ntheirs: predicted peak 8 MiB (8388608 bytes) on rtx3050ti");
+    run(&[], "25000")
+        .exits(1)
+        .logs("CUDA_ERROR_OUT_OF_MEMORY")
+        .prints("ran out of memory on the way to 4768 MiB");
+    run(&["--unlimited"], "25000").exits(0).prints("(5000000000 bytes)").prints("does not fit");
+    run(&["--gpu", "rtx3060"], "25000").exits(0).prints("safe");
+    run(&[], "capture").exits(69).logs("does not implement `cuStreamBeginCapture_v2`");
+}
