@@ -1,6 +1,8 @@
 //! Speed and memory targets, measured on the real binary: `cargo bench`, or `cargo bench -- NAME`.
 
+mod gate;
 mod isolation;
+mod scale;
 mod support;
 
 use std::process::ExitCode;
@@ -9,7 +11,8 @@ use support::Figure;
 
 type Benchmark = fn() -> Vec<Figure>;
 
-const BENCHMARKS: &[(&str, Benchmark)] = &[("isolation", isolation::measure)];
+const BENCHMARKS: &[(&str, Benchmark)] =
+    &[("isolation", isolation::measure), ("scale", scale::measure), ("gate", gate::measure)];
 
 fn main() -> ExitCode {
     let names: Vec<String> =

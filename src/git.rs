@@ -24,6 +24,14 @@ impl Repository {
         &self,
         arguments: impl IntoIterator<Item = S>,
     ) -> Result<String, String> {
+        self.git_with(arguments, &[])
+    }
+
+    fn git_with<S: AsRef<OsStr>>(
+        &self,
+        arguments: impl IntoIterator<Item = S>,
+        variables: &[(&str, &Path)],
+    ) -> Result<String, String> {
         let mut command = Command::new("git");
         command
             .arg("--no-optional-locks")
@@ -35,7 +43,10 @@ impl Repository {
         for name in ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"] {
             command.env_remove(name);
         }
-        let output = command.output().map_err(|error| format!("cannot run git: {error}"))?;
+        let output = command
+            .envs(variables.iter().copied())
+            .output()
+            .map_err(|error| format!("cannot run git: {error}"))?;
         let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).trim_end().to_owned();
         if output.status.success() { Ok(text(&output.stdout)) } else { Err(text(&output.stderr)) }
     }
@@ -50,6 +61,33 @@ impl Repository {
             &format!("{revision}^{{commit}}"),
         ])
         .ok()
+    }
+
+    /// The top of the working tree.
+    pub fn root(&self) -> Result<PathBuf, String> {
+        self.git(["rev-parse", "--show-toplevel"]).map(PathBuf::from)
+    }
+
+    /// Writes a commit's files into `scratch`, and gives the folder that holds them. Unlike
+    /// `git worktree`, this changes nothing in the repository, so even a kill leaves no trace there.
+    pub fn check_out(&self, commit: &str, scratch: &Path) -> Result<PathBuf, String> {
+        let (index, tree) = (scratch.join("index"), scratch.join("tree"));
+        std::fs::create_dir(&tree).map_err(|error| error.to_string())?;
+        let git_folder = PathBuf::from(self.git(["rev-parse", "--absolute-git-dir"])?);
+        let settings = [
+            "core.sparseCheckout=false",
+            "core.splitIndex=false",
+            "core.fsmonitor=false",
+            "core.hooksPath=/dev/null",
+        ];
+        let arguments = settings.into_iter().flat_map(|setting| ["-c", setting]);
+        let arguments =
+            arguments.chain(["read-tree", "--reset", "-u", "--no-recurse-submodules", commit]);
+        Self::at(&tree).git_with(
+            arguments,
+            &[("GIT_DIR", &git_folder), ("GIT_WORK_TREE", &tree), ("GIT_INDEX_FILE", &index)],
+        )?;
+        Ok(tree)
     }
 
     /// Whether a tracked file has changed, or the spec is not tracked. Other untracked files, such

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use crate::domain::case::{Case, DeviceKind};
 use crate::domain::machine::{Host, Machine};
-use crate::domain::metric::Measurement;
-use crate::domain::record::{Outcome, Record};
+use crate::domain::metric::{Measurement, Metric};
+use crate::domain::record::{Outcome, Record, Repeat, Stop};
 use crate::domain::run::{Entry, Run};
 use crate::spec::Spec;
 use crate::workloads::Registry;
@@ -18,12 +18,19 @@ pub fn ok(figure: Measurement) -> Record {
     Record { measurements: vec![figure], ..ended(Outcome::Ok) }
 }
 
+/// A case whose processes had these medians.
+pub fn timed(medians: &[f64]) -> Record {
+    let repeats =
+        medians.iter().filter_map(|&median| Repeat::new(3, Stop::Steady, vec![median])).collect();
+    Record { repeats, ..ok(Metric::Latency.measured(medians[0], "timed")) }
+}
+
 pub fn run(spec: &str, filters: &[&str], record: impl Fn(&Case) -> Record) -> Run {
     let filters: Vec<String> = filters.iter().map(ToString::to_string).collect();
     let spec = Spec::parse(spec, "test", &Registry::built_in().catalog(), &[]).unwrap();
     let plan = spec.plan(DeviceKind::Cpu, &filters).unwrap();
     let info = serde_json::json!({
-        "id": 1, "uuid": "", "started_at": "", "status": "finished", "device": "cpu", "spec_path": "",
+        "id": 1, "uuid": uuid::Uuid::new_v4().to_string(), "started_at": "", "status": "finished", "device": "cpu", "spec_path": "",
         "spec_text": "", "runner_version": "", "candle_version": "", "filters": filters, "overrides": [],
         "strict": false, "environment": {}, "warnings": [],
     });

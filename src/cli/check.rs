@@ -2,11 +2,11 @@
 
 use std::collections::HashSet;
 
-use clap::ValueEnum;
 use serde_json::json;
 
+use super::Failure;
+use super::output::{self, ListFormat};
 use super::spec_file::{SpecArguments, SpecFile};
-use super::{Failure, output};
 use crate::analysis::tally::Conclusion;
 use crate::domain::case::{Case, DeviceKind};
 use crate::domain::named::Named;
@@ -24,13 +24,7 @@ pub struct Arguments {
     device: Option<DeviceKind>,
     /// The list's form
     #[arg(long, value_enum, ignore_case = true, default_value = "text")]
-    format: Format,
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-enum Format {
-    Text,
-    Json,
+    format: ListFormat,
 }
 
 fn device(text: &str) -> Result<DeviceKind, &'static str> {
@@ -67,7 +61,7 @@ pub fn main(arguments: &Arguments) -> Result<Conclusion, Failure> {
         plans.iter().flat_map(|(_, plan)| &plan.cases).filter(|case| listed.insert(case.key()));
 
     let experiment = &file.spec.experiment;
-    if let Format::Json = arguments.format {
+    if let ListFormat::Json = arguments.format {
         let case = |case: &Case| {
             json!({
                 "model": case.model(), "kind": case.definition.kind, "params": case.definition.params,

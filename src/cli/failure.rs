@@ -8,6 +8,7 @@ use crate::report::escape;
 use crate::report::templates::TemplateError;
 use crate::spec::SpecError;
 use crate::store::StoreError;
+use crate::sys;
 
 const BAD_USAGE: u8 = 2;
 
@@ -38,7 +39,8 @@ impl Failure {
 
     /// Prints the failure, and gives the exit code.
     pub fn report(&self) -> u8 {
-        match self {
+        // Ctrl-C also reaches the programs that we run, whose failure is then no news.
+        match if sys::interrupted() { &Self::Interrupted } else { self } {
             Self::InSpec { error, path, text } => {
                 output::log(&error.render(path, text, output::color_on_stderr()))
             }

@@ -1,10 +1,16 @@
 //! Arguments and terminal output, with a file for each command.
 
+mod against;
 mod check;
 mod devices;
+mod diff;
 mod doctor;
+mod execution;
+mod export;
 mod failure;
 mod files;
+mod history;
+mod merge;
 mod output;
 mod predict;
 mod progress;
@@ -14,6 +20,7 @@ mod runs;
 mod session;
 mod show;
 mod spec_file;
+mod summary;
 mod virtual_gpu;
 
 use std::process::ExitCode;
@@ -25,9 +32,9 @@ use crate::analysis::tally::Conclusion;
 
 const EXIT_CODES: &str = "Exit codes:
   0    Done, and nothing failed
-  1    A threshold failed
+  1    A threshold failed, or a diff found a regression
   2    Bad usage, spec or database
-  3    A case crashed or timed out, or every case was unsupported
+  3    A case crashed or timed out, every case was unsupported, or nothing could be compared
   130  Interrupted; the finished cases are stored";
 
 /// Measures whether a model fits a GPU, and how fast it runs.
@@ -50,6 +57,14 @@ enum Command {
     Report(report::Arguments),
     /// Print a run's cases in full, with the logs of those that failed
     Show(show::Arguments),
+    /// Compare two runs, and exit 1 on a regression
+    Diff(diff::Arguments),
+    /// List the runs, or follow a metric over them
+    History(history::Arguments),
+    /// Write a run as CSV, JSON, JUnit XML or Bencher's format
+    Export(export::Arguments),
+    /// Add the runs of other databases to one
+    Merge(merge::Arguments),
     /// Build or run any candle program against the virtual GPU, and print its peak
     Virtual(virtual_gpu::Arguments),
     /// Say what this machine can measure, and how to fix what it cannot
@@ -67,6 +82,10 @@ fn dispatch(command: Command) -> Result<u8, Failure> {
         Command::Check(arguments) => check::main(&arguments)?,
         Command::Report(arguments) => report::main(&arguments)?,
         Command::Show(arguments) => show::main(&arguments)?,
+        Command::Diff(arguments) => diff::main(&arguments)?,
+        Command::History(arguments) => history::main(&arguments)?,
+        Command::Export(arguments) => export::main(&arguments)?,
+        Command::Merge(arguments) => merge::main(&arguments)?,
         Command::Virtual(arguments) => return virtual_gpu::main(&arguments),
         Command::Doctor => doctor::main()?,
     };

@@ -18,6 +18,12 @@ pub enum Format {
     Json,
 }
 
+#[derive(Clone, Copy, ValueEnum)]
+pub enum ListFormat {
+    Text,
+    Json,
+}
+
 fn wants_color(stream: impl IsTerminal) -> bool {
     let is = |name, test: fn(&std::ffi::OsStr) -> bool| {
         std::env::var_os(name).is_some_and(|value| test(&value))

@@ -3,8 +3,7 @@
 use std::sync::Arc;
 
 use super::devices::Devices;
-use super::session::{self, SessionArguments};
-use super::spec_file::SpecFile;
+use super::session::{Session, SessionArguments};
 use super::{Failure, output};
 use crate::analysis::tally::Conclusion;
 use crate::builder::{self, Cache};
@@ -31,19 +30,16 @@ pub fn preset(name: &str) -> Result<&'static Preset, String> {
 }
 
 pub fn main(arguments: &Arguments) -> Result<Conclusion, Failure> {
-    let session = &arguments.session;
-    let mut file = SpecFile::load(&session.spec.spec, &session.spec.set)?;
-    if let Some(preset) = arguments.gpu {
-        file.spec.replace_card(preset);
-    }
-    // A mistake in a filter should not wait for the build.
-    file.plan(DeviceKind::Virtual, &session.spec.only)?;
     sys::catch_interrupts();
-    let devices = virtual_devices(file.spec.experiment.target.as_ref(), session.quiet)?;
-    if !session.quiet {
+    let (session, quiet) =
+        (Session::open(&arguments.session, arguments.gpu)?, arguments.session.quiet);
+    // A mistake in a filter should not wait for the build.
+    let plan = session.file.plan(DeviceKind::Virtual, &arguments.session.spec.only)?;
+    let devices = virtual_devices(plan.experiment.target.as_ref(), quiet)?;
+    if !quiet {
         output::say(&format!("Predicting on the {}", devices.fleet.lanes[0].machine.title()));
     }
-    session::carry_out(session, &file, &devices)
+    session.carry_out(&devices)
 }
 
 /// A lane for each core, since nothing is timed.

@@ -49,18 +49,18 @@ impl Progress {
         }
     }
 
-    pub fn finished(&mut self, case: &Case, record: &Record) {
+    pub fn finished(&mut self, line: &Line) {
         match self {
             Self::Quiet => {}
             Self::Bar(bar) => {
-                if record.outcome != Outcome::Ok {
-                    bar.println(escape::line(&describe(case, record)));
+                if !line.is_ok {
+                    bar.println(escape::line(&line.text));
                 }
                 bar.inc(1);
             }
             Self::Lines { done, total } => {
                 *done += 1;
-                output::say(&format!("[{done}/{total}] {}", describe(case, record)));
+                output::say(&format!("[{done}/{total}] {}", line.text));
             }
         }
     }
@@ -74,16 +74,32 @@ impl Drop for Progress {
     }
 }
 
-fn describe(case: &Case, record: &Record) -> String {
-    let figure = |(metric, name): (Metric, &str)| {
-        Some(format!(", {name} {}", record.get(metric.name())?.text()))
-    };
-    let details = match &record.reason {
-        Some(reason) => format!(": {reason}"),
-        None => [(Metric::PeakMemory, "peak"), (Metric::Latency, "step")]
-            .into_iter()
-            .filter_map(figure)
-            .collect(),
-    };
-    format!("{case}: {}{details}", record.outcome)
+/// What is said of a case that has finished.
+pub struct Line {
+    text: String,
+    is_ok: bool,
+}
+
+impl Line {
+    pub fn new(case: &Case, record: &Record) -> Self {
+        let figure = |(metric, name): (Metric, &str)| {
+            Some(format!(", {name} {}", record.get(metric.name())?.text()))
+        };
+        let details: String = match &record.reason {
+            Some(reason) => format!(": {reason}"),
+            None => [(Metric::PeakMemory, "peak"), (Metric::Latency, "step")]
+                .into_iter()
+                .filter_map(figure)
+                .collect(),
+        };
+        let processes = if record.repeats.len() > 1 {
+            format!(" over {} processes", record.repeats.len())
+        } else {
+            String::new()
+        };
+        Self {
+            text: format!("{case}: {}{details}{processes}", record.outcome),
+            is_ok: record.outcome == Outcome::Ok,
+        }
+    }
 }

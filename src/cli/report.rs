@@ -15,14 +15,19 @@ pub struct Arguments {
     /// The folder to write to [default: the database's]
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
+    /// A folder whose templates replace those of the same name
+    #[arg(long, value_name = "DIR")]
+    templates: Option<PathBuf>,
 }
 
 pub fn main(arguments: &Arguments) -> Result<Conclusion, Failure> {
-    let run = arguments.run.load(Detail::Everything)?;
+    let templates = Templates::new(arguments.templates.as_deref())?;
+    let (database, run) = arguments.run.load(Detail::Figures)?;
     let mut page = output::page();
     for path in files::write_reports(
-        &run,
-        &Templates::built_in(),
+        &run.into(),
+        &database.store,
+        &templates,
         &arguments.run.db,
         arguments.out.as_deref(),
     )? {

@@ -1,8 +1,7 @@
 //! `runner run`.
 
 use super::devices::{self, Choice};
-use super::session::{self, SessionArguments};
-use super::spec_file::SpecFile;
+use super::session::{Session, SessionArguments};
 use super::{Failure, output};
 use crate::analysis::tally::Conclusion;
 use crate::sys;
@@ -17,12 +16,11 @@ pub struct Arguments {
 }
 
 pub fn main(arguments: &Arguments) -> Result<Conclusion, Failure> {
-    let session = &arguments.session;
-    let file = SpecFile::load(&session.spec.spec, &session.spec.set)?;
     sys::catch_interrupts();
-    let devices = devices::choose(&arguments.device, file.spec.pins_a_gpu())?;
-    if !session.quiet {
+    let session = Session::open(&arguments.session, None)?;
+    let devices = devices::choose(&arguments.device, session.pins_a_gpu())?;
+    if !arguments.session.quiet {
         output::say(&devices.announcement(&arguments.device));
     }
-    session::carry_out(session, &file, &devices)
+    session.carry_out(&devices)
 }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use super::Failure;
 use crate::analysis::verdicts;
 use crate::domain::case::DeviceKind;
-use crate::domain::run::{Run, RunInfo, Status};
+use crate::domain::run::{Listing, Run, RunInfo, Status};
 use crate::git::Repository;
 use crate::store::{Detail, Store};
 
@@ -22,9 +22,10 @@ pub struct RunArguments {
 }
 
 impl RunArguments {
-    pub fn load(&self, detail: Detail) -> Result<Run, Failure> {
+    pub fn load(&self, detail: Detail) -> Result<(Database, Run), Failure> {
         let database = Database::open(&self.db)?;
-        database.load(database.find(self.run.as_deref(), None)?, detail)
+        let run = database.load(database.find(self.run.as_deref(), None)?.id, detail)?;
+        Ok((database, run))
     }
 }
 
@@ -43,9 +44,9 @@ fn id_of(text: &str) -> Option<u64> {
 
 pub struct Database {
     path: PathBuf,
-    store: Store,
+    pub store: Store,
     /// Oldest first.
-    pub runs: Vec<RunInfo>,
+    pub runs: Vec<Listing>,
 }
 
 impl Database {
@@ -55,12 +56,24 @@ impl Database {
     }
 
     /// A run that was killed has stored no verdicts, so it gets those that its cases allow.
-    pub fn load(&self, info: &RunInfo, detail: Detail) -> Result<Run, Failure> {
-        let mut run = self.store.load(info.id, detail)?;
+    pub fn load(&self, id: u64, detail: Detail) -> Result<Run, Failure> {
+        let mut run = self.store.load(id, detail)?;
         if run.info.status == Status::Unfinished {
             run.judgements = verdicts::judge(&run);
         }
         Ok(run)
+    }
+
+    fn newest_first(&self) -> impl Iterator<Item = &RunInfo> + Clone {
+        self.runs.iter().rev().map(|run| &run.info)
+    }
+
+    /// The run with this id or label; with no name, the newest.
+    pub fn find_exactly(&self, name: Option<&str>) -> Option<&RunInfo> {
+        let is_named = |run: &RunInfo, name: &str| {
+            Some(run.id) == id_of(name) || run.label.as_deref() == Some(name)
+        };
+        self.newest_first().find(|run| name.is_none_or(|name| is_named(run, name.trim())))
     }
 
     /// A revision means its newest clean, complete run, on `device` if one is given.
@@ -69,23 +82,19 @@ impl Database {
         name: Option<&str>,
         device: Option<DeviceKind>,
     ) -> Result<&RunInfo, Failure> {
-        let path = self.path.display();
-        let newest_first = || self.runs.iter().rev();
-        let Some(name) = name.map(str::trim) else {
-            return self.runs.last().ok_or_else(|| Failure::new(format!("{path} holds no run")));
-        };
-        if let Some(run) = newest_first()
-            .find(|run| Some(run.id) == id_of(name) || run.label.as_deref() == Some(name))
-        {
+        if let Some(run) = self.find_exactly(name) {
             return Ok(run);
         }
+        let path = self.path.display();
+        let name = name.ok_or_else(|| Failure::new(format!("{path} holds no run")))?.trim();
         let commit = self.commit(name).ok_or_else(|| {
             Failure::with_hint(
                 format!("{path} has no run with the id or label `{name}`, and no repository here has that revision"),
                 self.listing(),
             )
         })?;
-        let of_commit = newest_first()
+        let of_commit = self
+            .newest_first()
             .filter(|run| run.git_commit.as_ref().is_some_and(|own| own.starts_with(&commit)));
         of_commit.clone().find(|run| flaw(run, device).is_none()).ok_or_else(|| {
             let flaws: Vec<_> = of_commit
@@ -121,7 +130,7 @@ impl Database {
             0 => "it holds no run".into(),
             _ => format!(
                 "its newest runs are {}",
-                self.runs.iter().rev().take(8).map(name).collect::<Vec<_>>().join(", ")
+                self.newest_first().take(8).map(name).collect::<Vec<_>>().join(", ")
             ),
         }
     }

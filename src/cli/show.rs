@@ -27,7 +27,7 @@ pub struct Arguments {
 }
 
 pub fn main(arguments: &Arguments) -> Result<Conclusion, Failure> {
-    let run = arguments.run.load(Detail::Everything)?;
+    let (_, run) = arguments.run.load(Detail::Everything)?;
     let filter = options::filter(&arguments.only, run.entries.iter().map(|entry| &entry.case))?;
     let mut verdicts: Vec<Vec<&Judgement>> = vec![Vec::new(); run.entries.len()];
     for judgement in &run.judgements {
@@ -73,7 +73,7 @@ fn describe(page: &mut Page, run: &Run, entry: &Entry, verdicts: &[&Judgement], 
     for repeat in &record.repeats {
         let (warmups, samples) =
             (count(repeat.warmups as usize, "warm-up step"), count(repeat.samples.len(), "sample"));
-        let median = repeat.median().map(seconds).unwrap_or_default();
+        let median = seconds(repeat.median);
         page.line(&format!(
             "  process: {warmups}, then {samples} with median {median}; stopped: {}",
             repeat.stop
@@ -82,13 +82,11 @@ fn describe(page: &mut Page, run: &Run, entry: &Entry, verdicts: &[&Judgement], 
     record.notes.iter().for_each(|note| page.line(&format!("  note: {note}")));
     for judgement in verdicts {
         let threshold = &run.experiment.thresholds[judgement.threshold];
-        let value = judgement.value.map(|value| threshold.unit.format(value));
-        let why = value.into_iter().chain(judgement.reason.clone()).collect::<Vec<_>>().join(", ");
         page.line(&format!(
-            "  {}: {} ({why}; expected {})",
+            "  {}: {} ({})",
             judgement.verdict,
             threshold.name,
-            threshold.expectation()
+            judgement.explain(threshold)
         ));
     }
     if (all_logs || record.outcome != Outcome::Ok) && !record.log.is_empty() {

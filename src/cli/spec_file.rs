@@ -27,12 +27,17 @@ pub struct SpecFile {
 
 impl SpecFile {
     pub fn load(path: &Path, overrides: &[String]) -> Result<Self, Failure> {
+        Self::load_as(path, &path.display().to_string(), overrides)
+    }
+
+    /// `shown` is what errors call the file.
+    pub fn load_as(path: &Path, shown: &str, overrides: &[String]) -> Result<Self, Failure> {
         let text = source::read(path)?;
         let name = path.file_stem().unwrap_or_default().to_string_lossy();
         match Spec::parse(&text, &name, &Registry::built_in().catalog(), overrides) {
             Ok(spec) => Ok(Self { text, spec }),
             Err(error) if error.span.is_none() => Err(error.into()),
-            Err(error) => Err(Failure::InSpec { error, path: path.display().to_string(), text }),
+            Err(error) => Err(Failure::InSpec { error, path: shown.into(), text }),
         }
     }
 

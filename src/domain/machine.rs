@@ -68,6 +68,18 @@ impl Machine {
         }
     }
 
+    /// Whether timings on the two can be compared: the same hardware, if not the same host.
+    pub fn is_like(&self, other: &Self) -> bool {
+        let hardware = |machine: &Self| {
+            (
+                machine.host.cpu.clone(),
+                machine.host.cores,
+                machine.gpu.as_ref().map(|gpu| gpu.name.clone()),
+            )
+        };
+        hardware(self) == hardware(other)
+    }
+
     /// What may distort the figures that are taken on it.
     pub fn cautions(&self) -> Vec<String> {
         let mut cautions = Vec::new();

@@ -8,6 +8,7 @@ use super::machine::Machine;
 use super::metric::{Measurement, Metric};
 use super::named::{Named, named_enum};
 use super::stats::Sorted;
+use super::target::{Fit, Target};
 
 named_enum! {
     Outcome as "outcome" {
@@ -20,6 +21,11 @@ named_enum! {
 }
 
 impl Outcome {
+    /// Whether the case answered the question. Not fitting is an answer.
+    pub fn is_result(self) -> bool {
+        matches!(self, Self::Ok | Self::Oom)
+    }
+
     pub fn is_fault(self) -> bool {
         matches!(self, Self::Timeout | Self::Crashed)
     }
@@ -39,7 +45,9 @@ named_enum! {
 pub struct Repeat {
     pub warmups: u64,
     pub stop: Stop,
-    /// Seconds per step, in order.
+    pub count: u64,
+    pub median: f64,
+    /// Seconds per step, in order. Empty where only the figures were loaded.
     pub samples: Vec<f64>,
 }
 
@@ -81,13 +89,24 @@ impl Record {
         self.measurements.iter().find(|measurement| measurement.gauge.metric == metric)
     }
 
+    /// How much room the case has left, if it fits a target.
+    pub fn fit(&self, target: Option<&Target>) -> Option<Fit> {
+        Some(target?.fit(self.value(Metric::TargetShare)?)).filter(|_| self.outcome == Outcome::Ok)
+    }
+
+    /// Each process's median step.
+    pub fn medians(&self) -> Vec<f64> {
+        self.repeats.iter().map(|repeat| repeat.median).collect()
+    }
+
     pub fn value(&self, metric: Metric) -> Option<f64> {
         self.get(metric.name()).map(|measurement| measurement.value)
     }
 }
 
 impl Repeat {
-    pub fn median(&self) -> Option<f64> {
-        Some(Sorted::new(self.samples.iter().copied())?.median())
+    pub fn new(warmups: u64, stop: Stop, samples: Vec<f64>) -> Option<Self> {
+        let median = Sorted::new(samples.iter().copied())?.median();
+        Some(Self { warmups, stop, count: samples.len() as u64, median, samples })
     }
 }

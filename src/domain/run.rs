@@ -1,11 +1,14 @@
 //! A run: one experiment, carried out once.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
 use super::case::{Case, DeviceKind};
 use super::experiment::Experiment;
+use super::machine::Machine;
+use super::metric::Measurement;
 use super::named::named_enum;
 use super::record::Record;
 use super::threshold::Judgement;
@@ -47,6 +50,34 @@ pub struct RunInfo {
     /// The variables that change how candle or the allocator behaves.
     pub environment: BTreeMap<String, String>,
     pub warnings: Vec<String>,
+    /// The UUID of the run that this one took turns with, under `--against`.
+    pub paired_with: Option<String>,
+}
+
+impl RunInfo {
+    /// The flags that made the run differ from its spec.
+    pub fn changes(&self) -> Vec<String> {
+        let filters = self.filters.iter().map(|filter| format!("--only {filter}"));
+        filters.chain(self.overrides.iter().map(|set| format!("--set {set}"))).collect()
+    }
+}
+
+/// A run as a list of runs has it.
+#[derive(Serialize)]
+pub struct Listing {
+    #[serde(flatten)]
+    pub info: RunInfo,
+    pub experiment: String,
+    pub cases: usize,
+}
+
+/// One value in the history of a metric.
+pub struct Point {
+    pub run: u64,
+    pub experiment: Arc<str>,
+    pub case: Case,
+    pub machine: Arc<Machine>,
+    pub figure: Measurement,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -69,8 +100,42 @@ impl Run {
         self.info.device == DeviceKind::Virtual
     }
 
+    /// Each machine that ran a case, in order of first use.
+    pub fn machines(&self) -> Vec<&Machine> {
+        let mut machines: Vec<&Machine> = Vec::new();
+        for (_, record) in self.records() {
+            if !machines
+                .iter()
+                .any(|&known| std::ptr::eq(known, &*record.machine) || *known == *record.machine)
+            {
+                machines.push(&record.machine);
+            }
+        }
+        machines
+    }
+
     /// The cases that have run.
-    pub fn records(&self) -> impl Iterator<Item = (&Case, &Record)> {
+    pub fn records(&self) -> impl Iterator<Item = (&Case, &Record)> + Clone {
         self.entries.iter().filter_map(|entry| Some((&entry.case, entry.record.as_ref()?)))
     }
+}
+
+// A run's cases are ordered by model, definition, mode, precision and batch size, so each of these
+// groups is a slice.
+
+pub fn by_model(entries: &[Entry]) -> impl Iterator<Item = &[Entry]> {
+    entries.chunk_by(|a, b| a.case.model() == b.case.model())
+}
+
+pub fn by_definition(entries: &[Entry]) -> impl Iterator<Item = &[Entry]> {
+    entries.chunk_by(|a, b| Arc::ptr_eq(&a.case.definition, &b.case.definition))
+}
+
+pub fn by_mode(entries: &[Entry]) -> impl Iterator<Item = &[Entry]> {
+    by_definition(entries).flat_map(|group| group.chunk_by(|a, b| a.case.mode == b.case.mode))
+}
+
+/// Cases that differ only in their batch size.
+pub fn series(entries: &[Entry]) -> impl Iterator<Item = &[Entry]> {
+    by_mode(entries).flat_map(|group| group.chunk_by(|a, b| a.case.precision == b.case.precision))
 }

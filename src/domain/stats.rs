@@ -46,6 +46,17 @@ impl Sorted {
         }
     }
 
+    /// Without the `cut` lowest and the `cut` highest values, which must leave one.
+    pub fn trimmed(&self, cut: usize) -> Self {
+        Self(self.0[cut..self.count() - cut].to_vec())
+    }
+
+    /// With those values moved in to the nearest that remains.
+    pub fn winsorized(&self, cut: usize) -> Self {
+        let Interval { low, high } = self.trimmed(cut).range();
+        Self(self.0.iter().map(|value| value.max(low).min(high)).collect())
+    }
+
     pub fn mean(&self) -> f64 {
         self.0.iter().sum::<f64>() / self.count() as f64
     }

@@ -109,3 +109,16 @@ pub struct Judgement {
     /// Why, where the value alone does not say.
     pub reason: Option<String>,
 }
+
+impl Judgement {
+    /// "51 MiB, 1 MiB above the maximum; expected at most 50 MiB".
+    pub fn explain(&self, threshold: &Threshold) -> String {
+        let found: Vec<_> = self
+            .value
+            .map(|value| threshold.unit.format(value))
+            .into_iter()
+            .chain(self.reason.clone())
+            .collect();
+        format!("{}; expected {}", found.join(", "), threshold.expectation())
+    }
+}

@@ -1,9 +1,7 @@
 //! The lanes of one run, and which of them a case belongs on.
 
-use super::{Assignment, Halt, Lane};
+use super::{Assignment, Halt, Lane, Pairs};
 use crate::domain::case::{Case, DeviceKind};
-use crate::domain::experiment::Experiment;
-use crate::domain::measure::Measure;
 use crate::domain::record::{Outcome, Record};
 
 pub struct Fleet {
@@ -18,22 +16,18 @@ impl Fleet {
         self.lanes[0].machine.device()
     }
 
-    /// Runs a case in the turn of `lane`, on the device that the case asks for.
-    pub fn run(&self, lane: &Lane, experiment: &Experiment, case: &Case) -> Result<Record, Halt> {
-        let default = Measure::default();
-        let measure = experiment.model(case.model()).map_or(&default, |model| &model.measure);
-        match [lane]
-            .into_iter()
-            .chain(&self.for_pinned)
-            .find(|lane| lane.machine.device() == case.device)
-        {
-            Some(lane) => {
-                lane.run(Assignment { case, measure, target: experiment.target.as_ref() })
-            }
+    /// The lane whose turn it is, unless the case asks for another device.
+    fn lane_for<'a>(&'a self, lane: &'a Lane, case: &Case) -> Option<&'a Lane> {
+        [lane].into_iter().chain(&self.for_pinned).find(|lane| lane.machine.device() == case.device)
+    }
+
+    pub fn run(&self, lane: &Lane, assignment: Assignment) -> Result<Record, Halt> {
+        match self.lane_for(lane, assignment.case) {
+            Some(lane) => lane.run(assignment),
             None => {
                 let reason = format!(
                     "the model is pinned to `{}`, which this run does not have",
-                    case.device
+                    assignment.case.device
                 );
                 Ok(Record::without_figures(
                     Outcome::Unsupported,
@@ -41,6 +35,19 @@ impl Fleet {
                     lane.machine.clone(),
                 ))
             }
+        }
+    }
+
+    /// Interleaves the two sides of a case, where they are on one device.
+    pub fn run_pair(
+        &self,
+        lane: &Lane,
+        [base, new]: [Assignment; 2],
+        is_enough: impl Fn(&Pairs) -> bool,
+    ) -> Result<[Record; 2], Halt> {
+        match self.lane_for(lane, new.case).filter(|_| base.case.device == new.case.device) {
+            Some(lane) => lane.run_pair([base, new], is_enough),
+            None => Ok([self.run(lane, base)?, self.run(lane, new)?]),
         }
     }
 }

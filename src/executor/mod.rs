@@ -3,6 +3,7 @@
 
 mod fit;
 mod fleet;
+mod pairs;
 mod process;
 mod record;
 mod schedule;
@@ -13,10 +14,12 @@ use std::io;
 use std::sync::Arc;
 
 pub use self::fleet::Fleet;
+pub use self::pairs::Pairs;
 pub use self::process::Launcher;
 pub use self::schedule::{Event, schedule};
-use self::transcript::Ending;
+use self::transcript::{Ending, Transcript};
 use crate::domain::case::{Case, DeviceKind};
+use crate::domain::experiment::Experiment;
 use crate::domain::machine::{Gpu, Machine};
 use crate::domain::measure::Measure;
 use crate::domain::metric::{Measurement, Metric};
@@ -52,30 +55,44 @@ pub enum Halt {
     Spawn(#[from] io::Error),
 }
 
+impl<'a> Assignment<'a> {
+    pub fn new(experiment: &'a Experiment, case: &'a Case) -> Self {
+        let model = experiment.model(case.model()).expect("a plan's cases come from its models");
+        Self { case, measure: &model.measure, target: experiment.target.as_ref() }
+    }
+}
+
 impl Lane {
-    /// Runs all repeats of a case, or as many as end well.
-    pub fn run(&self, assignment: Assignment) -> Result<Record, Halt> {
+    /// Runs a case in one fresh process.
+    fn attempt(
+        &self,
+        Assignment { case, measure, target }: Assignment,
+    ) -> Result<Transcript, Halt> {
         let job = Job {
-            case: assignment.case.clone(),
-            measure: assignment.measure.clone(),
+            case: case.clone(),
+            measure: measure.clone(),
             ordinal: self.machine.gpu.as_ref().map(|gpu| gpu.ordinal),
-            memory_limit: fit::allocator_limit(assignment.target, &self.machine)
+            memory_limit: fit::allocator_limit(target, &self.machine)
                 .filter(|_| !self.launcher.predicts),
             predicts: self.launcher.predicts,
         };
-        let threads = job.measure.threads.unwrap_or(self.machine.host.cores as u64);
-        let mut transcripts = Vec::new();
+        let threads = measure.threads.unwrap_or(self.machine.host.cores as u64);
+        self.launcher.supervise(Task::Measure(Box::new(job)), threads, measure.timeout)
+    }
+
+    /// Runs all repeats of a case, or as many as end well.
+    fn run(&self, assignment: Assignment) -> Result<Record, Halt> {
         // A count comes out the same every time.
-        let repeats =
-            if self.machine.device() == DeviceKind::Virtual { 1 } else { job.measure.repeats };
-        for _ in 0..repeats {
-            let task = Task::Measure(Box::new(job.clone()));
-            let transcript = self.launcher.supervise(task, threads, job.measure.timeout)?;
-            let went_well = transcript.went_well();
-            transcripts.push(transcript);
-            if !went_well {
-                break;
-            }
+        let repeats = if self.machine.device() == DeviceKind::Virtual {
+            1
+        } else {
+            assignment.measure.repeats
+        };
+        let mut transcripts = Vec::new();
+        while (transcripts.len() as u64) < repeats
+            && transcripts.last().is_none_or(Transcript::went_well)
+        {
+            transcripts.push(self.attempt(assignment)?);
         }
         Ok(record::assemble(assignment, self.machine.clone(), transcripts))
     }

@@ -23,7 +23,7 @@ pub fn metrics(repeats: &[Repeat], measure: &Measure, batch_size: u64) -> Vec<Me
         ..metric.measured(value, source)
     };
     // Processes differ more than the steps of one do, so several are judged by their medians.
-    let medians = Sorted::new(repeats.iter().filter_map(Repeat::median));
+    let medians = Sorted::new(repeats.iter().map(|repeat| repeat.median));
     let basis = medians.as_ref().filter(|medians| medians.count() > 1).unwrap_or(&all);
     let (latency, interval) = (basis.median(), basis.interval(0.5));
 
@@ -67,8 +67,7 @@ mod tests {
     use super::*;
 
     fn figure(metric: Metric, samples: &[&[f64]]) -> Measurement {
-        let repeat =
-            |samples: &&[f64]| Repeat { warmups: 3, stop: Stop::Steady, samples: samples.to_vec() };
+        let repeat = |samples: &&[f64]| Repeat::new(3, Stop::Steady, samples.to_vec()).unwrap();
         let figures =
             metrics(&samples.iter().map(repeat).collect::<Vec<_>>(), &Measure::default(), 8);
         figures.into_iter().find(|figure| figure.gauge.metric == metric.to_string()).unwrap()

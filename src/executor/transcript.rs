@@ -152,8 +152,7 @@ impl Listener {
             Message::Note(_) => {}
             Message::Samples(samples) => self.samples.extend(samples),
             Message::Sampled { warmups, stop } => {
-                self.repeat =
-                    Some(Repeat { warmups, stop, samples: std::mem::take(&mut self.samples) });
+                self.repeat = Repeat::new(warmups, stop, std::mem::take(&mut self.samples));
             }
             Message::HeapExhausted { needed } => {
                 self.ending = Some(Ending::HeapExhausted { needed })

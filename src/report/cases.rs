@@ -19,14 +19,10 @@ pub fn identity(case: Option<&Case>) -> Row<'static> {
     ]
 }
 
-pub fn fit(record: &Record, target: Option<&Target>) -> Option<Fit> {
-    Some(target?.fit(record.value(Metric::TargetShare)?)).filter(|_| record.outcome == Outcome::Ok)
-}
-
 /// Safe, tight or critical for a case that fits a target; otherwise its outcome.
 pub fn status(record: Option<&Record>, target: Option<&Target>) -> Cell {
     let Some(record) = record else { return Cell::toned("not run", Tone::Muted) };
-    match (fit(record, target), record.outcome) {
+    match (record.fit(target), record.outcome) {
         (Some(fit @ Fit::Safe), _) => Cell::toned(fit, Tone::Good),
         (Some(fit), _) => Cell::toned(fit, Tone::Warn),
         (None, outcome @ Outcome::Ok) => Cell::toned(outcome, Tone::Good),
@@ -40,8 +36,7 @@ pub fn batches(run: &Run, entries: &[Entry], limit: usize) -> Table {
     Table::of(entries, limit, |entry| {
         let record = entry.record.as_ref();
         let metric = |metric| Cell::metric(record, metric);
-        let samples = record
-            .map(|record| record.repeats.iter().map(|repeat| repeat.samples.len() as u64).sum());
+        let samples = record.map(|record| record.repeats.iter().map(|repeat| repeat.count).sum());
         let mut row = identity(Some(&entry.case)).split_off(1);
         row.extend([
             ("Status", status(record, run.experiment.target.as_ref())),

@@ -4,8 +4,6 @@ use std::collections::BTreeMap;
 
 use serde::{Serialize, Serializer};
 
-use super::cases::fit;
-use super::provenance::machines;
 use super::view::conclusion_name;
 use crate::analysis::tally::Tally;
 use crate::domain::case::Case;
@@ -82,7 +80,7 @@ pub fn of(run: &Run) -> impl Serialize {
         run: &run.info,
         predicted: run.is_prediction(),
         target: run.experiment.target.as_ref(),
-        machines: machines(run),
+        machines: run.machines(),
         conclusion: conclusion_name(tally.conclusion(run)),
         tally,
         cases: Streamed(|| run.entries.iter().map(|entry| case(run, entry))),
@@ -101,7 +99,7 @@ pub fn case<'a>(run: &'a Run, entry: &'a Entry) -> CaseData<'a> {
         case: &entry.case,
         outcome: record.map(|record| record.outcome),
         reason: record.and_then(|record| record.reason.as_deref()),
-        fit: record.and_then(|record| fit(record, run.experiment.target.as_ref())),
+        fit: record.and_then(|record| record.fit(run.experiment.target.as_ref())),
         host: record.and_then(|record| record.machine.host.name.as_deref()),
         gpu: record.and_then(|record| Some(&*record.machine.gpu.as_ref()?.uuid)),
         metrics: record.iter().flat_map(|record| &record.measurements).map(metric).collect(),

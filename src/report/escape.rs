@@ -43,6 +43,12 @@ pub fn markup(text: &str) -> String {
         .fold(lines(text).into_owned(), |text, (plain, entity)| text.replace(plain, entity))
 }
 
+/// A field that no spreadsheet takes for a formula.
+pub fn spreadsheet(text: &str) -> String {
+    let guard = if text.trim_start().starts_with(['=', '+', '-', '@']) { "'" } else { "" };
+    format!("{guard}{}", line(text))
+}
+
 /// Safe in GitHub's Markdown: in a paragraph, a heading, a list item or a table cell.
 pub fn markdown(text: &str) -> String {
     let chars: Vec<char> = line(text.trim_start()).chars().collect();

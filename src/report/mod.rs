@@ -1,8 +1,12 @@
 //! From a run to what people read: view models, templates and terminal text.
 
+mod answer;
 pub mod cases;
+pub mod charts;
+pub mod diff;
 pub mod document;
 pub mod escape;
+pub mod export;
 mod models;
 pub mod provenance;
 pub mod table;

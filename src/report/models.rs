@@ -1,35 +1,13 @@
 //! Tables that sum up a model over its batch sizes and precisions.
 
-use std::sync::Arc;
-
 use super::cases::{identity, status};
 use super::table::{Cell, Table};
 use crate::domain::case::{Mode, Precision};
 use crate::domain::metric::{Measurement, Metric};
 use crate::domain::named::Named;
 use crate::domain::record::{Outcome, Record};
-use crate::domain::run::{Entry, Run};
+use crate::domain::run::{Entry, Run, by_definition, by_mode, series};
 use crate::domain::units::Unit;
-
-// A run's cases are ordered by model, definition, mode, precision and batch size, so each of these
-// groups is a slice.
-
-pub fn by_model(entries: &[Entry]) -> impl Iterator<Item = &[Entry]> {
-    entries.chunk_by(|a, b| a.case.model() == b.case.model())
-}
-
-pub fn by_definition(entries: &[Entry]) -> impl Iterator<Item = &[Entry]> {
-    entries.chunk_by(|a, b| Arc::ptr_eq(&a.case.definition, &b.case.definition))
-}
-
-pub fn by_mode(entries: &[Entry]) -> impl Iterator<Item = &[Entry]> {
-    by_definition(entries).flat_map(|group| group.chunk_by(|a, b| a.case.mode == b.case.mode))
-}
-
-/// Cases that differ only in their batch size.
-pub fn series(entries: &[Entry]) -> impl Iterator<Item = &[Entry]> {
-    by_mode(entries).flat_map(|group| group.chunk_by(|a, b| a.case.precision == b.case.precision))
-}
 
 fn with_outcome(entries: &[Entry], outcome: Outcome) -> impl Iterator<Item = &Entry> {
     entries

@@ -8,23 +8,9 @@ use crate::domain::machine::Machine;
 use crate::domain::run::{Run, RunInfo};
 use crate::domain::units::{Unit, bytes};
 
-/// Each machine that ran a case, in order of first use.
-pub fn machines(run: &Run) -> Vec<&Machine> {
-    let mut machines: Vec<&Machine> = Vec::new();
-    for (_, record) in run.records() {
-        if !machines
-            .iter()
-            .any(|&known| std::ptr::eq(known, &*record.machine) || *known == *record.machine)
-        {
-            machines.push(&record.machine);
-        }
-    }
-    machines
-}
-
 /// The devices in a few words.
 pub fn devices(run: &Run) -> String {
-    let mut titles: Vec<String> = machines(run).iter().map(|machine| machine.title()).collect();
+    let mut titles: Vec<String> = run.machines().iter().map(|machine| machine.title()).collect();
     titles.sort();
     titles.dedup();
     if titles.is_empty() { run.info.device.to_string() } else { titles.join(" and ") }
@@ -69,7 +55,7 @@ pub fn facts(run: &Run) -> Table {
         ),
         ("Environment", list(&environment)),
     ];
-    facts.extend(machines(run).into_iter().flat_map(machine_facts));
+    facts.extend(run.machines().into_iter().flat_map(machine_facts));
     let known = facts.into_iter().filter_map(|(name, value)| Some((name, value?)));
     Table::of(known, MAX_ROWS, |(name, value)| {
         vec![("Fact", Cell::text(name)), ("Value", Cell::text(value))]

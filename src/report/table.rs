@@ -50,6 +50,15 @@ impl Cell {
         }
     }
 
+    /// A change as a signed percentage.
+    pub fn relative(change: Option<f64>) -> Self {
+        let mut cell = Self::amount(&Unit::Fraction, change);
+        if change.is_some_and(|change| change > 0.0) && cell.text != "0%" {
+            cell.text.insert(0, '+');
+        }
+        cell
+    }
+
     pub fn figure(figure: Option<&Measurement>) -> Self {
         figure
             .map(|figure| Self { text: figure.text(), value: Some(figure.value), tone: None })
@@ -99,19 +108,39 @@ impl Table {
                 .collect(),
             omitted: items.count(),
         };
-        table.keep_columns(|_, mut cells| cells.any(|cell| !cell.text.is_empty()));
+        for index in (0..table.columns.len()).rev() {
+            if table.rows.iter().all(|row| row[index].text.is_empty()) {
+                table.remove_column(index);
+            }
+        }
         table
     }
 
-    pub fn keep_columns(
-        &mut self,
-        keep: impl Fn(&Column, Box<dyn Iterator<Item = &Cell> + '_>) -> bool,
-    ) {
+    fn remove_column(&mut self, index: usize) -> Column {
+        self.rows.iter_mut().for_each(|row| drop(row.remove(index)));
+        self.columns.remove(index)
+    }
+
+    /// Removes those of the named columns that hold only one value, and gives them as "title value".
+    pub fn take_constant_columns(&mut self, titles: &[&str]) -> Vec<String> {
+        let mut taken = Vec::new();
         for index in (0..self.columns.len()).rev() {
-            if !keep(&self.columns[index], Box::new(self.rows.iter().map(|row| &row[index]))) {
-                self.columns.remove(index);
-                self.rows.iter_mut().for_each(|row| drop(row.remove(index)));
+            let mut texts =
+                self.rows.iter().map(|row| &row[index].text).filter(|text| !text.is_empty());
+            let first = texts.next().cloned().unwrap_or_default();
+            // An empty "Params" is a value of its own: the case without swept params.
+            let has_gaps = self.columns[index].title == "Params"
+                && self.rows.iter().any(|row| row[index].text.is_empty());
+            if titles.contains(&&*self.columns[index].title)
+                && !has_gaps
+                && texts.all(|text| *text == first)
+            {
+                taken.insert(
+                    0,
+                    format!("{} {first}", self.remove_column(index).title.to_lowercase()),
+                );
             }
         }
+        taken
     }
 }

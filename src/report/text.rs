@@ -5,6 +5,7 @@ use std::fmt::Write;
 use anstyle::{AnsiColor, Style};
 use unicode_width::UnicodeWidthStr;
 
+use super::diff::DiffView;
 use super::escape;
 use super::table::{Table, Tone};
 use super::view::Summary;
@@ -105,7 +106,31 @@ pub fn summary(summary: &Summary, page: &mut Page) {
     page.section("Cases that did not end ok", &summary.problems);
     page.section("Thresholds", &summary.expectations);
     page.section("What fails the run", &summary.failures);
+    for (heading, lines) in [("What fits", &summary.fits), ("What to do", &summary.advice)] {
+        if !lines.is_empty() {
+            page.heading(heading);
+            lines.iter().for_each(|line| page.line(&format!("  {line}")));
+        }
+    }
     page.heading(&format!("Result: {}", summary.conclusion));
     page.line(&summary.case_counts);
     page.line(&summary.verdict_counts);
+}
+
+pub fn diff(diff: &DiffView, page: &mut Page) {
+    page.heading(&format!("Diff of {}", diff.title));
+    page.line(&format!("Base: {}", diff.base_origin));
+    page.line(&format!("New:  {}", diff.new_origin));
+    diff.notices.iter().for_each(|notice| page.toned(notice, Some(Tone::Warn)));
+    page.section(
+        &diff.scope.as_ref().map_or("Changes".into(), |scope| format!("Changes, all of {scope}")),
+        &diff.changes,
+    );
+    page.section("Predicted against measured", &diff.prediction_errors);
+    page.heading(&format!("Result: {}", diff.headline));
+    page.line(&diff.count_line);
+    if diff.changes.omitted + diff.prediction_errors.omitted > 0 {
+        page.line("\"runner diff --all\" lists every row.");
+    }
+    diff.advice.into_iter().for_each(|advice| page.line(advice));
 }

@@ -2,11 +2,13 @@
 
 use serde::Serialize;
 
+use super::charts::{self, Chart, History};
 use super::table::{MAX_ROWS, Table};
-use super::{cases, models, provenance, thresholds};
+use super::{answer, cases, models, provenance, thresholds};
+use crate::analysis::advice;
 use crate::analysis::tally::{Conclusion, Tally};
 use crate::domain::case::{DeviceKind, Mode, show};
-use crate::domain::run::{Entry, Run, RunInfo, Status};
+use crate::domain::run::{Entry, Run, RunInfo, Status, by_model};
 use crate::domain::threshold::{Level, Verdict};
 use crate::domain::units::{Unit, count};
 
@@ -29,6 +31,9 @@ pub struct Summary<'a> {
     pub notices: Vec<String>,
     /// `passed`, `failed`, `broken` or `interrupted`.
     pub conclusion: &'static str,
+    pub fits: Vec<String>,
+    pub failed: Vec<String>,
+    pub advice: Vec<String>,
     pub tally: Tally,
     pub case_counts: String,
     pub verdict_counts: String,
@@ -58,6 +63,7 @@ struct ModelSection<'a> {
     kind: &'a str,
     /// The params that are not swept, as `key=value` words.
     params: String,
+    charts: Vec<Chart>,
     precisions: Table,
     batches: Table,
     notes: Vec<String>,
@@ -87,6 +93,9 @@ impl<'a> Summary<'a> {
             }),
             notices: notices(run, &tally),
             conclusion: conclusion_name(tally.conclusion(run)),
+            fits: answer::fits(run),
+            failed: answer::failed(run),
+            advice: advice::advise(run),
             case_counts: case_counts(&tally),
             verdict_counts: verdict_counts(&tally),
             tally,
@@ -105,13 +114,16 @@ impl<'a> Summary<'a> {
 }
 
 impl<'a> Report<'a> {
-    pub fn new(run: &'a Run) -> Self {
-        let groups: Vec<_> = models::by_model(&run.entries).collect();
+    pub fn new(run: &'a Run, history: &History) -> Self {
+        let groups: Vec<_> = by_model(&run.entries).collect();
         let shown = &groups[..groups.len().min(MAX_SECTIONS)];
         let limit = MAX_ROWS.min(MAX_SECTION_ROWS / shown.len().max(1));
         Self {
             summary: Summary::new(run, MAX_ROWS / 4),
-            models: shown.iter().map(|entries| ModelSection::new(run, entries, limit)).collect(),
+            models: shown
+                .iter()
+                .map(|entries| ModelSection::new(run, entries, history, limit))
+                .collect(),
             omitted_models: groups.len() - shown.len(),
             verdicts: thresholds::verdicts(run, MAX_ROWS, |_, _| true),
             sources: provenance::sources(run),
@@ -121,7 +133,7 @@ impl<'a> Report<'a> {
 }
 
 impl<'a> ModelSection<'a> {
-    fn new(run: &'a Run, entries: &'a [Entry], limit: usize) -> Self {
+    fn new(run: &'a Run, entries: &'a [Entry], history: &History, limit: usize) -> Self {
         let definition = &*entries[0].case.definition;
         let swept =
             run.experiment.model(&definition.model).map_or(&definition.swept, |model| &model.swept);
@@ -133,6 +145,7 @@ impl<'a> ModelSection<'a> {
                 .map(|(key, value)| format!("{key}={}", show(value)))
                 .collect::<Vec<_>>()
                 .join(" "),
+            charts: charts::of_model(run, entries, history),
             precisions: models::precisions(run, entries, limit / 2),
             batches: cases::batches(run, entries, limit),
             notes: notes(entries),
@@ -184,11 +197,7 @@ fn notices(run: &Run, tally: &Tally) -> Vec<String> {
             count(tally.cases, "case")
         ));
     }
-    let flags = |flag, values: &[String]| {
-        values.iter().map(|value| format!("{flag} {value}")).collect::<Vec<_>>()
-    };
-    let changes =
-        [flags("--only", &run.info.filters), flags("--set", &run.info.overrides)].concat();
+    let changes = run.info.changes();
     if !changes.is_empty() {
         notices.push(format!(
             "This is not the whole spec as written: the run had {}.",

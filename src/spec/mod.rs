@@ -27,6 +27,7 @@ use crate::domain::experiment::Experiment;
 use crate::domain::measure::Measure;
 use crate::domain::named::Named;
 use crate::domain::preset::Preset;
+use crate::domain::selector::Selector;
 use crate::domain::target::Target;
 
 const KEYS: [&str; 7] = ["name", "target", "measure", "defaults", "model", "threshold", "diff"];
@@ -41,6 +42,8 @@ pub struct Spec {
 pub struct Plan {
     pub experiment: Experiment,
     pub cases: Vec<Case>,
+    /// What `--only` let through.
+    pub filter: Selector,
 }
 
 impl Spec {
@@ -96,21 +99,27 @@ impl Spec {
 
     /// The cases of a run on `device`, less those that the `--only` arguments filter out.
     pub fn plan(&self, device: DeviceKind, filters: &[String]) -> Result<Plan> {
-        let mut cases: Vec<Case> = self.grids.iter().flat_map(|grid| grid.cases(device)).collect();
-        if cases.is_empty() {
+        let mut plan = self.whole_plan(device);
+        if plan.cases.is_empty() {
             return Err(SpecError::new(
                 format!("the spec has no case for the device `{device}`"),
                 "`exclude` removes them all",
             ));
         }
+        let filter = options::filter(filters, plan.cases.iter())?;
+        plan.cases.retain(|case| filter.matches(case));
+        Ok(Plan { filter, ..plan })
+    }
+
+    /// Every case of a run on `device`, of which there may be none.
+    pub fn whole_plan(&self, device: DeviceKind) -> Plan {
+        let cases: Vec<Case> = self.grids.iter().flat_map(|grid| grid.cases(device)).collect();
         let mut experiment = self.experiment.clone();
         for threshold in &mut experiment.thresholds {
             threshold.planned =
                 cases.iter().filter(|case| threshold.selects(case, &self.experiment)).count();
         }
-        let filter = options::filter(filters, cases.iter())?;
-        cases.retain(|case| filter.matches(case));
-        Ok(Plan { experiment, cases })
+        Plan { experiment, cases, filter: Selector::default() }
     }
 
     /// Makes the preset the target's card. The limits for safe and tight stay.

@@ -3,6 +3,7 @@
 mod columns;
 mod error;
 mod open;
+mod points;
 mod read;
 mod write;
 

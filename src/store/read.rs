@@ -3,44 +3,65 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use rusqlite::{Connection, Row};
+use rusqlite::{Connection, Params, Row};
 
 use super::columns::{json, named, unpack};
 use super::{Cause, Store, StoreError};
 use crate::domain::case::{Case, Definition};
+use crate::domain::experiment::Experiment;
+use crate::domain::machine::Machine;
 use crate::domain::metric::{Gauge, Interval, Measurement};
 use crate::domain::record::{Record, Repeat};
-use crate::domain::run::{Entry, Run, RunInfo};
+use crate::domain::run::{Entry, Listing, Run, RunInfo};
 use crate::domain::threshold::Judgement;
 
 /// How much of each case to load. Samples and logs are most of a database.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Detail {
-    #[expect(dead_code, reason = "every command so far prints samples")]
     Figures,
     Everything,
 }
 
-const RUNS: &str = "SELECT id, uuid, label, started_at, finished_at, status, device, spec_path, spec_text,
-    git_commit, git_dirty, runner_version, candle_version, filters, overrides, strict, environment, warnings,
-    plan FROM runs";
+/// The columns that [`run_info`] reads.
+const INFO: &str = "id, uuid, label, started_at, finished_at, status, device, spec_path, spec_text, git_commit,
+    git_dirty, runner_version, candle_version, filters, overrides, strict, environment, warnings, paired_with";
+const AFTER_INFO: usize = 19;
 
 impl Store {
     /// Every run, oldest first.
-    pub fn runs(&self) -> Result<Vec<RunInfo>, StoreError> {
+    pub fn runs(&self) -> Result<Vec<Listing>, StoreError> {
         self.attempt(|connection| {
-            let mut query = connection.prepare(&format!("{RUNS} ORDER BY id"))?;
-            Ok(query.query_map([], run_info)?.collect::<Result<_, _>>()?)
+            let cases = "SELECT count(*) FROM cases WHERE run_id = runs.id";
+            let mut query = connection
+                .prepare(&format!("SELECT {INFO}, experiment, ({cases}) FROM runs ORDER BY id"))?;
+            let read = |row: &Row| {
+                Ok(Listing {
+                    info: run_info(row)?,
+                    experiment: row.get(AFTER_INFO)?,
+                    cases: row.get(AFTER_INFO + 1)?,
+                })
+            };
+            Ok(query.query_map([], read)?.collect::<Result<_, _>>()?)
+        })
+    }
+
+    pub fn experiment(&self, run: u64) -> Result<Experiment, StoreError> {
+        self.attempt(|connection| {
+            Ok(connection
+                .query_row("SELECT plan FROM runs WHERE id = ?", [run], |row| json(row, 0))?)
         })
     }
 
     pub fn load(&self, id: u64, detail: Detail) -> Result<Run, StoreError> {
+        let experiment = self.experiment(id)?;
         self.attempt(|connection| {
             // One transaction, so that a run in progress is seen at one moment.
             let transaction = connection.unchecked_transaction()?;
-            let read = |row: &Row| Ok((run_info(row)?, json(row, 18)?));
-            let (info, experiment) =
-                transaction.query_row(&format!("{RUNS} WHERE id = ?"), [id], read)?;
+            let info = transaction.query_row(
+                &format!("SELECT {INFO} FROM runs WHERE id = ?"),
+                [id],
+                run_info,
+            )?;
             let mut run = Run {
                 info,
                 experiment,
@@ -48,9 +69,7 @@ impl Store {
                 judgements: Vec::new(),
             };
             add_measurements(&transaction, &mut run)?;
-            if detail == Detail::Everything {
-                add_repeats(&transaction, &mut run)?;
-            }
+            add_repeats(&transaction, &mut run, detail)?;
             add_judgements(&transaction, &mut run)?;
             Ok(run)
         })
@@ -77,11 +96,12 @@ fn run_info(row: &Row) -> rusqlite::Result<RunInfo> {
         strict: row.get(15)?,
         environment: json(row, 16)?,
         warnings: json(row, 17)?,
+        paired_with: row.get(18)?,
     })
 }
 
 /// Rows that many cases point at, each read once when it is first needed.
-struct Shared<'a, T> {
+pub struct Shared<'a, T> {
     connection: &'a Connection,
     query: &'static str,
     read: fn(&Row) -> rusqlite::Result<T>,
@@ -97,7 +117,7 @@ impl<'a, T> Shared<'a, T> {
         Self { connection, query, read, loaded: HashMap::new() }
     }
 
-    fn get(&mut self, id: i64) -> rusqlite::Result<Arc<T>> {
+    pub fn get(&mut self, id: i64) -> rusqlite::Result<Arc<T>> {
         if let Some(value) = self.loaded.get(&id) {
             return Ok(value.clone());
         }
@@ -108,22 +128,8 @@ impl<'a, T> Shared<'a, T> {
     }
 }
 
-fn each_row(
-    connection: &Connection,
-    query: &str,
-    run: u64,
-    mut take: impl FnMut(&Row) -> Result<(), Cause>,
-) -> Result<(), Cause> {
-    let mut statement = connection.prepare(query)?;
-    let mut rows = statement.query([run])?;
-    while let Some(row) = rows.next()? {
-        take(row)?;
-    }
-    Ok(())
-}
-
-fn entries(connection: &Connection, run: u64, detail: Detail) -> Result<Vec<Entry>, Cause> {
-    let mut definitions = Shared::new(
+pub fn definitions(connection: &Connection) -> Shared<'_, Definition> {
+    Shared::new(
         connection,
         "SELECT model, kind, params, swept FROM definitions WHERE id = ?",
         |row| {
@@ -134,31 +140,79 @@ fn entries(connection: &Connection, run: u64, detail: Detail) -> Result<Vec<Entr
                 swept: json(row, 3)?,
             })
         },
-    );
-    let mut machines =
-        Shared::new(connection, "SELECT description FROM machines WHERE id = ?", |row| {
-            json(row, 0)
-        });
+    )
+}
+
+pub fn machines(connection: &Connection) -> Shared<'_, Machine> {
+    Shared::new(connection, "SELECT description FROM machines WHERE id = ?", |row| json(row, 0))
+}
+
+pub fn gauges(connection: &Connection) -> Shared<'_, Gauge> {
+    Shared::new(connection, "SELECT metric, unit, better, source FROM gauges WHERE id = ?", |row| {
+        Ok(Gauge {
+            metric: row.get(0)?,
+            unit: row.get::<_, String>(1)?.into(),
+            better: named(row, 2)?,
+            source: row.get(3)?,
+        })
+    })
+}
+
+/// From a row that starts with `definition_id, precision, mode, batch_size, device`.
+pub fn case(row: &Row, definitions: &mut Shared<Definition>) -> rusqlite::Result<Case> {
+    Ok(Case {
+        definition: definitions.get(row.get(0)?)?,
+        precision: named(row, 1)?,
+        mode: named(row, 2)?,
+        batch_size: row.get(3)?,
+        device: named(row, 4)?,
+    })
+}
+
+/// From `gauge_id, value, low, high, few_samples`, which start at the column `first`.
+pub fn measurement(
+    row: &Row,
+    first: usize,
+    gauges: &mut Shared<Gauge>,
+) -> rusqlite::Result<Measurement> {
+    let bounds = Option::zip(row.get(first + 2)?, row.get(first + 3)?);
+    Ok(Measurement {
+        gauge: gauges.get(row.get(first)?)?,
+        value: row.get(first + 1)?,
+        interval: bounds.map(|(low, high)| Interval { low, high }),
+        few_samples: row.get(first + 4)?,
+    })
+}
+
+pub fn each_row(
+    connection: &Connection,
+    query: &str,
+    values: impl Params,
+    mut take: impl FnMut(&Row) -> Result<(), Cause>,
+) -> Result<(), Cause> {
+    let mut statement = connection.prepare(query)?;
+    let mut rows = statement.query(values)?;
+    while let Some(row) = rows.next()? {
+        take(row)?;
+    }
+    Ok(())
+}
+
+fn entries(connection: &Connection, run: u64, detail: Detail) -> Result<Vec<Entry>, Cause> {
+    let (mut definitions, mut machines) = (definitions(connection), machines(connection));
     let query = "SELECT definition_id, precision, mode, batch_size, device, machine_id, outcome, reason, notes,
-                 wall_time, log FROM cases WHERE run_id = ? ORDER BY position";
+                 wall_time, iif(?, log, '') FROM cases WHERE run_id = ? ORDER BY position";
     let mut entries = Vec::new();
-    each_row(connection, query, run, |row| {
-        let case = Case {
-            definition: definitions.get(row.get(0)?)?,
-            precision: named(row, 1)?,
-            mode: named(row, 2)?,
-            batch_size: row.get(3)?,
-            device: named(row, 4)?,
-        };
+    each_row(connection, query, (detail == Detail::Everything, run), |row| {
         let record = row.get::<_, Option<i64>>(5)?.map(|machine| {
             Ok::<_, Cause>(Record {
                 notes: json(row, 8)?,
                 wall_time: row.get(9)?,
-                log: if detail == Detail::Everything { row.get(10)? } else { String::new() },
+                log: row.get(10)?,
                 ..Record::without_figures(named(row, 6)?, row.get(7)?, machines.get(machine)?)
             })
         });
-        entries.push(Entry { case, record: record.transpose()? });
+        entries.push(Entry { case: case(row, &mut definitions)?, record: record.transpose()? });
         Ok(())
     })?;
     Ok(entries)
@@ -171,43 +225,32 @@ fn record_of<'a>(entries: &'a mut [Entry], row: &Row) -> Result<&'a mut Record, 
 }
 
 fn add_measurements(connection: &Connection, run: &mut Run) -> Result<(), Cause> {
-    let mut gauges = Shared::new(
-        connection,
-        "SELECT metric, unit, better, source FROM gauges WHERE id = ?",
-        |row| {
-            Ok(Gauge {
-                metric: row.get(0)?,
-                unit: row.get::<_, String>(1)?.into(),
-                better: named(row, 2)?,
-                source: row.get(3)?,
-            })
-        },
-    );
+    let mut gauges = gauges(connection);
     let query = "SELECT cases.position, gauge_id, value, low, high, few_samples
                  FROM cases JOIN measurements ON case_id = cases.id
                  WHERE run_id = ? ORDER BY cases.position, measurements.position";
-    each_row(connection, query, run.info.id, |row| {
-        let bounds = Option::zip(row.get(3)?, row.get(4)?);
-        record_of(&mut run.entries, row)?.measurements.push(Measurement {
-            gauge: gauges.get(row.get(1)?)?,
-            value: row.get(2)?,
-            interval: bounds.map(|(low, high)| Interval { low, high }),
-            few_samples: row.get(5)?,
-        });
+    each_row(connection, query, [run.info.id], |row| {
+        record_of(&mut run.entries, row)?.measurements.push(measurement(row, 1, &mut gauges)?);
         Ok(())
     })
 }
 
-fn add_repeats(connection: &Connection, run: &mut Run) -> Result<(), Cause> {
-    let query = "SELECT cases.position, warmups, stop, samples FROM cases JOIN repeats ON case_id = cases.id
+fn add_repeats(connection: &Connection, run: &mut Run, detail: Detail) -> Result<(), Cause> {
+    let query = "SELECT cases.position, warmups, stop, count, median, iif(?, samples, x'')
+                 FROM cases JOIN repeats ON case_id = cases.id
                  WHERE run_id = ? ORDER BY cases.position, repeats.position";
-    each_row(connection, query, run.info.id, |row| {
-        let repeat = Repeat {
+    each_row(connection, query, (detail == Detail::Everything, run.info.id), |row| {
+        let repeats = &mut record_of(&mut run.entries, row)?.repeats;
+        // Most cases have one, and a first push would make room for four.
+        repeats.reserve_exact(usize::from(repeats.is_empty()));
+        let samples = unpack(&row.get::<_, Vec<u8>>(5)?);
+        repeats.push(Repeat {
             warmups: row.get(1)?,
             stop: named(row, 2)?,
-            samples: unpack(&row.get::<_, Vec<u8>>(3)?),
-        };
-        record_of(&mut run.entries, row)?.repeats.push(repeat);
+            count: row.get(3)?,
+            median: row.get(4)?,
+            samples,
+        });
         Ok(())
     })
 }
@@ -215,7 +258,7 @@ fn add_repeats(connection: &Connection, run: &mut Run) -> Result<(), Cause> {
 fn add_judgements(connection: &Connection, run: &mut Run) -> Result<(), Cause> {
     let query = "SELECT threshold_index, case_position, verdict, value, reason
                  FROM judgements WHERE run_id = ? ORDER BY position";
-    each_row(connection, query, run.info.id, |row| {
+    each_row(connection, query, [run.info.id], |row| {
         let (threshold, case): (usize, Option<usize>) = (row.get(0)?, row.get(1)?);
         if threshold >= run.experiment.thresholds.len()
             || case.is_some_and(|case| case >= run.entries.len())

@@ -19,11 +19,7 @@ impl Store {
             let transaction = begin_writing(connection)?;
             run.info.id = insert_run(&transaction, run)?;
             insert_cases(&transaction, run)?;
-            for (position, entry) in run.entries.iter().enumerate() {
-                if let Some(record) = &entry.record {
-                    insert_record(&transaction, run.info.id, position, record)?;
-                }
-            }
+            insert_missing_records(&transaction, run)?;
             update_ending(&transaction, run)?;
             Ok(transaction.commit()?)
         })
@@ -38,10 +34,11 @@ impl Store {
         })
     }
 
-    /// Stores how a run ended, with its verdicts.
-    pub fn end_run(&self, run: &Run) -> Result<(), StoreError> {
+    /// Brings a stored run up to date: the records that it lacks, how it ended, and its verdicts.
+    pub fn catch_up(&self, run: &Run) -> Result<(), StoreError> {
         self.attempt(|connection| {
             let transaction = begin_writing(connection)?;
+            insert_missing_records(&transaction, run)?;
             update_ending(&transaction, run)?;
             Ok(transaction.commit()?)
         })
@@ -53,8 +50,8 @@ fn insert_run(connection: &Connection, run: &Run) -> rusqlite::Result<u64> {
     connection.query_row(
         "INSERT INTO runs (uuid, experiment, label, started_at, status, device, spec_path, git_commit, git_dirty,
                            runner_version, candle_version, filters, overrides, environment, warnings, strict,
-                           spec_text, plan)
-         VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING id",
+                           paired_with, spec_text, plan)
+         VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING id",
         params![
             info.uuid,
             run.experiment.name,
@@ -72,6 +69,7 @@ fn insert_run(connection: &Connection, run: &Run) -> rusqlite::Result<u64> {
             Json(&info.environment),
             Json(&info.warnings),
             info.strict,
+            info.paired_with,
             info.spec_text,
             Json(&run.experiment),
         ],
@@ -111,6 +109,19 @@ fn insert_cases(connection: &Connection, run: &Run) -> rusqlite::Result<()> {
             case.batch_size,
             device
         ])?;
+    }
+    Ok(())
+}
+
+fn insert_missing_records(connection: &Connection, run: &Run) -> rusqlite::Result<()> {
+    let mut query =
+        connection.prepare("SELECT position FROM cases WHERE run_id = ? AND outcome IS NULL")?;
+    let missing =
+        query.query_map([run.info.id], |row| row.get(0))?.collect::<Result<Vec<usize>, _>>()?;
+    for position in missing {
+        if let Some(record) = run.entries.get(position).and_then(|entry| entry.record.as_ref()) {
+            insert_record(connection, run.info.id, position, record)?;
+        }
     }
     Ok(())
 }
@@ -174,13 +185,16 @@ fn insert_record(
             figure.few_samples
         ])?;
     }
-    let mut add_repeat = connection.prepare_cached("INSERT INTO repeats VALUES (?, ?, ?, ?, ?)")?;
+    let mut add_repeat =
+        connection.prepare_cached("INSERT INTO repeats VALUES (?, ?, ?, ?, ?, ?, ?)")?;
     for (position, repeat) in record.repeats.iter().enumerate() {
         add_repeat.execute(params![
             case,
             position,
             repeat.warmups,
             repeat.stop.name(),
+            repeat.count,
+            repeat.median,
             pack(&repeat.samples)
         ])?;
     }

@@ -13,11 +13,6 @@ struct Stuck {
     worker: u32,
 }
 
-fn signal(process: u32, number: i32) {
-    // SAFETY: no pointer is involved, and the process is one that this test started.
-    assert_eq!(unsafe { libc::kill(process as i32, number) }, 0);
-}
-
 /// The fields of `/proc/<id>/stat` from the state on.
 fn stat(process: u32) -> Option<Vec<String>> {
     let text = fs::read_to_string(format!("/proc/{process}/stat")).ok()?;

@@ -167,3 +167,8 @@ pub fn wait_for<T>(what: &str, mut look: impl FnMut() -> Option<T>) -> T {
         std::thread::sleep(Duration::from_millis(5));
     }
 }
+
+pub fn signal(process: u32, number: i32) {
+    // SAFETY: no pointer is involved, and the process is one that this test started.
+    assert_eq!(unsafe { libc::kill(process as i32, number) }, 0);
+}

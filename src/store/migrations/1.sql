@@ -19,6 +19,7 @@ CREATE TABLE runs (
     environment    TEXT NOT NULL,
     warnings       TEXT NOT NULL,
     strict         INTEGER NOT NULL,
+    paired_with    TEXT,          -- the UUID of the run that this one took turns with
     spec_text      TEXT NOT NULL,
     plan           TEXT NOT NULL  -- JSON: the target, models and thresholds, resolved
 );
@@ -82,6 +83,8 @@ CREATE TABLE repeats (
     position INTEGER NOT NULL,
     warmups  INTEGER NOT NULL,
     stop     TEXT NOT NULL,
+    count    INTEGER NOT NULL,
+    median   REAL NOT NULL,
     samples  BLOB NOT NULL, -- seconds, as little-endian 64-bit floats
     PRIMARY KEY (case_id, position)
 );

@@ -1,0 +1,141 @@
+//! Which metrics a diff compares, and how.
+
+use super::{Aspect, Change, Diff, Note, Side, Standing};
+use crate::analysis::slowdown::{Finding, Test};
+use crate::domain::case::Case;
+use crate::domain::metric::{Better, Gauge, Measurement, Metric};
+use crate::domain::named::Named;
+use crate::domain::record::{Outcome, Record};
+use crate::domain::units::MIB;
+
+/// Memory that is polled or charged by the system moves by itself, by up to this share and size.
+const UNSTEADY_SHARE: f64 = 0.25;
+const UNSTEADY_BYTES: f64 = (16 * MIB) as f64;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Rule {
+    /// A count, which repeats.
+    Exact,
+    Unsteady,
+    Timed,
+}
+
+pub fn rule_for(gauge: &Gauge) -> Rule {
+    match Metric::parse(&gauge.metric) {
+        _ if gauge.source.starts_with("polled") => Rule::Unsteady,
+        Some(
+            Metric::Parameters
+            | Metric::WeightMemory
+            | Metric::ResidentMemory
+            | Metric::PeakMemory
+            | Metric::TargetShare,
+        ) => Rule::Exact,
+        Some(Metric::ReservedMemory | Metric::ProcessMemory | Metric::OverheadMemory) => {
+            Rule::Unsteady
+        }
+        _ => Rule::Timed,
+    }
+}
+
+impl Rule {
+    /// Whether an amount of memory, or a count, has moved by more than it may.
+    pub fn has_moved(self, base: f64, new: f64, tolerance: f64) -> bool {
+        let step = (new - base).abs();
+        step > tolerance * base.abs() * (1.0 + 1e-12)
+            && (self == Self::Exact || step > UNSTEADY_BYTES.max(UNSTEADY_SHARE * base))
+    }
+}
+
+/// The other metrics follow from these, or vary too much by themselves to gate on.
+const AMOUNTS: [Metric; 5] = [
+    Metric::PeakMemory,
+    Metric::ResidentMemory,
+    Metric::WeightMemory,
+    Metric::Parameters,
+    Metric::ProcessMemory,
+];
+
+impl<'a> Diff<'a> {
+    pub(super) fn compare_figures(
+        &mut self,
+        case: &'a Case,
+        before: &'a Record,
+        after: &'a Record,
+        test: &Test,
+    ) {
+        let both = |metric: Metric| before.get(metric.name()).zip(after.get(metric.name()));
+        // The system's charge only adds noise where the allocator's peak is known.
+        let amounts = AMOUNTS.into_iter().filter(|&metric| {
+            metric != Metric::ProcessMemory || both(Metric::PeakMemory).is_none()
+        });
+        for (base, new) in amounts.filter_map(both).filter(|(base, new)| base.value != new.value) {
+            let rule = if rule_for(&base.gauge) == Rule::Exact {
+                rule_for(&new.gauge)
+            } else {
+                Rule::Unsteady
+            };
+            if rule.has_moved(base.value, new.value, self.new.experiment.tolerance.memory) {
+                let is_worse = (new.value > base.value) == (new.gauge.better == Better::Lower);
+                let standing = if is_worse { Standing::Regression } else { Standing::Improvement };
+                let relative = (base.value != 0.0).then(|| new.value / base.value - 1.0);
+                self.add(
+                    Change { relative, ..change(standing, case, base, new) },
+                    Some(&new.gauge.metric),
+                );
+            }
+        }
+        if let Some((base, new)) = both(Metric::Latency)
+            .filter(|_| (before.outcome, after.outcome) == (Outcome::Ok, Outcome::Ok))
+        {
+            self.compare_times(
+                change(Standing::Inconclusive, case, base, new),
+                before,
+                after,
+                test,
+            );
+        }
+    }
+
+    fn compare_times(&mut self, change: Change<'a>, before: &Record, after: &Record, test: &Test) {
+        let (base, new) = (before.medians(), after.medians());
+        let few_samples = [before, after]
+            .iter()
+            .any(|record| record.get(change.subject).is_some_and(|figure| figure.few_samples));
+        let (estimate, can_decide, note) = match self.interleaved {
+            true => (test.paired(&base, &new), true, Note::Pairs(base.len().min(new.len()))),
+            false if !before.machine.is_like(&after.machine) => {
+                (test.apart(&base, &new), false, Note::Text("other hardware"))
+            }
+            false if few_samples => (test.apart(&base, &new), false, Note::Text("too few samples")),
+            false => (test.apart(&base, &new), true, Note::None),
+        };
+        let Some(estimate) = estimate.filter(|estimate| estimate.ratio.is_finite()) else { return };
+        let standing = match estimate.finding {
+            Finding::Slower if can_decide => Standing::Regression,
+            Finding::Faster if can_decide => Standing::Improvement,
+            Finding::Unchanged => return,
+            _ if (estimate.ratio - 1.0).abs() > self.new.experiment.tolerance.time => {
+                Standing::Inconclusive
+            }
+            _ => return self.counts.inconclusive += 1,
+        };
+        let metric = change.subject;
+        self.add(
+            Change { standing, relative: Some(estimate.ratio - 1.0), note, ..change },
+            Some(metric),
+        );
+    }
+}
+
+fn change<'a>(
+    standing: Standing,
+    case: &'a Case,
+    base: &'a Measurement,
+    new: &'a Measurement,
+) -> Change<'a> {
+    Change {
+        base: Side::Amount(&base.gauge.unit, base.value),
+        new: Side::Amount(&new.gauge.unit, new.value),
+        ..Change::of(standing, Aspect::Metric, case, &new.gauge.metric)
+    }
+}

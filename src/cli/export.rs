@@ -1,0 +1,45 @@
+//! `runner export`.
+
+use clap::ValueEnum;
+
+use super::runs::RunArguments;
+use super::{Failure, output};
+use crate::analysis::tally::Conclusion;
+use crate::report::{document, export};
+use crate::store::Detail;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    run: RunArguments,
+    /// What to write to standard output
+    #[arg(long, value_enum, ignore_case = true)]
+    format: Format,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Format {
+    /// A row for each case and metric, as in the `results` view
+    Csv,
+    /// The whole run, with its samples
+    Json,
+    /// A test for each case and each verdict
+    Junit,
+    /// The Bencher Metric Format
+    Bencher,
+}
+
+pub fn main(arguments: &Arguments) -> Result<Conclusion, Failure> {
+    let (_, run) = arguments.run.load(if arguments.format == Format::Json {
+        Detail::Everything
+    } else {
+        Detail::Figures
+    })?;
+    match arguments.format {
+        Format::Csv => output::stream(|out| export::csv::write(&run, out)),
+        Format::Json => output::print_json(&document::of(&run)),
+        Format::Junit => output::stream(|out| export::junit::write(&run, out)),
+        Format::Bencher => output::print_json(&export::bencher::Benchmarks(&run)),
+    }?;
+    Ok(Conclusion::Passed)
+}
