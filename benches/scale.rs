@@ -19,7 +19,7 @@ const MULTIPLY: &str = "
         machine_id, outcome, reason, notes, wall_time, log FROM copies, cases ORDER BY 1;
     INSERT INTO measurements SELECT case_id + 100 * n, position, gauge_id, value, low, high, few_samples
         FROM copies, measurements ORDER BY 1, 2;
-    INSERT INTO repeats SELECT case_id + 100 * n, position, warmups, stop, count, median, samples FROM copies, repeats ORDER BY 1;
+    INSERT INTO repeats SELECT case_id + 100 * n, position, warmups, stop, crowded, count, median, samples FROM copies, repeats ORDER BY 1;
     INSERT INTO judgements SELECT run_id, position + 100 * n, threshold_index, threshold, level, case_position + 100 * n,
         verdict, value, reason FROM copies, judgements;
     COMMIT;";

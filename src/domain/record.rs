@@ -45,6 +45,8 @@ named_enum! {
 pub struct Repeat {
     pub warmups: u64,
     pub stop: Stop,
+    /// Whether other programs had the cores that it needed, as it started or ended.
+    pub crowded: bool,
     pub count: u64,
     pub median: f64,
     /// Seconds per step, in order. Empty where only the figures were loaded.
@@ -94,6 +96,11 @@ impl Record {
         Some(target?.fit(self.value(Metric::TargetShare)?)).filter(|_| self.outcome == Outcome::Ok)
     }
 
+    /// Whether half or more of its processes had to share their cores.
+    pub fn was_crowded(&self) -> bool {
+        2 * self.repeats.iter().filter(|repeat| repeat.crowded).count() >= self.repeats.len().max(1)
+    }
+
     /// Each process's median step.
     pub fn medians(&self) -> Vec<f64> {
         self.repeats.iter().map(|repeat| repeat.median).collect()
@@ -107,6 +114,6 @@ impl Record {
 impl Repeat {
     pub fn new(warmups: u64, stop: Stop, samples: Vec<f64>) -> Option<Self> {
         let median = Sorted::new(samples.iter().copied())?.median();
-        Some(Self { warmups, stop, count: samples.len() as u64, median, samples })
+        Some(Self { warmups, stop, crowded: false, count: samples.len() as u64, median, samples })
     }
 }

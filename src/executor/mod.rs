@@ -27,6 +27,7 @@ use crate::domain::named::Named;
 use crate::domain::protocol::{GpuSurvey, Job, Task};
 use crate::domain::record::Record;
 use crate::domain::target::Target;
+use crate::sys;
 
 /// Starting the driver can take long on a cold or busy machine.
 const SURVEY_SECONDS: f64 = 120.0;
@@ -77,7 +78,20 @@ impl Lane {
             predicts: self.launcher.predicts,
         };
         let threads = measure.threads.unwrap_or(self.machine.host.cores as u64);
-        self.launcher.supervise(Task::Measure(Box::new(job)), threads, measure.timeout)
+        // One thread is enough to keep a card busy.
+        let is_crowded = || match self.machine.device() {
+            DeviceKind::Cpu => sys::host::is_crowded(threads),
+            DeviceKind::Cuda => sys::host::is_crowded(1),
+            DeviceKind::Virtual => false,
+        };
+        let was_crowded = is_crowded();
+        let mut transcript =
+            self.launcher.supervise(Task::Measure(Box::new(job)), threads, measure.timeout)?;
+        transcript
+            .repeat
+            .iter_mut()
+            .for_each(|repeat| repeat.crowded = was_crowded || is_crowded());
+        Ok(transcript)
     }
 
     /// Runs all repeats of a case, or as many as end well.

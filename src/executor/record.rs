@@ -56,6 +56,11 @@ pub fn assemble(
             batch_size,
         ));
         record.notes.extend(timing::note(&record.repeats, assignment.measure));
+        if record.was_crowded() {
+            record
+                .notes
+                .push("other programs were using the cores, so its times may be too high".into());
+        }
     }
     record
 }

@@ -236,7 +236,7 @@ fn add_measurements(connection: &Connection, run: &mut Run) -> Result<(), Cause>
 }
 
 fn add_repeats(connection: &Connection, run: &mut Run, detail: Detail) -> Result<(), Cause> {
-    let query = "SELECT cases.position, warmups, stop, count, median, iif(?, samples, x'')
+    let query = "SELECT cases.position, warmups, stop, count, median, iif(?, samples, x''), crowded
                  FROM cases JOIN repeats ON case_id = cases.id
                  WHERE run_id = ? ORDER BY cases.position, repeats.position";
     each_row(connection, query, (detail == Detail::Everything, run.info.id), |row| {
@@ -247,6 +247,7 @@ fn add_repeats(connection: &Connection, run: &mut Run, detail: Detail) -> Result
         repeats.push(Repeat {
             warmups: row.get(1)?,
             stop: named(row, 2)?,
+            crowded: row.get(6)?,
             count: row.get(3)?,
             median: row.get(4)?,
             samples,

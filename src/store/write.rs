@@ -186,13 +186,14 @@ fn insert_record(
         ])?;
     }
     let mut add_repeat =
-        connection.prepare_cached("INSERT INTO repeats VALUES (?, ?, ?, ?, ?, ?, ?)")?;
+        connection.prepare_cached("INSERT INTO repeats VALUES (?, ?, ?, ?, ?, ?, ?, ?)")?;
     for (position, repeat) in record.repeats.iter().enumerate() {
         add_repeat.execute(params![
             case,
             position,
             repeat.warmups,
             repeat.stop.name(),
+            repeat.crowded,
             repeat.count,
             repeat.median,
             pack(&repeat.samples)

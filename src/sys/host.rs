@@ -56,6 +56,21 @@ pub fn available_memory() -> Option<u64> {
     limits.chain(bytes_field("/proc/meminfo", "MemAvailable")).min()
 }
 
+/// Whether other programs are leaving fewer than this many cores free, right now.
+pub fn is_crowded(cores_wanted: u64) -> bool {
+    let look = || {
+        // Both counts are the whole host's, in a container too. The caller is one of those running.
+        let running: u64 = read("/proc/loadavg")?.split([' ', '/']).nth(3)?.parse().ok()?;
+        let online = super::online_cores()?;
+        Some(running.saturating_sub(1) + cores_wanted.min(online) > online)
+    };
+    // A thread that is only passing through is gone at the second look.
+    look() == Some(true) && {
+        std::thread::sleep(std::time::Duration::from_micros(500));
+        look() == Some(true)
+    }
+}
+
 pub fn peak_resident_set() -> Option<u64> {
     bytes_field("/proc/self/status", "VmHWM")
 }

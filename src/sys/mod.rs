@@ -58,6 +58,11 @@ pub fn exit_now(code: i32) -> ! {
     unsafe { libc::_exit(code) }
 }
 
+fn online_cores() -> Option<u64> {
+    // SAFETY: no pointer is involved.
+    unsafe { libc::sysconf(libc::_SC_NPROCESSORS_ONLN) }.try_into().ok()
+}
+
 /// Hands freed heap pages back to the kernel.
 pub fn trim_heap() {
     #[cfg(target_env = "gnu")]

@@ -106,6 +106,9 @@ impl<'a> Diff<'a> {
             false if !before.machine.is_like(&after.machine) => {
                 (test.apart(&base, &new), false, Note::Text("other hardware"))
             }
+            false if before.was_crowded() || after.was_crowded() => {
+                (test.apart(&base, &new), false, Note::Text("the machine was busy"))
+            }
             false if few_samples => (test.apart(&base, &new), false, Note::Text("too few samples")),
             false => (test.apart(&base, &new), true, Note::None),
         };

@@ -120,7 +120,10 @@ fn a_small_slowdown_counts_only_between_interleaved_runs() {
 }
 
 #[test]
-fn times_on_other_hardware_decide_nothing() {
+fn times_on_other_hardware_or_a_busy_machine_decide_nothing() {
+    let mut crowded = timed(&[9.0]);
+    crowded.repeats[0].crowded = true;
+    assert_eq!(between(timed(&[1.0]), crowded).1, Conclusion::Passed);
     let host = Host { cpu: Some("slow".into()), ..Host::default() };
     let elsewhere = Record { machine: Arc::new(Machine { host, gpu: None }), ..timed(&[9.0]) };
     assert_eq!(between(timed(&[1.0]), timed(&[9.0])).1, Conclusion::Failed);

@@ -83,6 +83,7 @@ CREATE TABLE repeats (
     position INTEGER NOT NULL,
     warmups  INTEGER NOT NULL,
     stop     TEXT NOT NULL,
+    crowded  INTEGER NOT NULL,
     count    INTEGER NOT NULL,
     median   REAL NOT NULL,
     samples  BLOB NOT NULL, -- seconds, as little-endian 64-bit floats
