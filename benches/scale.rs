@@ -16,7 +16,7 @@ const MULTIPLY: &str = "
     BEGIN;
     INSERT INTO definitions SELECT 1 + n, model, kind, json_set(params, '$.seed', n), swept FROM copies, definitions;
     INSERT INTO cases SELECT id + 100 * n, run_id, position + 100 * n, 1 + n, precision, mode, batch_size, device,
-        machine_id, outcome, reason, notes, wall_time, log FROM copies, cases ORDER BY 1;
+        machine_id, outcome, reason, notes, curves, wall_time, log FROM copies, cases ORDER BY 1;
     INSERT INTO measurements SELECT case_id + 100 * n, position, gauge_id, value, low, high, few_samples
         FROM copies, measurements ORDER BY 1, 2;
     INSERT INTO repeats SELECT case_id + 100 * n, position, warmups, stop, crowded, count, median, samples FROM copies, repeats ORDER BY 1;

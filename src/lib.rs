@@ -29,7 +29,7 @@ mod workloads;
 pub use candle_core as candle;
 
 pub use crate::domain::catalog::ParamError;
-pub use crate::workloads::{Data, Linear, Model, Weights};
+pub use crate::workloads::{Data, Linear, Model, Segment, Weights};
 
 /// For this package's own binaries and macros. It may change in any release.
 #[doc(hidden)]

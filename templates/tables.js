@@ -23,7 +23,8 @@ function addFilter(table) {
     const words = input.value.toLowerCase().split(/\s+/);
     for (const row of table.tBodies[0].rows) {
       // Each word has to start one of the row's, so that f16 does not find bf16.
-      const text = [...row.cells].map((cell) => " " + cell.textContent.toLowerCase().replace(/[≈="(]/g, "$& ") + " " + cell.textContent.toLowerCase()).join("");
+      const plain = [...row.cells].map((cell) => " " + cell.textContent.toLowerCase()).join("");
+      const text = plain + plain.replace(/[≈="(]/g, " ");
       row.hidden = !words.every((word) => text.includes(" " + word));
     }
   });
@@ -37,5 +38,8 @@ for (const table of document.querySelectorAll(".table table")) {
     heading.append(button);
     heading.addEventListener("click", () => sortBy(table, heading));
   }
+  const titles = [...table.tHead.rows[0].cells].map((heading) => heading.textContent);
+  for (const row of table.tBodies[0].rows) titles.forEach((title, index) => (row.cells[index].dataset.title = title));
+  table.classList.add("labelled");
   if (table.tBodies[0].rows.length > ROWS_WORTH_A_FILTER) addFilter(table);
 }

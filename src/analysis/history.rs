@@ -54,6 +54,7 @@ pub fn tracks<'a>(
 fn step(before: &Point, after: &Point, tolerance: Tolerance, test: &Test) -> Option<bool> {
     let (base, new) = (&before.figure, &after.figure);
     let has_stepped = match rule_for(&new.gauge) {
+        Rule::Timed if before.crowded || after.crowded => false,
         Rule::Timed
             if base.few_samples || new.few_samples || !before.machine.is_like(&after.machine) =>
         {

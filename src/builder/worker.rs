@@ -8,8 +8,12 @@ use std::process::Stdio;
 use super::{BuildError, Cache, finish, source, tool};
 use crate::virtual_gpu::Toolkit;
 
-/// Nothing is computed, so the build is made quick rather than the worker. Checks are as in release.
-const PROFILE: [&str; 5] = [
+/// Nothing is computed, so only the code that keeps track of tensors is optimized, and the rest
+/// builds quickly. Checks are as in release.
+const PROFILE: [&str; 8] = [
+    "profile.dev.package.candle-core.opt-level=1",
+    "profile.dev.package.cudarc.opt-level=1",
+    "profile.dev.package.runner.opt-level=1",
     "profile.dev.opt-level=0",
     "profile.dev.debug=false",
     "profile.dev.debug-assertions=false",

@@ -55,6 +55,12 @@ enum Format {
 }
 
 pub fn main(arguments: &Arguments) -> Result<Conclusion, Failure> {
+    if arguments.templates.is_some() && matches!(arguments.format, Format::Text | Format::Json) {
+        return Err(Failure::with_hint(
+            "this format uses no template",
+            "add --format markdown or --format html",
+        ));
+    }
     let templates = Templates::new(arguments.templates.as_deref())?;
     let (base, new) = load(arguments)?;
     let allowance = against::allowance(&arguments.allow, &base, &new)?;
@@ -87,9 +93,9 @@ fn load(arguments: &Arguments) -> Result<(Run, Run), Failure> {
     let news = Database::open(arguments.new_db.as_ref().unwrap_or(&arguments.db))?;
     let (base_name, new_name) = (arguments.base.as_deref(), arguments.new.as_deref());
     // A revision means its run on the other side's device. With two revisions, the new side leads.
-    let base_device = bases.find_exactly(base_name).map(|base| base.device);
-    let new = news.find(new_name, base_device)?;
-    let (base_id, new_id) = (bases.find(base_name, Some(new.device))?.id, new.id);
+    let base_setting = bases.find_exactly(base_name).map(|base| bases.setting(base)).transpose()?;
+    let new = news.find(new_name, base_setting.as_ref())?;
+    let (base_id, new_id) = (bases.find(base_name, Some(&news.setting(new)?))?.id, new.id);
     std::thread::scope(|scope| {
         let base = scope.spawn(move || bases.load(base_id, Detail::Figures));
         let new = news.load(new_id, Detail::Figures);

@@ -12,7 +12,7 @@ use minijinja::{Value, context};
 use super::Failure;
 use crate::domain::metric::Metric;
 use crate::domain::named::Named;
-use crate::domain::run::{Listing, Run};
+use crate::domain::run::{Listing, Run, sort_by_commit};
 use crate::report::charts::History;
 use crate::report::document;
 use crate::report::templates::Templates;
@@ -93,8 +93,10 @@ fn history(run: &Run, store: &Store) -> Result<History, Failure> {
         cases += listing.cases;
         cases <= HISTORY_CASES
     });
-    let mut runs: Vec<_> = recent.map(|listing| listing.info).collect();
-    runs.reverse();
+    let recent: Vec<_> = recent.map(|listing| listing.info).collect();
+    let mut runs: Vec<_> = recent.iter().collect();
+    sort_by_commit(&mut runs);
+    let runs: Vec<_> = runs.into_iter().cloned().collect();
     let ids: Vec<u64> = runs.iter().map(|info| info.id).filter(|_| runs.len() > 1).collect();
     Ok(History { peaks: store.points(Metric::PeakMemory.name(), &ids)?, runs })
 }

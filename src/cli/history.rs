@@ -9,7 +9,7 @@ use super::output::{self, ListFormat};
 use super::runs::Database;
 use crate::analysis::history::{self, Mark, Track};
 use crate::analysis::tally::Conclusion;
-use crate::domain::run::{Listing, RunInfo};
+use crate::domain::run::{Listing, RunInfo, sort_by_commit};
 use crate::domain::units::count;
 use crate::report::provenance::commit;
 use crate::report::table::{Cell, Table, Tone};
@@ -64,7 +64,7 @@ fn runs(runs: &[Listing]) -> Table {
             ("Label", Cell::text(info.label.as_deref().unwrap_or_default())),
             ("Commit", Cell::text(commit(info).unwrap_or_default())),
             ("Device", Cell::text(info.device)),
-            ("Cases", Cell::whole(Some(*cases as u64))),
+            ("Planned cases", Cell::whole(Some(*cases as u64))),
             ("Status", Cell::text(info.status)),
             ("Notes", Cell::text(notes.collect::<Vec<_>>().join(", "))),
         ]
@@ -85,9 +85,8 @@ fn follow(
             hint,
         ));
     };
-    // Merging can add an old run after a newer one.
     let mut infos: Vec<&RunInfo> = database.runs.iter().map(|run| &run.info).collect();
-    infos.sort_by_key(|info| &info.started_at);
+    sort_by_commit(&mut infos);
     let points =
         database.store.points(metric, &infos.iter().map(|info| info.id).collect::<Vec<_>>())?;
     let filter = options::filter(&arguments.only, points.iter().map(|point| &point.case))?;

@@ -42,6 +42,12 @@ fn id_of(text: &str) -> Option<u64> {
     text.strip_prefix('#').unwrap_or(text).parse().ok()
 }
 
+pub struct Setting {
+    device: DeviceKind,
+    name: String,
+    card: Option<(Option<String>, u64)>,
+}
+
 pub struct Database {
     path: PathBuf,
     pub store: Store,
@@ -76,12 +82,20 @@ impl Database {
         self.newest_first().find(|run| name.is_none_or(|name| is_named(run, name.trim())))
     }
 
-    /// A revision means its newest clean, complete run, on `device` if one is given.
-    pub fn find(
-        &self,
-        name: Option<&str>,
-        device: Option<DeviceKind>,
-    ) -> Result<&RunInfo, Failure> {
+    /// What a run has to share with another to be its like.
+    pub fn setting(&self, run: &RunInfo) -> Result<Setting, Failure> {
+        let experiment = self.store.experiment(run.id)?;
+        Ok(Setting {
+            device: run.device,
+            card: experiment.target.map(|target| (target.gpu, target.memory)),
+            name: experiment.name,
+        })
+    }
+
+    /// A revision means its newest clean, complete run, on the device of `like` if that is given.
+    /// One of the same experiment and card comes first, though a commit may have changed either.
+    pub fn find(&self, name: Option<&str>, like: Option<&Setting>) -> Result<&RunInfo, Failure> {
+        let device = like.map(|like| like.device);
         if let Some(run) = self.find_exactly(name) {
             return Ok(run);
         }
@@ -96,20 +110,28 @@ impl Database {
         let of_commit = self
             .newest_first()
             .filter(|run| run.git_commit.as_ref().is_some_and(|own| own.starts_with(&commit)));
-        of_commit.clone().find(|run| flaw(run, device).is_none()).ok_or_else(|| {
-            let flaws: Vec<_> = of_commit
-                .take(5)
-                .filter_map(|run| Some(format!("#{} {}", run.id, flaw(run, device)?)))
-                .collect();
-            let hint = match flaws.is_empty() {
-                true => format!("run the spec at that commit first; {}", self.listing()),
-                false => format!("{}; name one by its id to use it anyway", flaws.join(", ")),
-            };
-            Failure::with_hint(
-                format!("{path} has no clean, complete run of `{name}` ({commit:.8})"),
-                hint,
-            )
-        })
+        let unlikeness = |run: &&RunInfo| {
+            like.zip(self.setting(run).ok())
+                .map(|(like, own)| (like.name != own.name, like.card != own.card))
+        };
+        of_commit
+            .clone()
+            .filter(|run| flaw(run, device).is_none())
+            .min_by_key(unlikeness)
+            .ok_or_else(|| {
+                let flaws: Vec<_> = of_commit
+                    .take(5)
+                    .filter_map(|run| Some(format!("#{} {}", run.id, flaw(run, device)?)))
+                    .collect();
+                let hint = match flaws.is_empty() {
+                    true => format!("run the spec at that commit first; {}", self.listing()),
+                    false => format!("{}; name one by its id to use it anyway", flaws.join(", ")),
+                };
+                Failure::with_hint(
+                    format!("{path} has no clean, complete run of `{name}` ({commit:.8})"),
+                    hint,
+                )
+            })
     }
 
     /// Asks the repository here, then the one that holds the database. A commit's id needs neither.

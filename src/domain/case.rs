@@ -18,6 +18,18 @@ named_enum! {
         Bf16 = "bf16",
         Int8 = "int8" | "q8_0",
         Int4 = "int4" | "q4_0",
+        /// `int8`, with its dequantized weights kept beside it.
+        Int8Cached = "int8-cached" | "int8_cached",
+        Q4_1 = "q4_1",
+        Q5_0 = "q5_0",
+        Q5_1 = "q5_1",
+        Q2K = "q2_k",
+        Q3K = "q3_k",
+        Q4K = "q4_k",
+        Q5K = "q5_k",
+        Q6K = "q6_k",
+        /// Whatever the model comes with: for an ensemble, each member's own.
+        Native = "native",
     }
 }
 

@@ -1,16 +1,20 @@
 //! All that a spec needs to know about the kinds of model.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::case::{Mode, Params};
+use super::case::{Definition, Mode, Params, Precision};
 use super::metric::Metric;
 
 pub struct KindInfo {
     pub name: &'static str,
     /// The JSON Schema of each param, with its default.
     pub properties: Map<String, Value>,
+    /// Whether it is one case made of other models, which its param `members` names.
+    pub has_members: bool,
     pub check: fn(&Params) -> Result<Abilities, ParamError>,
 }
 
@@ -18,6 +22,15 @@ pub struct KindInfo {
 pub struct Abilities {
     /// The modes that it runs in, each with the metrics that it gives there.
     pub metrics: BTreeMap<Mode, Vec<Metric>>,
+}
+
+/// A model within an ensemble.
+#[derive(Serialize, Deserialize)]
+pub struct Member {
+    #[serde(flatten)]
+    pub definition: Arc<Definition>,
+    pub precision: Precision,
+    pub batch_size: u64,
 }
 
 /// A param that a model cannot work with.

@@ -6,6 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use super::case::{Case, Mode, Precision};
 use super::measure::Measure;
+use super::metric::Metric;
+use super::named::Named;
 use super::target::Target;
 use super::threshold::Threshold;
 
@@ -26,6 +28,8 @@ pub struct ModelPlan {
     /// Every param that any point of the sweep sets.
     pub swept: Vec<String>,
     pub measure: Measure,
+    /// The largest batch that its searches try.
+    pub search_up_to: Option<u64>,
     /// The metrics that the kind can give, per mode.
     pub metrics: BTreeMap<Mode, Vec<String>>,
 }
@@ -48,9 +52,12 @@ impl Experiment {
         self.models.iter().find(|model| model.name == name)
     }
 
-    /// Whether the case's kind and mode can give the metric, on some device.
+    /// Whether the case's kind and mode can give the metric, on some device. A search has only its own.
     pub fn can_give(&self, case: &Case, metric: &str) -> bool {
         let metrics = self.model(case.model()).and_then(|model| model.metrics.get(&case.mode));
-        metrics.is_some_and(|metrics| metrics.iter().any(|name| name == metric))
+        metrics.is_some_and(|metrics| match case.batch_size {
+            Some(_) => metrics.iter().any(|name| name == metric),
+            None => Metric::OF_A_SEARCH.iter().any(|own| own.name() == metric),
+        })
     }
 }

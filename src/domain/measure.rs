@@ -15,6 +15,8 @@ pub struct Measure {
     pub timeout: f64,
     /// Absent for all cores.
     pub threads: Option<u64>,
+    /// How long to keep stepping, from the start of sampling.
+    pub soak: Option<f64>,
 }
 
 impl Default for Measure {
@@ -28,6 +30,7 @@ impl Default for Measure {
             repeats: 1,
             timeout: 300.0,
             threads: None,
+            soak: None,
         }
     }
 }

@@ -17,6 +17,19 @@ named_enum! {
         ProcessMemory = "process_memory",
         OverheadMemory = "overhead_memory",
         TargetShare = "target_share",
+        GradientMemory = "gradient_memory",
+        OptimizerMemory = "optimizer_memory",
+        ActivationMemory = "activation_memory",
+        LeakPer100Steps = "leak_per_100_steps",
+        MaxBatchSize = "max_batch_size",
+        Probes = "probes",
+        RecommendedBatchSize = "recommended_batch_size",
+        UnquantizedLayers = "unquantized_layers",
+        OutputCosine = "output_cosine",
+        OutputError = "output_error",
+        HeldOutLoss = "held_out_loss",
+        TrainingTime = "training_time",
+        SwapTime = "swap_time",
         LoadTime = "load_time",
         Latency = "latency",
         LatencyP95 = "latency_p95",
@@ -37,7 +50,8 @@ named_enum! {
 
 impl Metric {
     /// What the harness measures around any workload that it steps.
-    pub const OF_EVERY_STEP: [Self; 13] = [
+    pub const OF_EVERY_STEP: [Self; 14] = [
+        Self::LeakPer100Steps,
         Self::ResidentMemory,
         Self::PeakMemory,
         Self::ReservedMemory,
@@ -53,17 +67,34 @@ impl Metric {
         Self::EnergyPerItem,
     ];
 
+    pub const OF_A_SEARCH: [Self; 3] =
+        [Self::MaxBatchSize, Self::Probes, Self::RecommendedBatchSize];
+
     pub fn unit(self) -> Unit {
         match self {
-            Self::Parameters => Unit::Count,
+            Self::Parameters
+            | Self::MaxBatchSize
+            | Self::Probes
+            | Self::RecommendedBatchSize
+            | Self::UnquantizedLayers => Unit::Count,
+            Self::OutputCosine | Self::HeldOutLoss => Unit::Ratio,
             Self::WeightMemory
             | Self::ResidentMemory
             | Self::PeakMemory
             | Self::ReservedMemory
             | Self::ProcessMemory
-            | Self::OverheadMemory => Unit::Bytes,
-            Self::TargetShare | Self::LatencyCv => Unit::Fraction,
-            Self::LoadTime | Self::Latency | Self::LatencyP95 | Self::LatencyP99 => Unit::Seconds,
+            | Self::OverheadMemory
+            | Self::GradientMemory
+            | Self::OptimizerMemory
+            | Self::ActivationMemory
+            | Self::LeakPer100Steps => Unit::Bytes,
+            Self::TargetShare | Self::OutputError | Self::LatencyCv => Unit::Fraction,
+            Self::TrainingTime
+            | Self::SwapTime
+            | Self::LoadTime
+            | Self::Latency
+            | Self::LatencyP95
+            | Self::LatencyP99 => Unit::Seconds,
             Self::Throughput => Unit::PerSecond,
             Self::EnergyPerItem => Unit::Joules,
         }
@@ -71,7 +102,7 @@ impl Metric {
 
     pub fn better(self) -> Better {
         match self {
-            Self::Throughput => Better::Higher,
+            Self::Throughput | Self::MaxBatchSize | Self::OutputCosine => Better::Higher,
             _ => Better::Lower,
         }
     }

@@ -10,7 +10,7 @@ use super::machine::Gpu;
 use super::measure::Measure;
 use super::metric::Measurement;
 use super::named::named_enum;
-use super::record::{Outcome, Stop};
+use super::record::{Outcome, Reading, Stage, Stop};
 
 pub const VERSION: u32 = 1;
 /// The argument that makes a binary act as a worker.
@@ -45,6 +45,17 @@ pub struct Job {
     pub memory_limit: Option<u64>,
     /// Whether only the allocations matter, so that no value has to be drawn.
     pub predicts: bool,
+    pub depth: Depth,
+}
+
+/// How much of a case a process has to find out. Each includes those before it.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Depth {
+    Memory,
+    Timing,
+    /// Also the soak and the comparisons, which one process of a case is enough for.
+    Full,
 }
 
 named_enum! {
@@ -54,7 +65,8 @@ named_enum! {
         Loading = "loading",
         WarmingUp = "warming up",
         Sampling = "sampling",
-        Finishing = "finishing",
+        Soaking = "soaking",
+        Comparing = "checking its accuracy",
     }
 }
 
@@ -69,6 +81,9 @@ pub enum Message {
     Phase(Phase),
     Measurement(Measurement),
     Note(String),
+    Timeline(Vec<Stage>),
+    /// Replaces any that was sent before.
+    Residency(Vec<Reading>),
     Samples(Vec<f64>),
     /// Closes the samples sent so far.
     Sampled {

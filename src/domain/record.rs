@@ -53,6 +53,33 @@ pub struct Repeat {
     pub samples: Vec<f64>,
 }
 
+/// A phase of a training step: the most bytes that were live in it, and those at its end.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Stage {
+    pub name: String,
+    pub peak: u64,
+    pub end: u64,
+}
+
+/// The live bytes, so many steps after warm-up.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Reading {
+    pub step: u64,
+    pub bytes: u64,
+}
+
+/// Memory over time.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Curves {
+    /// Through the first training step.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub timeline: Vec<Stage>,
+    /// From step to step, for a soak or a leak.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub residency: Vec<Reading>,
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Record {
     pub outcome: Outcome,
@@ -61,6 +88,7 @@ pub struct Record {
     pub machine: Arc<Machine>,
     pub measurements: Vec<Measurement>,
     pub repeats: Vec<Repeat>,
+    pub curves: Curves,
     /// Whatever qualifies the figures.
     pub notes: Vec<String>,
     /// The end of what the worker printed.
@@ -81,6 +109,7 @@ impl Record {
             machine,
             measurements: Vec::new(),
             repeats: Vec::new(),
+            curves: Curves::default(),
             notes: Vec::new(),
             log: String::new(),
             wall_time: 0.0,

@@ -62,6 +62,26 @@ impl RunInfo {
     }
 }
 
+/// Puts runs in order of time, but each commit's together, where the first of them came. Otherwise
+/// comparing a branch with its base again and again would look like a metric going up and down.
+pub fn sort_by_commit(runs: &mut [&RunInfo]) {
+    runs.sort_by_key(|run| (&run.started_at, run.id));
+    let mut first = BTreeMap::new();
+    let places: BTreeMap<u64, usize> = runs
+        .iter()
+        .enumerate()
+        .map(|(place, run)| {
+            (
+                run.id,
+                run.git_commit
+                    .as_ref()
+                    .map_or(place, |commit| *first.entry(commit).or_insert(place)),
+            )
+        })
+        .collect();
+    runs.sort_by_key(|run| (places[&run.id], run.git_dirty));
+}
+
 /// A run as a list of runs has it.
 #[derive(Serialize)]
 pub struct Listing {
@@ -77,6 +97,8 @@ pub struct Point {
     pub experiment: Arc<str>,
     pub case: Case,
     pub machine: Arc<Machine>,
+    /// Whether other programs had the cores.
+    pub crowded: bool,
     pub figure: Measurement,
 }
 

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::named::named_enum;
 use super::preset::Preset;
-use super::units::bytes;
+use super::units::{Unit, bytes};
 
 named_enum! {
     /// Where a target's overhead figure came from.
@@ -49,6 +49,12 @@ impl Target {
             overhead_basis: if preset.overhead_measured { Basis::Measured } else { Basis::Assumed },
             ..Self::of_memory(preset.memory)
         }
+    }
+
+    /// The card, and the limits for safe and tight.
+    pub fn in_full(&self) -> String {
+        let [safe, tight] = [self.safe, self.tight].map(|share| Unit::Fraction.format(share));
+        format!("{self}; safe up to {safe}, tight up to {tight}")
     }
 
     pub fn fit(&self, share: f64) -> Fit {

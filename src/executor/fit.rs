@@ -7,6 +7,13 @@ use crate::domain::record::{Outcome, Record};
 use crate::domain::target::Target;
 use crate::domain::units::bytes;
 
+const OF_THE_MACHINE: &str = "of this machine's own memory, which is more than it has free";
+
+/// Whether the reason of an `oom` is the host's memory rather than the target's.
+pub fn blames_the_machine(reason: &str) -> bool {
+    reason.contains(OF_THE_MACHINE)
+}
+
 /// Where the allocator gives up. On a GPU the overhead is not known beforehand, so the pool gets
 /// the whole target and [`judge`] has the last word.
 pub fn allocator_limit(target: Option<&Target>, machine: &Machine) -> Option<u64> {
@@ -26,10 +33,7 @@ pub fn heap_exhausted(needed: u64, target: Option<&Target>, machine: &Machine) -
                 excess(needed, target.overhead, "target", target.memory)
             )
         }
-        _ => format!(
-            "needs at least {} of this machine's own memory, which is more than it has free",
-            bytes(needed)
-        ),
+        _ => format!("needs at least {} {OF_THE_MACHINE}", bytes(needed)),
     }
 }
 

@@ -38,14 +38,17 @@ impl Fleet {
         }
     }
 
-    /// Interleaves the two sides of a case, where they are on one device.
+    /// Interleaves the two sides of a case, where they are on one device and not searches.
     pub fn run_pair(
         &self,
         lane: &Lane,
         [base, new]: [Assignment; 2],
         is_enough: impl Fn(&Pairs) -> bool,
     ) -> Result<[Record; 2], Halt> {
-        match self.lane_for(lane, new.case).filter(|_| base.case.device == new.case.device) {
+        match self
+            .lane_for(lane, new.case)
+            .filter(|_| base.case.device == new.case.device && new.case.batch_size.is_some())
+        {
             Some(lane) => lane.run_pair([base, new], is_enough),
             None => Ok([self.run(lane, base)?, self.run(lane, new)?]),
         }

@@ -7,6 +7,7 @@ mod pairs;
 mod process;
 mod record;
 mod schedule;
+mod search;
 mod timing;
 mod transcript;
 
@@ -24,7 +25,7 @@ use crate::domain::machine::{Gpu, Machine};
 use crate::domain::measure::Measure;
 use crate::domain::metric::{Measurement, Metric};
 use crate::domain::named::Named;
-use crate::domain::protocol::{GpuSurvey, Job, Task};
+use crate::domain::protocol::{Depth, GpuSurvey, Job, Task};
 use crate::domain::record::Record;
 use crate::domain::target::Target;
 use crate::sys;
@@ -45,6 +46,7 @@ pub struct Assignment<'a> {
     pub case: &'a Case,
     pub measure: &'a Measure,
     pub target: Option<&'a Target>,
+    pub search_up_to: Option<u64>,
 }
 
 /// Why there is no record.
@@ -59,7 +61,12 @@ pub enum Halt {
 impl<'a> Assignment<'a> {
     pub fn new(experiment: &'a Experiment, case: &'a Case) -> Self {
         let model = experiment.model(case.model()).expect("a plan's cases come from its models");
-        Self { case, measure: &model.measure, target: experiment.target.as_ref() }
+        Self {
+            case,
+            measure: &model.measure,
+            target: experiment.target.as_ref(),
+            search_up_to: model.search_up_to,
+        }
     }
 }
 
@@ -67,7 +74,8 @@ impl Lane {
     /// Runs a case in one fresh process.
     fn attempt(
         &self,
-        Assignment { case, measure, target }: Assignment,
+        Assignment { case, measure, target, .. }: Assignment,
+        depth: Depth,
     ) -> Result<Transcript, Halt> {
         let job = Job {
             case: case.clone(),
@@ -76,6 +84,7 @@ impl Lane {
             memory_limit: fit::allocator_limit(target, &self.machine)
                 .filter(|_| !self.launcher.predicts),
             predicts: self.launcher.predicts,
+            depth,
         };
         let threads = measure.threads.unwrap_or(self.machine.host.cores as u64);
         // One thread is enough to keep a card busy.
@@ -84,9 +93,11 @@ impl Lane {
             DeviceKind::Cuda => sys::host::is_crowded(1),
             DeviceKind::Virtual => false,
         };
+        let timeout =
+            measure.timeout + measure.soak.filter(|_| depth == Depth::Full).unwrap_or(0.0);
         let was_crowded = is_crowded();
         let mut transcript =
-            self.launcher.supervise(Task::Measure(Box::new(job)), threads, measure.timeout)?;
+            self.launcher.supervise(Task::Measure(Box::new(job)), threads, timeout)?;
         transcript
             .repeat
             .iter_mut()
@@ -96,6 +107,15 @@ impl Lane {
 
     /// Runs all repeats of a case, or as many as end well.
     fn run(&self, assignment: Assignment) -> Result<Record, Halt> {
+        if let Assignment {
+            case: Case { batch_size: None, .. },
+            target: Some(target),
+            search_up_to: Some(up_to),
+            ..
+        } = assignment
+        {
+            return self.search(assignment, target, up_to);
+        }
         // A count comes out the same every time.
         let repeats = if self.machine.device() == DeviceKind::Virtual {
             1
@@ -106,10 +126,14 @@ impl Lane {
         while (transcripts.len() as u64) < repeats
             && transcripts.last().is_none_or(Transcript::went_well)
         {
-            transcripts.push(self.attempt(assignment)?);
+            transcripts.push(self.attempt(assignment, depth_after(&transcripts))?);
         }
         Ok(record::assemble(assignment, self.machine.clone(), transcripts))
     }
+}
+
+fn depth_after(earlier: &[Transcript]) -> Depth {
+    if earlier.is_empty() { Depth::Full } else { Depth::Timing }
 }
 
 /// Asks a worker which cards it can use.

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use super::transcript::Transcript;
-use super::{Assignment, Halt, Lane, record};
+use super::{Assignment, Halt, Lane, depth_after, record};
 use crate::domain::record::Record;
 
 /// The processes so far: each side's median step times, and the time that they took.
@@ -26,7 +26,7 @@ impl Contender<'_> {
     }
 
     fn go(&mut self, lane: &Lane) -> Result<(), Halt> {
-        let transcript = lane.attempt(self.assignment)?;
+        let transcript = lane.attempt(self.assignment, depth_after(&self.transcripts))?;
         self.medians.extend(
             transcript
                 .repeat

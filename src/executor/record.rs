@@ -4,8 +4,10 @@ use std::sync::Arc;
 
 use super::transcript::{Ending, Transcript};
 use super::{Assignment, fit, timing};
+use crate::domain::case::{Case, DeviceKind, Precision};
 use crate::domain::machine::Machine;
-use crate::domain::metric::Measurement;
+use crate::domain::metric::{Measurement, Metric};
+use crate::domain::named::Named;
 use crate::domain::record::{Outcome, Record};
 use crate::domain::stats::Sorted;
 use crate::domain::units::Unit;
@@ -19,8 +21,9 @@ pub fn assemble(
     let mut record = Record::without_figures(Outcome::Ok, None, machine);
     let Some(last) = transcripts.last() else { return record };
     (record.outcome, record.reason) = match &last.ending {
-        Ending::Answered { outcome: outcome @ (Outcome::Ok | Outcome::Unsupported), reason } => {
-            (*outcome, reason.clone())
+        _ if last.went_well() => (Outcome::Ok, None),
+        Ending::Answered { outcome: Outcome::Unsupported, reason } => {
+            (Outcome::Unsupported, reason.clone())
         }
         Ending::HeapExhausted { needed } => {
             let reason = fit::heap_exhausted(*needed, assignment.target, &record.machine);
@@ -35,8 +38,20 @@ pub fn assemble(
             (outcome, Some(last.fault(assignment.measure.timeout)))
         }
     };
+    // The first process is the one that does everything.
+    let first = &transcripts[0];
     record.measurements =
-        last.measurements.iter().map(|figure| across_repeats(figure, &transcripts)).collect();
+        first.measurements.iter().map(|figure| across_repeats(figure, &transcripts)).collect();
+    record.curves = first.curves.clone();
+    record.notes.extend(
+        first
+            .had_no_room_to_compare()
+            .then(|| "there was too little memory to check its accuracy".into()),
+    );
+    let activations = activations(&record, assignment.case);
+    record
+        .measurements
+        .extend(activations.filter(|_| assignment.case.precision != Precision::Native));
     for transcript in transcripts {
         record.wall_time += transcript.wall_time.as_secs_f64();
         record.repeats.extend(transcript.repeat);
@@ -65,6 +80,21 @@ pub fn assemble(
     record
 }
 
+/// What is left of a network's peak beside the parts that stay from step to step.
+fn activations(record: &Record, case: &Case) -> Option<Measurement> {
+    let parts = [Metric::GradientMemory, Metric::OptimizerMemory]
+        .into_iter()
+        .filter_map(|metric| record.value(metric));
+    let rest = record.value(Metric::PeakMemory)?
+        - record.value(Metric::WeightMemory)?
+        - parts.sum::<f64>();
+    let method = if case.device == DeviceKind::Virtual { "predicted" } else { "derived" };
+    let source = format!(
+        "{method}: peak_memory less the weights, gradients and optimizer state; so inputs and temporaries too"
+    );
+    Some(Metric::ActivationMemory.measured(rest.max(0.0), &source))
+}
+
 /// Memory takes the worst of the repeats, since it has to fit every time. The rest take the median.
 fn across_repeats(figure: &Measurement, transcripts: &[Transcript]) -> Measurement {
     let same = transcripts.iter().flat_map(|transcript| &transcript.measurements);
@@ -74,6 +104,9 @@ fn across_repeats(figure: &Measurement, transcripts: &[Transcript]) -> Measureme
         return figure.clone();
     };
     match gauge.unit {
+        // The first process may have soaked, and so knows best.
+        _ if gauge.metric == Metric::LeakPer100Steps.name() => figure.clone(),
+        Unit::Seconds if values.count() == 1 && figure.interval.is_some() => figure.clone(),
         Unit::Bytes => Measurement { value: values.range().high, ..figure.clone() },
         // A time that is taken once per process has one sample per repeat.
         Unit::Seconds => Measurement {

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use crate::domain::metric::Measurement;
 use crate::domain::protocol::{GpuSurvey, MAX_MESSAGE_BYTES, Message, Phase, VERSION};
-use crate::domain::record::{Outcome, Repeat};
+use crate::domain::record::{Curves, Outcome, Repeat};
 use crate::domain::units::seconds;
 use crate::sys;
 
@@ -35,6 +35,7 @@ pub struct Transcript {
     pub phase: Phase,
     pub measurements: Vec<Measurement>,
     pub repeat: Option<Repeat>,
+    pub curves: Curves,
     pub notes: Vec<String>,
     pub gpus: Option<GpuSurvey>,
     pub log: String,
@@ -44,6 +45,16 @@ pub struct Transcript {
 impl Transcript {
     pub fn went_well(&self) -> bool {
         matches!(self.ending, Ending::Answered { outcome: Outcome::Ok, .. })
+            || self.had_no_room_to_compare()
+    }
+
+    /// What a comparison needs is no part of the case, so that running out then fails nothing.
+    pub fn had_no_room_to_compare(&self) -> bool {
+        self.phase == Phase::Comparing
+            && matches!(
+                self.ending,
+                Ending::HeapExhausted { .. } | Ending::Answered { outcome: Outcome::Oom, .. }
+            )
     }
 
     /// What went wrong, and when.
@@ -89,6 +100,7 @@ pub struct Listener {
     phase: Option<Phase>,
     measurements: Vec<Measurement>,
     samples: Vec<f64>,
+    curves: Curves,
     repeat: Option<Repeat>,
     notes: Vec<String>,
     gpus: Option<GpuSurvey>,
@@ -150,6 +162,8 @@ impl Listener {
             }
             Message::Note(note) if self.notes.len() < MAX_NOTES => self.notes.push(note),
             Message::Note(_) => {}
+            Message::Timeline(stages) => self.curves.timeline = stages,
+            Message::Residency(readings) => self.curves.residency = readings,
             Message::Samples(samples) => self.samples.extend(samples),
             Message::Sampled { warmups, stop } => {
                 self.repeat = Repeat::new(warmups, stop, std::mem::take(&mut self.samples));
@@ -179,6 +193,7 @@ impl Listener {
             phase: self.phase.unwrap_or(Phase::Starting),
             measurements: self.measurements,
             repeat: self.repeat,
+            curves: self.curves,
             notes: self.notes,
             gpus: self.gpus,
             log: String::from_utf8_lossy(self.log.make_contiguous()).into_owned(),

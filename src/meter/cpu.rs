@@ -11,6 +11,8 @@ const HEAP: &str = "counted: the heap allocator";
 pub struct CpuMeter {
     limit: Option<u64>,
     resident_set_was_reset: bool,
+    /// The peak of the laps that have ended.
+    earlier_peak: u64,
 }
 
 impl CpuMeter {
@@ -19,7 +21,7 @@ impl CpuMeter {
             bail!("this worker's binary does not install the counting allocator");
         }
         warm_threads();
-        Ok(Self { limit, resident_set_was_reset: false })
+        Ok(Self { limit, resident_set_was_reset: false, earlier_peak: 0 })
     }
 }
 
@@ -55,8 +57,18 @@ impl Meter for CpuMeter {
         Ok(heap::live())
     }
 
+    fn lap(&mut self) -> Result<u64> {
+        let peak = heap::lap();
+        self.earlier_peak = self.earlier_peak.max(peak);
+        Ok(peak)
+    }
+
+    fn method(&self) -> &'static str {
+        "counted"
+    }
+
     fn finish(&mut self, resident: u64) -> Result<Vec<Measurement>> {
-        let peak = heap::peak();
+        let peak = heap::peak().max(self.earlier_peak);
         let mut figures = vec![
             Metric::ResidentMemory.measured(resident as f64, HEAP),
             Metric::PeakMemory.measured(peak as f64, HEAP),

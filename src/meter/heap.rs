@@ -147,6 +147,24 @@ pub fn uncounted<T>(work: impl FnOnce() -> T) -> T {
     result
 }
 
+/// Gives the peak since the last call, and starts the next from what is live.
+pub fn lap() -> u64 {
+    above_baseline(PEAK.swap(LIVE.load(Relaxed), Relaxed))
+}
+
+/// Runs `work` as if on another machine: not even what it keeps counts, so that must never be freed.
+pub fn set_aside<T>(work: impl FnOnce() -> T) -> T {
+    uncounted(|| {
+        let before = LIVE.load(Relaxed);
+        let result = work();
+        let kept = LIVE.load(Relaxed) - before;
+        for level in [&BASELINE, &PEAK, &CASE_CEILING] {
+            level.store(level.load(Relaxed).saturating_add(kept), Relaxed);
+        }
+        result
+    })
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

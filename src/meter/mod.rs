@@ -51,6 +51,12 @@ pub trait Meter {
     /// The allocator's live bytes above the baseline.
     fn live(&mut self) -> Result<u64>;
 
+    /// The most that was live since the last call. [`Meter::finish`] still gives the peak of all.
+    fn lap(&mut self) -> Result<u64>;
+
+    /// The word that starts the source of what it reads: `counted`, `polled` or `predicted`.
+    fn method(&self) -> &'static str;
+
     /// Joules since some fixed moment, where the device counts them.
     fn energy(&self) -> Option<f64> {
         None

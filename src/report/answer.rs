@@ -21,6 +21,9 @@ fn capped(mut lines: impl Iterator<Item = String>, noun: &str) -> Vec<String> {
 /// A line for each model that has a case which is not safe, after one for all the others.
 pub fn fits(run: &Run) -> Vec<String> {
     let Some(target) = &run.experiment.target else { return Vec::new() };
+    // A search has no size of its own.
+    let sized =
+        |entries: &[Entry]| entries.iter().filter(|entry| entry.case.batch_size.is_some()).count();
     let tally = |entries: &[Entry]| {
         let records = || entries.iter().filter_map(|entry| entry.record.as_ref());
         let with = |fit| records().filter(|record| record.fit(Some(target)) == Some(fit)).count();
@@ -31,18 +34,18 @@ pub fn fits(run: &Run) -> Vec<String> {
             (with(Fit::Critical), "critical"),
             (too_big, "too big"),
         ];
-        let unknown = entries.len() - known.iter().map(|(amount, _)| amount).sum::<usize>();
+        let unknown = sized(entries) - known.iter().map(|(amount, _)| amount).sum::<usize>();
         let parts = known
             .into_iter()
             .chain([(unknown, "without a result")])
             .filter(|(amount, _)| *amount > 0);
         (
-            known[0].0 == entries.len(),
+            known[0].0 == sized(entries),
             parts.map(|(amount, word)| format!("{amount} {word}")).collect::<Vec<_>>().join(", "),
         )
     };
     let models = by_model(&run.entries)
-        .map(|entries| (entries[0].case.model(), entries.len(), tally(entries)));
+        .map(|entries| (entries[0].case.model(), sized(entries), tally(entries)));
     let (safe, others): (Vec<_>, Vec<_>) = models.partition(|(.., (is_safe, _))| *is_safe);
     let card = target.gpu.clone().unwrap_or_else(|| bytes(target.memory));
     let names = match safe.len() {
@@ -60,7 +63,7 @@ pub fn fits(run: &Run) -> Vec<String> {
         .collect()
 }
 
-/// Faults, then each threshold that failed, errors before warnings.
+/// Faults and cases that did not fit, then each threshold that failed, errors before warnings.
 pub fn failed(run: &Run) -> Vec<String> {
     let faults = run.records().filter(|(_, record)| record.outcome.is_fault()).count();
     let mut failures = Vec::new();
@@ -74,8 +77,14 @@ pub fn failed(run: &Run) -> Vec<String> {
     }
     failures.sort_by_key(|(level, _)| *level);
     let faults = (faults > 0).then(|| format!("{} crashed or timed out.", count(faults, "case")));
+    let too_big = run.records().filter(|(_, record)| record.outcome == Outcome::Oom);
+    let too_big = too_big
+        .clone()
+        .next()
+        .map(|(case, _)| format!("{} did not fit, first {case}.", count(too_big.count(), "case")));
     faults
         .into_iter()
+        .chain(too_big)
         .chain(capped(failures.into_iter().map(|(_, line)| line), "threshold"))
         .collect()
 }

@@ -15,7 +15,13 @@ pub fn identity(case: Option<&Case>) -> Row<'static> {
         ("Params", text(|case| case.definition.variant())),
         ("Mode", text(|case| case.mode.to_string())),
         ("Precision", text(|case| case.precision.to_string())),
-        ("Batch", Cell::whole(case.and_then(|case| case.batch_size))),
+        (
+            "Batch",
+            case.map(|case| {
+                case.batch_size.map_or(Cell::text("search"), |size| Cell::whole(Some(size)))
+            })
+            .unwrap_or_default(),
+        ),
     ]
 }
 
@@ -45,6 +51,16 @@ pub fn batches(run: &Run, entries: &[Entry], limit: usize) -> Table {
             ("Resident", metric(Metric::ResidentMemory)),
             ("Reserved", metric(Metric::ReservedMemory)),
             ("Process", metric(Metric::ProcessMemory)),
+            (
+                "Leak per 100 steps",
+                Some(metric(Metric::LeakPer100Steps))
+                    .filter(|cell| cell.value > Some(0.0))
+                    .unwrap_or_default(),
+            ),
+            ("Largest safe batch", metric(Metric::MaxBatchSize)),
+            ("Held-out loss", metric(Metric::HeldOutLoss)),
+            ("Training time", metric(Metric::TrainingTime)),
+            ("Swapping", metric(Metric::SwapTime)),
             ("Latency", metric(Metric::Latency)),
             ("p95", metric(Metric::LatencyP95)),
             ("CV", metric(Metric::LatencyCv)),

@@ -9,6 +9,7 @@ use super::provenance;
 use super::table::{Cell, Table, Tone};
 use super::view::conclusion_name;
 use crate::analysis::diff::{Aspect, Change, Counts, Diff, Forecast, Note, Side, Standing};
+use crate::analysis::tally::Tally;
 use crate::domain::metric::Metric;
 use crate::domain::run::{Run, RunInfo};
 use crate::domain::units::count;
@@ -85,6 +86,9 @@ fn headline(diff: &Diff) -> String {
         _ if diff.base.is_prediction() != diff.new.is_prediction() => {
             "the prediction's error".into()
         }
+        _ if Tally::of(diff.new).fail > 0 => {
+            "no regression, but the new run fails a threshold".into()
+        }
         _ => "no regression".into(),
     }
 }
@@ -133,6 +137,7 @@ fn change_row(change: &Change) -> Vec<(&'static str, Cell)> {
         Aspect::Metric => change.subject.into(),
         Aspect::Verdict => format!("verdict of \"{}\"", change.subject),
         Aspect::Definition => format!("definition: {}", change.subject),
+        Aspect::Threshold => format!("threshold \"{}\"", change.subject),
         Aspect::Outcome | Aspect::Case => change.aspect.to_string(),
     };
     let mut case = identity(change.case);

@@ -9,7 +9,7 @@ use crate::analysis::tally::Tally;
 use crate::domain::case::Case;
 use crate::domain::machine::Machine;
 use crate::domain::metric::{Better, Interval, Measurement};
-use crate::domain::record::{Outcome, Record, Repeat};
+use crate::domain::record::{Outcome, Reading, Record, Repeat, Stage};
 use crate::domain::run::{Entry, Run, RunInfo};
 use crate::domain::target::{Fit, Target};
 use crate::domain::threshold::{Judgement, Level, Verdict};
@@ -26,6 +26,8 @@ pub struct CaseData<'a> {
     metrics: BTreeMap<&'a str, MetricData<'a>>,
     notes: &'a [String],
     repeats: &'a [Repeat],
+    timeline: &'a [Stage],
+    residency: &'a [Reading],
 }
 
 #[derive(Serialize)]
@@ -105,6 +107,8 @@ pub fn case<'a>(run: &'a Run, entry: &'a Entry) -> CaseData<'a> {
         metrics: record.iter().flat_map(|record| &record.measurements).map(metric).collect(),
         notes: record.map_or(&[], |record| &record.notes),
         repeats: record.map_or(&[], |record| &record.repeats),
+        timeline: record.map_or(&[], |record| &record.curves.timeline),
+        residency: record.map_or(&[], |record| &record.curves.residency),
     }
 }
 

@@ -12,6 +12,7 @@ use crate::domain::units::Unit;
 fn with_outcome(entries: &[Entry], outcome: Outcome) -> impl Iterator<Item = &Entry> {
     entries
         .iter()
+        .filter(|entry| entry.case.batch_size.is_some())
         .filter(move |entry| entry.record.as_ref().is_some_and(|record| record.outcome == outcome))
 }
 
@@ -56,6 +57,18 @@ pub fn budget(run: &Run, mode: Mode, limit: usize) -> Table {
         let too_big =
             with_outcome(series, Outcome::Oom).filter_map(|entry| entry.case.batch_size).min();
         let speeds = series.iter().filter_map(|entry| figure(entry, Metric::Throughput));
+        let up_to =
+            run.experiment.model(series[0].case.model()).and_then(|model| model.search_up_to);
+        let searched = |metric| {
+            let mut cell = Cell::figure(series.iter().find_map(|entry| figure(entry, metric)));
+            if metric == Metric::MaxBatchSize
+                && cell.value.is_some()
+                && cell.value == up_to.map(|limit| limit as f64)
+            {
+                cell.text += " or more";
+            }
+            cell
+        };
         let mut row = identity(Some(&series[0].case));
         row.retain(|(title, _)| !["Mode", "Batch"].contains(title));
         row.extend([
@@ -67,6 +80,8 @@ pub fn budget(run: &Run, mode: Mode, limit: usize) -> Table {
             ("Headroom", Cell::amount(&Unit::Bytes, headroom)),
             ("Status", status(record.or(smallest(series).record.as_ref()), target)),
             ("Too big at", Cell::whole(too_big)),
+            ("Largest safe batch", searched(Metric::MaxBatchSize)),
+            ("Recommended", searched(Metric::RecommendedBatchSize)),
             ("Best throughput", Cell::figure(speeds.max_by(|a, b| a.value.total_cmp(&b.value)))),
         ]);
         row
@@ -110,10 +125,48 @@ pub fn precisions(run: &Run, entries: &[Entry], limit: usize) -> Table {
                 ("Weights ratio", ratio(Metric::WeightMemory).unwrap_or_default()),
                 ("Peak", own(Metric::PeakMemory)),
                 ("Peak ratio", ratio(Metric::PeakMemory).unwrap_or_default()),
+                ("Error", own(Metric::OutputError)),
+                ("Cosine", own(Metric::OutputCosine)),
                 ("Latency", own(Metric::Latency)),
                 ("Latency ratio", ratio(Metric::Latency).unwrap_or_default()),
             ]);
             row
         },
     )
+}
+
+/// What a peak is made of.
+pub const PARTS: [(Metric, &str); 4] = [
+    (Metric::WeightMemory, "Weights"),
+    (Metric::OptimizerMemory, "Optimizer state"),
+    (Metric::GradientMemory, "Gradients"),
+    (Metric::ActivationMemory, "Activations and temporaries"),
+];
+
+/// The largest batch of a series whose peak is known in its parts.
+pub fn fullest(series: &[Entry]) -> Option<&Entry> {
+    series
+        .iter()
+        .filter(|entry| figure(entry, Metric::ActivationMemory).is_some())
+        .max_by_key(|entry| entry.case.batch_size)
+}
+
+/// That of each series, training first.
+pub fn representatives(entries: &[Entry]) -> impl Iterator<Item = &Entry> {
+    [Mode::Training, Mode::Inference].into_iter().flat_map(|mode| {
+        series(entries).filter(move |series| series[0].case.mode == mode).filter_map(fullest)
+    })
+}
+
+pub fn parts(entries: &[Entry], limit: usize) -> Table {
+    Table::of(representatives(entries), limit, |entry| {
+        let mut row = identity(Some(&entry.case)).split_off(1);
+        row.extend(
+            PARTS
+                .iter()
+                .chain(&[(Metric::PeakMemory, "Peak")])
+                .map(|(metric, title)| (*title, Cell::figure(figure(entry, *metric)))),
+        );
+        row
+    })
 }

@@ -8,14 +8,16 @@ use super::{answer, cases, models, provenance, thresholds};
 use crate::analysis::advice;
 use crate::analysis::tally::{Conclusion, Tally};
 use crate::domain::case::{DeviceKind, Mode, show};
+use crate::domain::catalog::Member;
 use crate::domain::run::{Entry, Run, RunInfo, Status, by_model};
+use crate::domain::target::Target;
 use crate::domain::threshold::{Level, Verdict};
-use crate::domain::units::{Unit, count};
+use crate::domain::units::count;
 
 /// How many models get a section, and how many rows all sections have together.
 const MAX_SECTIONS: usize = 100;
 const MAX_SECTION_ROWS: usize = 5000;
-const MAX_NOTES: usize = 20;
+const MAX_NOTES: usize = 30;
 const MAX_SUMMARY_ROWS: usize = 60;
 
 /// The answer, which opens a report and is printed after a run.
@@ -65,6 +67,7 @@ struct ModelSection<'a> {
     params: String,
     charts: Vec<Chart>,
     precisions: Table,
+    parts: Table,
     batches: Table,
     notes: Vec<String>,
 }
@@ -77,20 +80,12 @@ impl<'a> Summary<'a> {
     fn new(run: &'a Run, limit: usize) -> Self {
         let tally = Tally::of(run);
         let verb = if run.is_prediction() { "Predicted on a" } else { "Measured on" };
-        let share = |share| Unit::Fraction.format(share);
-        let target = run.experiment.target.as_ref();
         Self {
             title: &run.experiment.name,
             run: &run.info,
             predicted: run.is_prediction(),
             origin: format!("{verb} {}", provenance::devices(run)),
-            target: target.map(|target| {
-                format!(
-                    "{target}; safe up to {}, tight up to {}",
-                    share(target.safe),
-                    share(target.tight)
-                )
-            }),
+            target: run.experiment.target.as_ref().map(Target::in_full),
             notices: notices(run, &tally),
             conclusion: conclusion_name(tally.conclusion(run)),
             fits: answer::fits(run),
@@ -142,15 +137,29 @@ impl<'a> ModelSection<'a> {
             name: &definition.model,
             kind: &definition.kind,
             params: fixed
-                .map(|(key, value)| format!("{key}={}", show(value)))
+                .map(|(key, value)| {
+                    format!("{key}={}", members(value).unwrap_or_else(|| show(value)))
+                })
                 .collect::<Vec<_>>()
                 .join(" "),
             charts: charts::of_model(run, entries, history),
             precisions: models::precisions(run, entries, limit / 2),
+            parts: models::parts(entries, limit / 10),
             batches: cases::batches(run, entries, limit),
             notes: notes(entries),
         }
     }
+}
+
+/// An ensemble's members by name. Their own sections have their params.
+fn members(value: &serde_json::Value) -> Option<String> {
+    let members: Vec<Member> = serde_json::from_value(value.clone())
+        .ok()
+        .filter(|members: &Vec<_>| !members.is_empty())?;
+    let name = |member: &Member| {
+        format!("{} {} batch {}", member.definition.model, member.precision, member.batch_size)
+    };
+    Some(members.iter().map(name).collect::<Vec<_>>().join(", "))
 }
 
 /// Each distinct note once, with the first case that it is about.
@@ -185,7 +194,7 @@ fn notices(run: &Run, tally: &Tally) -> Vec<String> {
         notices.push(
             "These figures are predicted, not measured: candle's CUDA code ran against a driver that only counts \
              allocations. The count leaves out the context, cuBLAS's workspace and the pool's rounding, for which \
-             the target's overhead stands in. There are no timings."
+             a target's overhead stands in. There are no timings."
                 .into(),
         );
     }

@@ -1,6 +1,7 @@
 //! From TOML to a validated experiment and its cases.
 
 mod error;
+mod members;
 mod model;
 mod node;
 pub mod options;
@@ -75,7 +76,7 @@ impl Spec {
         };
         let drafts = drafts(root, &around)?;
         let vocabulary = spec.expand(&drafts)?;
-        spec.check_exclusions(&drafts, &vocabulary)?;
+        spec.check_selectors(&drafts, &vocabulary)?;
         if DeviceKind::ALL
             .iter()
             .all(|&device| spec.grids.iter().all(|grid| grid.cases(device).next().is_none()))
@@ -142,26 +143,59 @@ impl Spec {
                 .flat_map(|draft| draft.recipe.kind.properties.keys().cloned())
                 .collect(),
         };
+        // Ensembles are made of the others, which so come first.
+        let plain = drafts
+            .iter()
+            .map(|draft| draft.members.is_none().then(|| draft.expand(&[])).transpose())
+            .collect::<Result<Vec<_>>>()?;
+        let candidates: Vec<_> =
+            plain.iter().flatten().map(|(plan, grid)| (&*plan.name, &*grid.definitions)).collect();
+        let expand = |(draft, plain): (&Draft, &Option<_>)| {
+            plain.clone().map_or_else(|| draft.expand(&candidates), Ok)
+        };
         (self.experiment.models, self.grids) =
-            drafts.iter().map(Draft::expand).collect::<Result<_>>()?;
+            drafts.iter().zip(&plain).map(expand).collect::<Result<_>>()?;
+        let selectors = |nodes: Vec<Node>| {
+            nodes.into_iter().map(|node| vocabulary.read(node)).collect::<Result<Vec<_>>>()
+        };
         for (draft, grid) in drafts.iter().zip(&mut self.grids) {
-            let nodes = draft.exclude.map(Node::items).unwrap_or_default();
-            grid.exclude =
-                nodes.into_iter().map(|node| vocabulary.read(node)).collect::<Result<_>>()?;
+            grid.exclude = selectors(draft.exclude.map(Node::items).unwrap_or_default())?;
+            let Some(search) = draft.search else { continue };
+            if self.experiment.target.is_none() {
+                return Err(search.node.error(
+                    "`max_batch` needs a card to fit",
+                    "add a `[target]` with `gpu = \"rtx3050ti\"`",
+                ));
+            }
+            grid.searches = search
+                .scope
+                .map_or(Ok(vec![Selector::default()]), |scope| selectors(scope.some_items()?))?;
+            if let Some(scope) = search
+                .scope
+                .filter(|_| grid.searches.iter().any(|scope| !scope.batch_size.is_empty()))
+            {
+                return Err(scope.error(
+                    "a search has no batch size to select by",
+                    "`up_to` limits the batches that it tries",
+                ));
+            }
         }
         Ok(vocabulary)
     }
 
-    /// An exclusion from `[defaults]` has to match in only one of the models that inherit it.
-    fn check_exclusions(&self, drafts: &[Draft], vocabulary: &Vocabulary) -> Result<()> {
+    /// Each `exclude`, and each `where` of a search, has to match a case. One from `[defaults]` has to in
+    /// only one of the models that inherit it.
+    fn check_selectors(&self, drafts: &[Draft], vocabulary: &Vocabulary) -> Result<()> {
         let everywhere = |grid: &Grid| -> Vec<Case> {
             DeviceKind::ALL.iter().flat_map(|&device| grid.before_exclusions(device)).collect()
         };
         let (mut matched, mut unmatched) = (HashSet::new(), Vec::new());
         for (draft, grid) in drafts.iter().zip(&self.grids) {
-            let Some(nodes) = draft.exclude.map(Node::items) else { continue };
-            let cases = everywhere(grid);
-            for (node, selector) in nodes.into_iter().zip(&grid.exclude) {
+            let items = |node: Option<_>| node.map(Node::items).unwrap_or_default().into_iter();
+            let scopes = items(draft.search.and_then(|search| search.scope)).zip(&grid.searches);
+            let tables: Vec<_> = items(draft.exclude).zip(&grid.exclude).chain(scopes).collect();
+            let cases = if tables.is_empty() { Vec::new() } else { everywhere(grid) };
+            for (node, selector) in tables {
                 if cases.iter().any(|case| selector.matches(case)) {
                     matched.insert(node.span());
                 } else {

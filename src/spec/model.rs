@@ -5,6 +5,7 @@ use std::hash::Hash;
 use std::sync::Arc;
 
 use super::error::{Result, SpecError};
+use super::members::{self, Candidates};
 use super::node::{Node, Table};
 use super::options::Override;
 use super::settings;
@@ -17,9 +18,11 @@ use crate::domain::named::Named;
 use crate::domain::selector::Selector;
 
 /// The keys that `[defaults]` can set for every model.
-pub const SHARED_KEYS: [&str; 5] = ["modes", "precisions", "batch_sizes", "exclude", "device"];
+pub const SHARED_KEYS: [&str; 6] =
+    ["modes", "precisions", "batch_sizes", "exclude", "max_batch", "device"];
 const OWN_KEYS: [&str; 5] = ["name", "kind", "params", "sweep", "measure"];
 pub const MAX_BATCH_SIZE: u64 = 1 << 32;
+const SEARCH_UP_TO: u64 = 65_536;
 
 /// What the rest of the spec gives each model.
 pub struct Surroundings<'a> {
@@ -33,19 +36,49 @@ pub struct Surroundings<'a> {
 pub struct Draft<'a> {
     pub name: Node<'a>,
     pub exclude: Option<Node<'a>>,
+    pub search: Option<Search<'a>>,
+    pub members: Option<Node<'a>>,
     pub recipe: Recipe<'a>,
     measure: Measure,
     grid: Grid,
 }
 
+/// A `max_batch` key that is not `false`.
+#[derive(Clone, Copy)]
+pub struct Search<'a> {
+    pub node: Node<'a>,
+    /// Its `where`.
+    pub scope: Option<Node<'a>>,
+    up_to: u64,
+}
+
+impl<'a> Search<'a> {
+    fn read(node: Node<'a>) -> Result<Option<Self>> {
+        let plain = Self { node, scope: None, up_to: SEARCH_UP_TO };
+        if !node.is_table() {
+            return Ok(node
+                .json()?
+                .as_bool()
+                .ok_or_else(|| node.expected("true, false or a table"))?
+                .then_some(plain));
+        }
+        let table = node.table(&["up_to", "where"])?;
+        let up_to =
+            table.read("up_to", |node| node.whole(1..=MAX_BATCH_SIZE))?.unwrap_or(SEARCH_UP_TO);
+        Ok(Some(Self { scope: table.get("where"), up_to, ..plain }))
+    }
+}
+
 #[derive(Clone)]
 pub struct Grid {
-    definitions: Vec<Arc<Definition>>,
+    pub definitions: Vec<Arc<Definition>>,
     modes: Vec<Mode>,
     precisions: Vec<Precision>,
     batch_sizes: Vec<u64>,
     pub pin: Option<DeviceKind>,
     pub exclude: Vec<Selector>,
+    /// A search is added to each series that any of these matches.
+    pub searches: Vec<Selector>,
 }
 
 impl<'a> Draft<'a> {
@@ -57,11 +90,33 @@ impl<'a> Draft<'a> {
         let kind = find_kind(kind_node, around.catalog)?;
         let name = table.get("name").unwrap_or(kind_node);
         let model = name.label()?;
-        let shared = |key| table.get(key).or_else(|| around.defaults?.get(key));
+        let applies = |key: &str| !kind.has_members || key == "device";
+        if let Some(stray) = SHARED_KEYS
+            .iter()
+            .filter(|key| !applies(key))
+            .find_map(|key| table.get(key))
+            .filter(|node| node.key != "exclude")
+        {
+            let hint =
+                "it is one inference case, and each member has its own precision and batch size";
+            return Err(SpecError::new(format!("an ensemble takes no `{}`", stray.key), hint)
+                .at(stray.key_span()));
+        }
+        let shared =
+            |key| table.get(key).or_else(|| around.defaults.filter(|_| applies(key))?.get(key));
+        let mut grid = Grid::read(shared)?;
+        let mut members = None;
+        if kind.has_members {
+            grid.precisions = vec![Precision::Native];
+            let params = table.require("params", "{ members = [{ model = \"dqn\" }] }")?;
+            members = Some(params.open_table()?.require(members::KEY, "[{ model = \"dqn\" }]")?);
+        }
         let overrides = around.overrides.iter().filter(|set| set.model == model);
         Ok(Self {
             name,
             exclude: shared("exclude"),
+            search: shared("max_batch").map(Search::read).transpose()?.flatten(),
+            members,
             recipe: Recipe {
                 model,
                 span: table.get("params").or(table.get("sweep")).unwrap_or(name).span(),
@@ -77,22 +132,24 @@ impl<'a> Draft<'a> {
             measure: table
                 .read("measure", |node| settings::measure(node, around.measure))?
                 .unwrap_or(around.measure.clone()),
-            grid: Grid::read(shared)?,
+            grid,
         })
     }
 
     /// The number of cases, before exclusions.
     pub fn size(&self) -> u64 {
-        let per_point =
-            self.grid.modes.len() * self.grid.precisions.len() * self.grid.batch_sizes.len();
+        let per_point = self.grid.modes.len()
+            * self.grid.precisions.len()
+            * (self.grid.batch_sizes.len() + usize::from(self.search.is_some()));
         self.recipe.sweep.size().saturating_mul(per_point as u64)
     }
 
-    pub fn expand(&self) -> Result<(ModelPlan, Grid)> {
+    pub fn expand(&self, candidates: &Candidates) -> Result<(ModelPlan, Grid)> {
+        let members = self.members.map(|node| members::resolve(node, candidates)).transpose()?;
         let mut grid = self.grid.clone();
         let mut swept = BTreeSet::new();
         let mut metrics: BTreeMap<Mode, BTreeSet<_>> = BTreeMap::new();
-        self.recipe.expand(|definition, abilities| {
+        self.recipe.expand(members, |definition, abilities| {
             swept.extend(definition.swept.iter().cloned());
             grid.definitions.push(definition);
             for (mode, given) in abilities.metrics {
@@ -108,6 +165,7 @@ impl<'a> Draft<'a> {
             precisions: grid.precisions.clone(),
             swept: swept.into_iter().collect(),
             measure: self.measure.clone(),
+            search_up_to: self.search.map(|search| search.up_to),
             metrics: metrics.into_iter().map(names).collect(),
         };
         Ok((plan, grid))
@@ -135,7 +193,7 @@ fn misplaced_param(node: Node, around: &Surroundings, error: SpecError) -> SpecE
 }
 
 impl Grid {
-    /// Reads the [`SHARED_KEYS`], but for `exclude`, which needs the whole spec's names.
+    /// Reads the [`SHARED_KEYS`], but for `exclude` and `max_batch`, which need the whole spec's names.
     pub fn read<'a>(get: impl Fn(&'static str) -> Option<Node<'a>>) -> Result<Self> {
         fn names<T: Named + Eq + Hash>(node: Option<Node>, default: T) -> Result<Vec<T>> {
             node.map_or(Ok(vec![default]), |node| distinct(node, Node::named))
@@ -147,6 +205,7 @@ impl Grid {
             batch_sizes: get("batch_sizes").map_or(Ok(vec![1]), batch_sizes)?,
             pin: get("device").map(Node::named).transpose()?,
             exclude: Vec::new(),
+            searches: Vec::new(),
         })
     }
 
@@ -156,13 +215,16 @@ impl Grid {
         self.definitions.iter().flat_map(move |definition| {
             self.modes.iter().flat_map(move |&mode| {
                 self.precisions.iter().flat_map(move |&precision| {
-                    self.batch_sizes.iter().map(move |&size| Case {
+                    let case = move |batch_size| Case {
                         definition: definition.clone(),
                         precision,
                         mode,
-                        batch_size: Some(size),
+                        batch_size,
                         device,
-                    })
+                    };
+                    let search = Some(case(None))
+                        .filter(|search| self.searches.iter().any(|scope| scope.matches(search)));
+                    self.batch_sizes.iter().map(move |&size| case(Some(size))).chain(search)
                 })
             })
         })

@@ -73,6 +73,7 @@ pub fn measure(node: Node, base: &Measure) -> Result<Measure> {
         "repeats",
         "timeout",
         "threads",
+        "soak",
     ])?;
     let count = |key, least| table.read(key, |node| node.whole(least..=MAX_COUNT));
     let time = |key| table.read(key, |node| node.positive_quantity(&Unit::Seconds));
@@ -97,6 +98,7 @@ pub fn measure(node: Node, base: &Measure) -> Result<Measure> {
         repeats: count("repeats", 1)?.unwrap_or(base.repeats),
         timeout: time("timeout")?.unwrap_or(base.timeout),
         threads: table.read("threads", |node| node.whole(1..=MAX_THREADS))?.or(base.threads),
+        soak: time("soak")?.or(base.soak),
     })
 }
 

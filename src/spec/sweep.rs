@@ -6,6 +6,7 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::error::{Result, Span, SpecError};
+use super::members;
 use super::node::Node;
 use crate::domain::case::{Definition, Params};
 use crate::domain::catalog::{Abilities, KindInfo};
@@ -103,8 +104,12 @@ pub struct Recipe<'a> {
 }
 
 impl Recipe<'_> {
-    /// Each distinct point of the sweep, checked by the kind.
-    pub fn expand(&self, mut each: impl FnMut(Arc<Definition>, Abilities)) -> Result<()> {
+    /// Each distinct point of the sweep, checked by the kind. `members` replaces that param.
+    pub fn expand(
+        &self,
+        members: Option<Value>,
+        mut each: impl FnMut(Arc<Definition>, Abilities),
+    ) -> Result<()> {
         let default =
             |(key, schema): (&String, &Value)| Some((key.clone(), schema.get("default")?.clone()));
         let defaults: Params = self.kind.properties.iter().filter_map(default).collect();
@@ -114,6 +119,22 @@ impl Recipe<'_> {
             let given = || self.params.iter().chain(point.iter().copied()).chain(&self.overrides);
             let mut params = defaults.clone();
             params.extend(given().map(|setting| (setting.key.clone(), setting.value.clone())));
+            if let Some(members) = &members {
+                if let Some(varied) = point
+                    .iter()
+                    .copied()
+                    .chain(&self.overrides)
+                    .find(|setting| setting.key == members::KEY)
+                {
+                    let title = "an ensemble's `members` cannot be swept or overridden".into();
+                    return Err(SpecError {
+                        title,
+                        span: varied.span.clone(),
+                        hint: "write a second ensemble".into(),
+                    });
+                }
+                params.insert(members::KEY.into(), members.clone());
+            }
             if !seen.insert(serde_json::to_string(&params).unwrap_or_default()) {
                 continue;
             }

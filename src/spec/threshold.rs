@@ -137,7 +137,10 @@ pub fn check(
             threshold.selector.matches(case) && experiment.can_give(case, &threshold.metric)
         };
         let (culprit, hint) = match cases.iter().any(gives) {
-            false => (table.get("metric"), "no case that it matches can give this metric"),
+            false => (
+                table.get("metric"),
+                "no case that it matches can give this metric; some need training, `max_batch` or `train_steps`",
+            ),
             true => (
                 table.get("except").or(table.get("versus")),
                 "this leaves none of the cases that `where` matches",

@@ -12,7 +12,8 @@ impl Store {
         self.attempt(|connection| {
             let (mut definitions, mut gauges) = (read::definitions(connection), read::gauges(connection));
             let mut machines = read::machines(connection);
-            let query = "SELECT definition_id, precision, mode, batch_size, device, machine_id, gauge_id, value, low, high, few_samples
+            let query = "SELECT definition_id, precision, mode, batch_size, device, machine_id, gauge_id, value, low, high, few_samples,
+                         EXISTS (SELECT 1 FROM repeats WHERE repeats.case_id = cases.id AND crowded)
                          FROM cases JOIN measurements ON case_id = cases.id
                          WHERE run_id = ? AND gauge_id IN (SELECT id FROM gauges WHERE metric = ?) ORDER BY cases.position";
             let mut points = Vec::new();
@@ -24,7 +25,8 @@ impl Store {
                         experiment: experiment.clone(),
                         case: read::case(row, &mut definitions)?,
                         machine: machines.get(row.get(5)?)?,
-                        figure: read::measurement(row, 6, &mut gauges)?,
+crowded: row.get(11)?,
+ figure: read::measurement(row, 6, &mut gauges)?,
                     });
                     Ok(())
                 })?;

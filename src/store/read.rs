@@ -201,7 +201,7 @@ pub fn each_row(
 fn entries(connection: &Connection, run: u64, detail: Detail) -> Result<Vec<Entry>, Cause> {
     let (mut definitions, mut machines) = (definitions(connection), machines(connection));
     let query = "SELECT definition_id, precision, mode, batch_size, device, machine_id, outcome, reason, notes,
-                 wall_time, iif(?, log, '') FROM cases WHERE run_id = ? ORDER BY position";
+                 wall_time, iif(?, log, ''), curves FROM cases WHERE run_id = ? ORDER BY position";
     let mut entries = Vec::new();
     each_row(connection, query, (detail == Detail::Everything, run), |row| {
         let record = row.get::<_, Option<i64>>(5)?.map(|machine| {
@@ -209,6 +209,7 @@ fn entries(connection: &Connection, run: u64, detail: Detail) -> Result<Vec<Entr
                 notes: json(row, 8)?,
                 wall_time: row.get(9)?,
                 log: row.get(10)?,
+                curves: json(row, 11)?,
                 ..Record::without_figures(named(row, 6)?, row.get(7)?, machines.get(machine)?)
             })
         });

@@ -152,12 +152,21 @@ fn insert_record(
         params![Json(&record.machine)],
     )?;
     let mut update = connection.prepare_cached(
-        "UPDATE cases SET machine_id = ?, outcome = ?, reason = ?, notes = ?, wall_time = ?, log = ?
+        "UPDATE cases SET machine_id = ?, outcome = ?, reason = ?, notes = ?, curves = ?, wall_time = ?, log = ?
          WHERE run_id = ? AND position = ? RETURNING id",
     )?;
-    let Record { outcome, reason, notes, wall_time, log, .. } = record;
-    let values =
-        params![machine, outcome.name(), reason, Json(notes), wall_time, log, run, position];
+    let Record { outcome, reason, notes, curves, wall_time, log, .. } = record;
+    let values = params![
+        machine,
+        outcome.name(),
+        reason,
+        Json(notes),
+        Json(curves),
+        wall_time,
+        log,
+        run,
+        position
+    ];
     let case: i64 = update.query_row(values, |row| row.get(0))?;
 
     let mut add_measurement =

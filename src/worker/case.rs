@@ -1,120 +1,218 @@
 //! One case from its first tensor to its last step.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
+use super::channel::Channel;
+use super::residency::{ENOUGH_READINGS, Residency};
 use super::{Failure, Recorder, sampler};
-use crate::domain::metric::Metric;
-use crate::domain::protocol::{Job, Message, Phase, SAMPLES_PER_MESSAGE};
-use crate::meter::{self, Meter, Request, heap, preparation};
-use crate::workloads::{Context, Registry, Workload};
+use crate::domain::metric::{Measurement, Metric};
+use crate::domain::protocol::{Depth, Job, Message, Phase, SAMPLES_PER_MESSAGE};
+use crate::meter::{self, Request, heap, preparation};
+use crate::workloads::{Context, Footprint, Registry, Workload};
 
 /// The card updates its energy counter only some tens of times a second.
 const MIN_ENERGY_SECONDS: f64 = 1.0;
+/// How many steps are counted to fit a leak, where memory grew and nothing is timed.
+const STEPS_OF_A_LEAK: u64 = 20;
+/// A soak reports as it goes, since a leak may well end it.
+const SOAK_REPORTS: Duration = Duration::from_secs(10);
 
 /// A loaded workload on its device.
 struct Bench<'a> {
     workload: Box<dyn Workload>,
-    meter: Box<dyn Meter>,
-    out: &'a mut Recorder,
+    out: Recorder<'a>,
+    residency: Residency,
+    has_stepped: bool,
 }
 
-pub fn measure(job: &Job, kinds: &Registry, out: &mut Recorder) -> Result<(), Failure> {
+pub fn measure(job: &Job, kinds: &Registry, channel: &mut Channel) -> Result<(), Failure> {
     // All of the harness's own memory is taken before the baseline.
     let load = kinds.loader(&job.case.definition)?;
-    let mut samples = Vec::with_capacity(job.measure.max_samples as usize);
-    let mut meter = meter::open(&Request {
+    let (mut samples, residency) =
+        (Vec::with_capacity(job.measure.max_samples as usize), Residency::new());
+    let meter = meter::open(&Request {
         ordinal: job.ordinal,
         limit: job.memory_limit,
         predicts: job.predicts,
     })?;
+    let mut out = Recorder::new(channel, meter);
+    let batch_size = job.case.batch_size.unwrap_or(1) as usize;
     let context = Context {
-        device: meter.device().clone(),
-        precision: job.case.precision,
-        mode: job.case.mode,
-        batch_size: job.case.batch_size.unwrap_or(1) as usize,
         blank: job.predicts,
+        ..Context::new(out.device(), job.case.precision, job.case.mode, batch_size)
     };
 
-    out.send(&Message::Phase(Phase::Loading));
-    meter.start()?;
+    out.send(|| Message::Phase(Phase::Loading));
+    out.meter.start()?;
     let start = Instant::now();
-    let workload = load(&context, out)?;
+    let workload = load(&context, &mut out)?;
     context.device.synchronize()?;
-    if !meter.is_virtual() {
+    if !out.is_virtual() {
         let load_time = start.elapsed().saturating_sub(preparation::time_spent());
         let source =
             "timed: building the model, less drawing and converting its weights and inputs";
         out.metric(Metric::LoadTime, load_time.as_secs_f64(), source);
     }
-    heap::uncounted(|| meter.loaded());
-
-    let mut bench = Bench { workload, meter, out };
-    let resident =
-        if bench.meter.is_virtual() { bench.count()? } else { bench.time(job, &mut samples)? };
-    let Bench { workload, mut meter, out } = bench;
-    // The process is about to end, and freeing gigabytes tensor by tensor only delays that.
-    std::mem::forget(workload);
     heap::uncounted(|| {
-        let figures = meter.finish(resident)?;
-        out.send(&Message::Phase(Phase::Finishing));
-        figures.into_iter().for_each(|figure| out.send(&Message::Measurement(figure)));
-        Ok(())
-    })
+        workload.footprint().iter().for_each(|size| report_size(size, &mut out));
+        out.meter.loaded();
+    });
+
+    let mut bench = Bench { workload, out, residency, has_stepped: false };
+    match job.depth {
+        Depth::Timing | Depth::Full if !bench.out.is_virtual() => bench.time(job, &mut samples)?,
+        _ => bench.count(job)?,
+    }
+    bench.finish(job)
+}
+
+fn report_size(size: &Footprint, out: &mut Recorder) {
+    let source = "counted: the tensors that the model took";
+    out.metric(Metric::Parameters, size.parameters as f64, source);
+    out.metric(Metric::WeightMemory, size.bytes as f64, source);
+    let left: usize = size.unquantized.values().sum();
+    if left + size.quantized > 0 {
+        out.metric(Metric::UnquantizedLayers, left as f64, source);
+    }
+    if left > 0 {
+        let names: Vec<_> =
+            size.unquantized.iter().map(|(name, count)| format!("{name} ({count})")).collect();
+        out.note(format_args!(
+            "{left} of {} matrices stay in f32, as only a linear layer whose input width is a multiple of the \
+             format's block can be quantized: {:.2000}",
+            left + size.quantized,
+            names.join(", "),
+        ));
+    }
 }
 
 impl Bench<'_> {
-    /// Gives the seconds that it took.
+    /// Gives the seconds that it took. The first step is also traced.
     fn step(&mut self) -> Result<f64, Failure> {
+        let is_first = !std::mem::replace(&mut self.has_stepped, true);
+        if is_first {
+            self.out.start_tracing()?;
+        }
         let start = Instant::now();
-        self.workload.step(self.out)?;
-        self.meter.device().synchronize()?;
-        Ok(start.elapsed().as_secs_f64())
+        self.workload.step(&mut self.out)?;
+        self.out.device().synchronize()?;
+        let seconds = start.elapsed().as_secs_f64();
+        if is_first {
+            self.out.stop_tracing();
+        }
+        Ok(seconds)
+    }
+
+    fn observe(&mut self) -> Result<(), Failure> {
+        Ok(self.residency.observe(|| self.out.live())?)
+    }
+
+    fn observed_step(&mut self) -> Result<f64, Failure> {
+        let seconds = self.step()?;
+        self.observe().map(|()| seconds)
     }
 
     /// Takes a first step, which may leave workspaces behind, and one like all that would follow.
-    /// Gives the resident bytes.
-    fn count(&mut self) -> Result<u64, Failure> {
-        self.out.send(&Message::Phase(Phase::WarmingUp));
-        self.step()?;
-        let resident = self.meter.live()?;
-        self.out.send(&Message::Phase(Phase::Sampling));
-        self.step()?;
-        Ok(resident)
+    fn count(&mut self, job: &Job) -> Result<(), Failure> {
+        self.out.send(|| Message::Phase(Phase::WarmingUp));
+        self.observed_step()?;
+        self.out.send(|| Message::Phase(Phase::Sampling));
+        self.observed_step()?;
+        let steps = match job.measure.soak {
+            _ if job.depth != Depth::Full => 0,
+            // Time means nothing here, so a soak is as long as the longest sampling.
+            Some(_) => job.measure.max_samples,
+            None if self.residency.is_flat() => 0,
+            None => STEPS_OF_A_LEAK,
+        };
+        (1..steps).try_for_each(|_| self.observed_step().map(drop))
     }
 
-    /// Warms up, samples, and sends the samples. Gives the resident bytes.
-    fn time(&mut self, job: &Job, samples: &mut Vec<f64>) -> Result<u64, Failure> {
-        self.out.send(&Message::Phase(Phase::WarmingUp));
+    /// Warms up, samples, sends the samples, and soaks.
+    fn time(&mut self, job: &Job, samples: &mut Vec<f64>) -> Result<(), Failure> {
+        self.out.send(|| Message::Phase(Phase::WarmingUp));
         let warmups = sampler::warm_up(&job.measure, || self.step())?;
-        let after_warm_up = self.meter.live()?;
+        if warmups > 0 {
+            self.observe()?;
+        }
 
-        self.out.send(&Message::Phase(Phase::Sampling));
-        let energy_before = self.meter.energy();
-        let stop = sampler::sample(&job.measure, samples, || self.step())?;
-        let energy = self.meter.energy().zip(energy_before).map(|(after, before)| after - before);
-        let resident = if warmups > 0 { after_warm_up } else { self.meter.live()? };
-
+        self.out.send(|| Message::Phase(Phase::Sampling));
+        let (start, energy_before) = (Instant::now(), self.out.meter.energy());
+        let stop = sampler::sample(&job.measure, samples, || self.observed_step())?;
+        let energy =
+            self.out.meter.energy().zip(energy_before).map(|(after, before)| after - before);
+        if let Some(joules) = energy
+            .filter(|&joules| joules > 0.0 && samples.iter().sum::<f64>() >= MIN_ENERGY_SECONDS)
+        {
+            let items = samples.len() as f64 * job.case.batch_size.unwrap_or(1) as f64;
+            self.out.metric(
+                Metric::EnergyPerItem,
+                joules / items,
+                "counted: NVML's energy for the whole card",
+            );
+        }
         heap::uncounted(|| {
-            if let Some(joules) = energy
-                && joules > 0.0
-                && samples.iter().sum::<f64>() >= MIN_ENERGY_SECONDS
-            {
-                let items = samples.len() as f64 * job.case.batch_size.unwrap_or(1) as f64;
-                self.out.metric(
-                    Metric::EnergyPerItem,
-                    joules / items,
-                    "counted: NVML's energy for the whole card",
-                );
-            }
-            for cause in self.meter.throttling() {
+            for cause in self.out.meter.throttling() {
                 self.out
                     .note(format_args!("the card was throttled by {cause} when sampling ended"));
             }
-            for chunk in samples.chunks(SAMPLES_PER_MESSAGE) {
-                self.out.send(&Message::Samples(chunk.to_vec()));
-            }
-            self.out.send(&Message::Sampled { warmups, stop });
         });
-        Ok(resident)
+        samples
+            .chunks(SAMPLES_PER_MESSAGE)
+            .for_each(|chunk| self.out.send(|| Message::Samples(chunk.to_vec())));
+        self.out.send(|| Message::Sampled { warmups, stop });
+        job.measure
+            .soak
+            .filter(|_| job.depth == Depth::Full)
+            .map_or(Ok(()), |seconds| self.soak(start, seconds))
+    }
+
+    fn soak(&mut self, start: Instant, seconds: f64) -> Result<(), Failure> {
+        self.out.send(|| Message::Phase(Phase::Soaking));
+        let (mut steps, mut reported) = (0u64, Instant::now());
+        while start.elapsed().as_secs_f64() < seconds {
+            if steps == 0 || steps.is_power_of_two() || reported.elapsed() >= SOAK_REPORTS {
+                self.report_leak(true);
+                reported = Instant::now();
+            }
+            self.observed_step()?;
+            steps += 1;
+        }
+        Ok(())
+    }
+
+    fn report_leak(&mut self, is_soak: bool) {
+        let Some(slope) = heap::uncounted(|| self.residency.slope()) else { return };
+        let (readings, method) = (self.residency.readings(), self.out.meter.method());
+        let few_samples = readings.len() < ENOUGH_READINGS && !self.residency.is_flat();
+        self.out.figure(|| {
+            let source =
+                format!("{method}: live bytes after each step, with a median-of-slopes fit");
+            Measurement { few_samples, ..Metric::LeakPer100Steps.measured(100.0 * slope, &source) }
+        });
+        if is_soak || slope > 0.0 {
+            self.out.send(|| Message::Residency(readings.to_vec()));
+        }
+    }
+
+    fn finish(mut self, job: &Job) -> Result<(), Failure> {
+        self.report_leak(job.measure.soak.is_some());
+        let Self { workload, mut out, residency, .. } = self;
+        let resident = residency.readings().first().map_or(0, |reading| reading.bytes);
+        heap::uncounted(|| {
+            out.meter
+                .finish(resident)
+                .map(|figures| figures.into_iter().for_each(|figure| out.figure(|| figure)))
+        })?;
+        // The case's figures are taken, so its limit no longer applies.
+        heap::start(None);
+        workload.finish(&mut out);
+        if job.depth != Depth::Full || out.is_virtual() {
+            // The process is about to end, and freeing gigabytes tensor by tensor only delays that.
+            std::mem::forget(workload);
+            return Ok(());
+        }
+        out.send(|| Message::Phase(Phase::Comparing));
+        Ok(workload.compare(&mut out)?)
     }
 }

@@ -6,7 +6,8 @@
 use candle_core::quantized::{GgmlDType, QMatMul, QTensor};
 use candle_core::{DType, Device, Module, Result, Tensor, bail};
 
-use super::{Failure, Recorder};
+use super::Failure;
+use super::channel::Channel;
 use crate::domain::protocol::Message;
 use crate::meter::{self, Request};
 
@@ -17,7 +18,7 @@ const ROWS: [usize; 2] = [1, 32];
 const TOLERANCE: f32 = 0.05;
 
 /// Also reports the process's memory with all these kernels loaded, which gives its overhead.
-pub fn check(ordinal: usize, out: &mut Recorder) -> std::result::Result<(), Failure> {
+pub fn check(ordinal: usize, out: &mut Channel) -> std::result::Result<(), Failure> {
     let mut meter = meter::open(&Request { ordinal: Some(ordinal), limit: None, predicts: false })?;
     meter.start()?;
     for rows in ROWS {

@@ -4,13 +4,15 @@ mod case;
 mod channel;
 mod failure;
 mod gpu_check;
+mod recorder;
+mod residency;
 mod sampler;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::process::ExitCode;
 
-pub use self::channel::Recorder;
 pub use self::failure::Failure;
+pub use self::recorder::{Recorder, StepPhase};
 use crate::domain::protocol::{Message, Task, WORKER_ARGUMENT};
 use crate::domain::record::Outcome;
 use crate::workloads::Registry;

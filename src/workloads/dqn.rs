@@ -2,7 +2,7 @@
 
 use candle_core::{Module, Result, Tensor, bail};
 
-use super::layers::{Mlp, MlpParams};
+use super::layers::{Mlp, MlpParams, mse};
 use super::{Data, Model, Weights};
 
 const DISCOUNT: f64 = 0.99;
@@ -52,6 +52,6 @@ impl Model for Dqn {
         };
         let best_next = target.forward(next_state)?.max_keepdim(1)?;
         let expected = (reward + (best_next * DISCOUNT)?)?;
-        candle_nn::loss::mse(&self.forward(batch)?.gather(action, 1)?, &expected)
+        mse(&self.forward(batch)?.gather(action, 1)?, &expected)
     }
 }

@@ -3,6 +3,7 @@
 use candle_core::Device;
 use serde_json::{Map, Value};
 
+use super::weights::{Footprint, Stash};
 use crate::domain::case::{Definition, Mode, Params, Precision};
 use crate::domain::catalog::{Abilities, KindInfo, ParamError};
 use crate::worker::{Failure, Recorder};
@@ -16,10 +17,20 @@ pub struct Context {
     pub batch_size: usize,
     /// Whether tensors only have to take their room, as in a prediction.
     pub blank: bool,
+    /// Where converted weights stay on the host, for a model that will be loaded again.
+    pub stash: Option<Stash>,
+}
+
+impl Context {
+    pub fn new(device: &Device, precision: Precision, mode: Mode, batch_size: usize) -> Self {
+        Self { device: device.clone(), precision, mode, batch_size, blank: false, stash: None }
+    }
 }
 
 pub trait Kind: 'static {
     type Params: 'static;
+    /// See [`KindInfo::has_members`].
+    const HAS_MEMBERS: bool = false;
 
     /// The JSON Schema of each param, with its default.
     fn properties() -> Map<String, Value>;
@@ -31,14 +42,28 @@ pub trait Kind: 'static {
 pub trait Workload {
     /// Does the unit of work that is timed. The harness synchronizes the device afterwards.
     fn step(&mut self, out: &mut Recorder) -> candle_core::Result<()>;
+
+    /// Its weights, if it has any.
+    fn footprint(&self) -> Option<Footprint> {
+        None
+    }
+
+    /// Reports what it has measured itself over the steps.
+    fn finish(&self, _out: &mut Recorder) {}
+
+    /// Judges its results, once the memory and time are taken. The virtual GPU has no results.
+    fn compare(self: Box<Self>, _out: &mut Recorder) -> candle_core::Result<()> {
+        Ok(())
+    }
 }
 
 pub type Loaded = Result<Box<dyn Workload>, Failure>;
 /// A kind with its params parsed.
-type Loader = Box<dyn Fn(&Context, &mut Recorder) -> Loaded>;
+pub type Loader = Box<dyn Fn(&Context, &mut Recorder) -> Loaded>;
 
 struct Entry {
     name: &'static str,
+    has_members: bool,
     properties: fn() -> Map<String, Value>,
     check: fn(&Params) -> Result<Abilities, ParamError>,
     loader: fn(&Params) -> Result<Loader, ParamError>,
@@ -53,6 +78,7 @@ impl Registry {
     pub(super) fn with<K: Kind>(mut self, name: &'static str) -> Self {
         self.entries.push(Entry {
             name,
+            has_members: K::HAS_MEMBERS,
             properties: K::properties,
             check: |params| Ok(K::describe(&K::parse(params)?)),
             loader: |params| {
@@ -67,6 +93,7 @@ impl Registry {
         let info = |entry: &Entry| KindInfo {
             name: entry.name,
             properties: (entry.properties)(),
+            has_members: entry.has_members,
             check: entry.check,
         };
         self.entries.iter().map(info).collect()

@@ -3,11 +3,11 @@
 //! The state follows `dx/dt = -(1/tau + f) x + f A`, where `f = sigmoid(W_r x + W input + mu)`.
 
 use candle_core::{Module, Result, Tensor};
-use candle_nn::{Init, loss, ops};
+use candle_nn::{Init, ops};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::layers::softplus;
+use super::layers::{mse, softplus};
 use super::params::{Size, size};
 use super::{Data, Linear, Model, Weights, random};
 
@@ -105,6 +105,6 @@ impl Model for Liquid {
     }
 
     fn loss(&self, batch: &[Tensor]) -> Result<Tensor> {
-        loss::mse(&self.forward(batch)?, &batch[1])
+        mse(&self.forward(batch)?, &batch[1])
     }
 }

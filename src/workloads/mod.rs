@@ -2,6 +2,7 @@
 
 mod data;
 mod dqn;
+mod ensemble;
 mod kind;
 mod layers;
 mod liquid;
@@ -10,12 +11,13 @@ mod model;
 mod network;
 mod params;
 mod ppo;
+mod quality;
 mod random;
 mod synthetic;
 #[cfg(test)]
 mod tests;
 mod tft;
-mod trainer;
+mod training;
 mod transformer;
 mod weights;
 
@@ -24,7 +26,8 @@ pub use self::kind::{Context, Registry, Workload};
 pub use self::layers::Linear;
 pub use self::model::Model;
 use self::network::Network;
-pub use self::weights::Weights;
+pub use self::training::checkpoint::Segment;
+pub use self::weights::{Footprint, Weights};
 
 /// `Cargo.toml` pins this version, since the virtual GPU implements exactly its driver calls.
 pub const CANDLE_VERSION: &str = "0.11.1";
@@ -38,6 +41,7 @@ impl Registry {
             .with::<Network<mamba2::Mamba2>>("mamba2")
             .with::<Network<transformer::Transformer>>("transformer")
             .with::<Network<tft::Tft>>("tft")
+            .with::<ensemble::Ensemble>("ensemble")
             .with::<synthetic::Synthetic>("synthetic")
     }
 }

@@ -2,32 +2,40 @@
 
 use std::hint::black_box;
 use std::marker::PhantomData;
+use std::rc::Rc;
 
-use candle_core::Tensor;
+use candle_core::{Result, Tensor};
 use serde_json::{Map, Value};
 
 use super::kind::{Kind, Loaded, Workload};
-use super::trainer::{Trainer, TrainingParams};
-use super::weights::Ledger;
-use super::{Context, Data, Model, Weights, params};
+use super::layers::quantized_format;
+use super::training::{Quantize, Trainer, TrainingParams};
+use super::weights::Footprint;
+use super::{Context, Data, Model, Weights, params, quality};
 use crate::domain::case::{Mode, Params, Precision};
 use crate::domain::catalog::{Abilities, ParamError};
 use crate::domain::metric::Metric;
-use crate::meter::heap;
 use crate::worker::{Failure, Recorder};
-
-/// How many unquantized matrices a note names before it only counts the rest.
-const NAMES_IN_A_NOTE: usize = 4;
 
 pub struct Network<M>(PhantomData<M>);
 
 pub struct NetworkParams<M: Model> {
-    model: M::Params,
-    training: TrainingParams,
+    pub model: M::Params,
+    pub training: TrainingParams,
+}
+
+impl<M: Model> NetworkParams<M> {
+    /// The case's context, but in f32 where the model is quantized only after its training.
+    pub fn building_context(&self, cx: &Context) -> Context {
+        let waits = cx.mode == Mode::Training
+            && self.training.quantize == Quantize::After
+            && quantized_format(cx.precision).is_some();
+        Context { precision: if waits { Precision::F32 } else { cx.precision }, ..cx.clone() }
+    }
 }
 
 impl<M: Model> Kind for Network<M> {
-    type Params = NetworkParams<M>;
+    type Params = Rc<NetworkParams<M>>;
 
     fn properties() -> Map<String, Value> {
         let mut properties = params::properties::<M::Params>();
@@ -35,75 +43,107 @@ impl<M: Model> Kind for Network<M> {
         properties
     }
 
-    fn parse(given: &Params) -> Result<Self::Params, ParamError> {
+    fn parse(given: &Params) -> std::result::Result<Self::Params, ParamError> {
         let parsed =
             NetworkParams { model: params::parse(given)?, training: params::parse(given)? };
         M::check(&parsed.model)?;
         parsed.training.check()?;
-        Ok(parsed)
+        Ok(Rc::new(parsed))
     }
 
-    fn describe(_: &Self::Params) -> Abilities {
-        let metrics =
-            [&[Metric::Parameters, Metric::WeightMemory], &Metric::OF_EVERY_STEP[..]].concat();
-        let mut abilities = Abilities { metrics: [(Mode::Inference, metrics.clone())].into() };
+    fn describe(params: &Self::Params) -> Abilities {
+        let shared = [
+            Metric::Parameters,
+            Metric::WeightMemory,
+            Metric::ActivationMemory,
+            Metric::UnquantizedLayers,
+        ];
+        let with = |own: &[Metric]| [&shared, own, &Metric::OF_EVERY_STEP].concat();
+        let mut abilities = Abilities {
+            metrics: [(Mode::Inference, with(&[Metric::OutputCosine, Metric::OutputError]))].into(),
+        };
         if M::TRAINABLE {
+            let mut metrics = with(&[Metric::GradientMemory, Metric::OptimizerMemory]);
+            metrics.extend(
+                [Metric::HeldOutLoss, Metric::TrainingTime]
+                    .into_iter()
+                    .filter(|_| params.training.train_steps > 0),
+            );
             abilities.metrics.insert(Mode::Training, metrics);
         }
         abilities
     }
 
     fn load(params: &Self::Params, cx: &Context, out: &mut Recorder) -> Loaded {
-        let training = cx.mode == Mode::Training;
-        if training && !M::TRAINABLE {
+        if cx.mode == Mode::Training && !M::TRAINABLE {
             return Err(Failure::unsupported("this model has no loss to train on"));
         }
-        if training && cx.precision != Precision::F32 {
-            return Err(Failure::unsupported(format!(
-                "training is in f32 only, not {}",
-                cx.precision
-            )));
+        if cx.precision == Precision::Native {
+            return Err(Failure::unsupported("seeded weights have no native precision; name one"));
         }
-        let weights = Weights::new(cx, params.training.seed, None);
+        let weights = Weights::new(&params.building_context(cx), params.training.seed, None);
         let model = M::build(&params.model, &weights)?;
-        let ledger = weights.into_ledger();
-        heap::uncounted(|| report(&ledger, cx.precision, out));
-        let trainer = training.then(|| Trainer::new(&params.training, ledger)).transpose()?;
-        let batch = model.batch(cx.batch_size, &mut Data::new(params.training.seed, cx))?;
-        Ok(Box::new(Stepper { model, batch, trainer }))
-    }
-}
-
-fn report(ledger: &Ledger, precision: Precision, out: &mut Recorder) {
-    let source = "counted: the tensors that the model took";
-    out.metric(Metric::Parameters, ledger.parameters as f64, source);
-    out.metric(Metric::WeightMemory, ledger.bytes as f64, source);
-    let left = ledger.unquantized.len();
-    if left > 0 {
-        let mut names = ledger.unquantized[..left.min(NAMES_IN_A_NOTE)].join(", ");
-        if left > NAMES_IN_A_NOTE {
-            names += &format!(" and {} more", left - NAMES_IN_A_NOTE);
+        let mut ledger = weights.into_ledger();
+        let (size, mut trainer) = (std::mem::take(&mut ledger.size), None);
+        if cx.mode == Mode::Training {
+            if params.training.checkpoint && ledger.segments == 0 {
+                out.note(format_args!(
+                    "this model has no blocks to checkpoint, so `checkpoint` changes nothing"
+                ));
+            }
+            let before = out.live()?;
+            trainer = Some(Trainer::new(&params.training, ledger)?);
+            let state = out.live()?.saturating_sub(before);
+            out.metered(Metric::OptimizerMemory, state as f64, "what creating the optimizer takes");
         }
-        out.note(format_args!(
-            "{left} of {} matrices stay in f32, since {precision} needs a linear layer whose input \
-             width is a multiple of its block: {names}",
-            left + ledger.quantized
-        ));
+        let batch = model.batch(cx.batch_size, &mut Data::new(params.training.seed, cx))?;
+        Ok(Box::new(Stepper {
+            params: params.clone(),
+            cx: cx.clone(),
+            model,
+            batch,
+            trainer,
+            size,
+        }))
     }
 }
 
-struct Stepper<M> {
+struct Stepper<M: Model> {
+    params: Rc<NetworkParams<M>>,
+    cx: Context,
     model: M,
     batch: Vec<Tensor>,
     trainer: Option<Trainer>,
+    size: Footprint,
 }
 
 impl<M: Model> Workload for Stepper<M> {
-    fn step(&mut self, _: &mut Recorder) -> candle_core::Result<()> {
+    fn footprint(&self) -> Option<Footprint> {
+        Some(self.size.clone())
+    }
+
+    fn step(&mut self, out: &mut Recorder) -> Result<()> {
         black_box(match &mut self.trainer {
-            Some(trainer) => trainer.step(&self.model, &self.batch)?,
+            Some(trainer) => {
+                trainer.step(&|batch| self.model.loss(batch), &self.batch, &mut |phase| {
+                    out.mark(phase)
+                })?
+            }
             None => self.model.forward(&self.batch)?,
         });
         Ok(())
+    }
+
+    fn compare(self: Box<Self>, out: &mut Recorder) -> Result<()> {
+        let Self { params, cx, model, batch, trainer, .. } = *self;
+        if cx.mode == Mode::Inference {
+            return quality::against_f32(&params, &cx, model, batch, out);
+        }
+        drop((model, batch, trainer));
+        if params.training.train_steps > 0 {
+            quality::after_training(&params, &cx, out)
+        } else {
+            Ok(())
+        }
     }
 }

@@ -1,9 +1,9 @@
 //! Proximal policy optimization (Schulman et al., 2017), with a separate actor and critic.
 
 use candle_core::{Module, Result, Tensor, bail};
-use candle_nn::{loss, ops};
+use candle_nn::ops;
 
-use super::layers::{Mlp, MlpParams};
+use super::layers::{Mlp, MlpParams, mse, wide};
 use super::{Data, Model, Weights};
 
 const CLIP: f64 = 0.2;
@@ -53,11 +53,12 @@ impl Model for Ppo {
         let [state, action, old_log_prob, advantage, returns] = batch else {
             bail!("the batch was drawn for inference");
         };
-        let log_probs = ops::log_softmax(&self.actor.forward(state)?, 1)?;
+        let (old_log_prob, advantage) = (wide(old_log_prob)?, &wide(advantage)?);
+        let log_probs = ops::log_softmax(&wide(&self.actor.forward(state)?)?, 1)?;
         let ratio = (log_probs.gather(action, 1)? - old_log_prob)?.exp()?;
         let clipped = (ratio.clamp(1.0 - CLIP, 1.0 + CLIP)? * advantage)?;
         let objective = (ratio * advantage)?.minimum(&clipped)?.mean_all()?;
-        let value_error = loss::mse(&self.critic.forward(state)?, returns)?;
+        let value_error = mse(&self.critic.forward(state)?, returns)?;
         let entropy = (log_probs.exp()? * &log_probs)?.sum(1)?.mean_all()?.neg()?;
         ((value_error * VALUE_WEIGHT)? - objective)? - (entropy * ENTROPY_WEIGHT)?
     }

@@ -34,6 +34,8 @@ pub struct Params {
     resident_bytes: u64,
     /// Bytes held during each step, for each item of the batch.
     spike_bytes: u64,
+    /// Bytes that each step allocates and never frees.
+    leak_bytes: u64,
     /// How long each step holds its spike, in milliseconds.
     step_ms: f64,
     /// Lines that each step prints.
@@ -44,7 +46,14 @@ pub struct Params {
 
 impl Default for Params {
     fn default() -> Self {
-        Self { resident_bytes: 0, spike_bytes: 0, step_ms: 1.0, print_lines: 0, fault: Fault::None }
+        Self {
+            resident_bytes: 0,
+            spike_bytes: 0,
+            leak_bytes: 0,
+            step_ms: 1.0,
+            print_lines: 0,
+            fault: Fault::None,
+        }
     }
 }
 
@@ -105,6 +114,7 @@ impl Workload for Synthetic {
         let start = Instant::now();
         let bytes = self.params.spike_bytes.saturating_mul(self.cx.batch_size as u64);
         let _spike = Block::new(bytes, &self.cx.device)?;
+        std::mem::forget(Block::new(self.params.leak_bytes, &self.cx.device)?);
         for line in 1..=self.params.print_lines {
             println!("line {line} of a synthetic step");
         }

@@ -5,29 +5,28 @@ use std::collections::HashMap;
 use candle_core::{DType, Device, Tensor};
 use serde_json::json;
 
-use super::trainer::{Trainer, TrainingParams};
 use super::*;
 use crate::domain::case::{Mode, Precision};
 
 const TOLERANCE: f32 = 1e-4;
 
-fn context(precision: Precision, mode: Mode) -> Context {
-    Context { device: Device::Cpu, precision, mode, batch_size: 4, blank: false }
+pub fn context(precision: Precision, mode: Mode) -> Context {
+    Context::new(&Device::Cpu, precision, mode, 4)
 }
 
-fn build<M: Model>(params: &serde_json::Value, weights: &Weights) -> M {
+pub fn build<M: Model>(params: &serde_json::Value, weights: &Weights) -> M {
     M::build(&serde_json::from_value(params.clone()).unwrap(), weights).unwrap()
 }
 
-fn values(tensor: &Tensor) -> Vec<f32> {
+pub fn values(tensor: &Tensor) -> Vec<f32> {
     tensor.to_dtype(DType::F32).unwrap().flatten_all().unwrap().to_vec1().unwrap()
 }
 
 #[track_caller]
-fn assert_close(what: &str, actual: &Tensor, expected: &Tensor) {
+pub fn assert_close(what: &str, actual: &Tensor, expected: &Tensor, tolerance: f32) {
     assert_eq!(actual.dims(), expected.dims(), "{what}");
     for (actual, expected) in values(actual).into_iter().zip(values(expected)) {
-        assert!((actual - expected).abs() <= TOLERANCE, "{what}: {actual} against {expected}");
+        assert!((actual - expected).abs() <= tolerance, "{what}: {actual} against {expected}");
     }
 }
 
@@ -48,34 +47,23 @@ fn matches_pytorch<M: Model>(name: &str) {
 
     let weights = Weights::new(&context(Precision::F32, Mode::Inference), 0, Some(saved.clone()));
     let output = build::<M>(&params[name], &weights).forward(&batch).unwrap();
-    assert_close("inference output", &output, &golden["output"]);
+    assert_close("inference output", &output, &golden["output"], TOLERANCE);
     assert!(!output.track_op(), "inference must keep no graph");
 
     let weights = Weights::new(&context(Precision::F32, Mode::Training), 0, Some(saved.clone()));
     let model: M = build(&params[name], &weights);
-    assert_close("training output", &model.forward(&batch).unwrap(), &golden["output"]);
+    assert_close("training output", &model.forward(&batch).unwrap(), &golden["output"], TOLERANCE);
     let loss = model.loss(&batch).unwrap();
-    assert_close("loss", &loss, &golden["loss"]);
+    assert_close("loss", &loss, &golden["loss"], TOLERANCE);
     let gradients = loss.backward().unwrap();
-    let variables = weights.into_ledger().variables;
+    let variables = weights.into_ledger().trained;
     assert_eq!(variables.len(), saved.len());
-    for (key, variable) in variables {
+    for weights::Trained { name: key, working: variable, .. } in variables {
         let gradient =
             gradients.get(&variable).unwrap_or_else(|| panic!("`{key}` has no gradient"));
         assert!(values(gradient).iter().any(|&value| value != 0.0), "`{key}` has a zero gradient");
-        assert_close(&key, gradient, &golden[&format!("gradient.{key}")]);
+        assert_close(&key, gradient, &golden[&format!("gradient.{key}")], TOLERANCE);
     }
-}
-
-fn loss_falls<M: Model>(params: &serde_json::Value) {
-    let cx = context(Precision::F32, Mode::Training);
-    let weights = Weights::new(&cx, 0, None);
-    let model: M = build(params, &weights);
-    let batch = model.batch(cx.batch_size, &mut Data::new(0, &cx)).unwrap();
-    let mut trainer = Trainer::new(&TrainingParams::default(), weights.into_ledger()).unwrap();
-    let losses: Vec<f32> =
-        (0..60).map(|_| values(&trainer.step(&model, &batch).unwrap())[0]).collect();
-    assert!(losses[59] < losses[0] - 0.1 * losses[0].abs(), "{losses:?}");
 }
 
 fn infer<M: Model>(params: &serde_json::Value, precision: Precision) -> Vec<f32> {
@@ -103,7 +91,7 @@ fn precisions_agree<M: Model>(params: &serde_json::Value) {
 }
 
 macro_rules! network_tests {
-    ($name:ident, $model:ty, $small:expr) => {
+    ($name:ident, $model:ty) => {
         mod $name {
             use super::*;
 
@@ -113,43 +101,42 @@ macro_rules! network_tests {
             }
 
             #[test]
-            fn loss_falls() {
-                super::loss_falls::<$model>(&$small);
-            }
-
-            #[test]
             fn precisions_agree() {
-                super::precisions_agree::<$model>(&$small);
+                super::precisions_agree::<$model>(&small(stringify!($name)));
             }
         }
     };
 }
 
-network_tests!(dqn, crate::workloads::dqn::Dqn, json!({}));
-network_tests!(ppo, crate::workloads::ppo::Ppo, json!({}));
-network_tests!(liquid, crate::workloads::liquid::Liquid, json!({ "seq_len": 2 }));
-network_tests!(
-    mamba2,
-    crate::workloads::mamba2::Mamba2,
-    json!({ "d_model": 32, "layers": 2, "d_state": 8, "head_dim": 16, "seq_len": 10, "chunk_size": 4 })
-);
-network_tests!(
-    transformer,
-    crate::workloads::transformer::Transformer,
-    json!({ "d_model": 32, "heads": 4, "layers": 2, "seq_len": 8 })
-);
-network_tests!(
-    tft,
-    crate::workloads::tft::Tft,
-    json!({ "static": 2, "known": 2, "unknown": 3, "hidden": 32, "heads": 4, "layers": 2, "seq_len": 6, "horizon": 3 })
-);
+network_tests!(dqn, crate::workloads::dqn::Dqn);
+network_tests!(ppo, crate::workloads::ppo::Ppo);
+network_tests!(liquid, crate::workloads::liquid::Liquid);
+network_tests!(mamba2, crate::workloads::mamba2::Mamba2);
+network_tests!(transformer, crate::workloads::transformer::Transformer);
+network_tests!(tft, crate::workloads::tft::Tft);
+
+/// Params that are quick to run, and wide enough to quantize.
+pub fn small(name: &str) -> serde_json::Value {
+    match name {
+        "liquid" => json!({ "hidden": 64, "seq_len": 2 }),
+        "mamba2" => {
+            json!({ "d_model": 32, "layers": 2, "d_state": 8, "head_dim": 16, "seq_len": 10, "chunk_size": 4 })
+        }
+        "transformer" => json!({ "d_model": 32, "heads": 4, "layers": 2, "seq_len": 8 }),
+        // A layer norm over only two variables would magnify rounding without bound.
+        "tft" => json!({
+            "static": 4, "known": 4, "unknown": 3, "hidden": 32, "heads": 4, "layers": 2, "seq_len": 6, "horizon": 3,
+        }),
+        _ => json!({ "hidden": [64, 64] }),
+    }
+}
 
 #[test]
 fn default_networks_have_their_published_sizes() {
     fn parameters<M: Model>() -> u64 {
         let weights = Weights::new(&context(Precision::F32, Mode::Training), 0, None);
         build::<M>(&json!({}), &weights);
-        weights.into_ledger().parameters
+        weights.into_ledger().size.parameters
     }
     assert_eq!(parameters::<super::dqn::Dqn>(), 83_717);
     assert_eq!(parameters::<super::ppo::Ppo>(), 166_406);
@@ -163,9 +150,9 @@ fn tied_weights_count_once() {
     weights.linear("shared", (32, 4), false).unwrap();
     weights.linear("shared", (32, 4), false).unwrap();
     candle_nn::linear_no_bias(32, 4, weights.vars().pp("stock")).unwrap();
-    let ledger = weights.into_ledger();
+    let ledger = weights.into_ledger().size;
     assert_eq!((ledger.parameters, ledger.bytes), (256, 4 * 34 + 128 * 4));
-    assert_eq!(ledger.unquantized, ["stock.weight"]);
+    assert_eq!(ledger.unquantized, [("stock.weight".into(), 1)].into());
 }
 
 #[test]

@@ -4,9 +4,9 @@ use candle_core::{Module, Result, Tensor};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::layers::{LayerNorm, softmax, split_heads};
+use super::layers::{LayerNorm, mse, softmax, split_heads};
 use super::params::{Size, must_divide, size};
-use super::{Data, Linear, Model, Weights};
+use super::{Data, Linear, Model, Segment, Weights};
 use crate::domain::catalog::ParamError;
 
 #[derive(Deserialize, JsonSchema)]
@@ -72,7 +72,7 @@ impl Module for Block {
 }
 
 pub struct Transformer {
-    blocks: Vec<Block>,
+    blocks: Vec<Segment>,
     width: usize,
     seq_len: usize,
 }
@@ -87,8 +87,13 @@ impl Model for Transformer {
 
     fn build(params: &Params, weights: &Weights) -> Result<Self> {
         let width = params.d_model.get();
-        let block =
-            |index| Block::new(&weights.scope("layers").scope(index), width, params.heads.get());
+        let block = |index| {
+            Ok(weights.segment(Block::new(
+                &weights.scope("layers").scope(index),
+                width,
+                params.heads.get(),
+            )?))
+        };
         let blocks = (0..params.layers.get()).map(block).collect::<Result<_>>()?;
         Ok(Self { blocks, width, seq_len: params.seq_len.get() })
     }
@@ -103,6 +108,6 @@ impl Model for Transformer {
     }
 
     fn loss(&self, batch: &[Tensor]) -> Result<Tensor> {
-        candle_nn::loss::mse(&self.forward(batch)?, &batch[1])
+        mse(&self.forward(batch)?, &batch[1])
     }
 }

@@ -6,9 +6,10 @@ use std::process::Stdio;
 
 use crate::support::*;
 
+/// With too few samples for its time to decide a diff, since these tests are about memory.
 fn dqn(width: u32) -> String {
     format!(
-        "[[model]]\nkind = 'dqn'\nparams.hidden = [{width}, {width}]\nmeasure.max_samples = 10\n"
+        "[[model]]\nkind = 'dqn'\nparams.hidden = [{width}, {width}]\nmeasure.max_samples = 5\n"
     )
 }
 

@@ -7,11 +7,10 @@ use std::process::Stdio;
 use crate::gpu::WORKER;
 use crate::support::*;
 
-const SMALL_MODELS: &str = "
+pub const SMALL_MODELS: &str = "
 [defaults]
 modes = ['inference', 'training']
-precisions = ['f32', 'f16', 'bf16', 'int8', 'int4']
-exclude = { mode = 'training', precision = ['f16', 'bf16', 'int8', 'int4'] }
+precisions = ['f32', 'f16', 'bf16', 'int8-cached', 'int4']
 batch_sizes = [1, 9]
 [[model]]
 kind = 'dqn'
@@ -55,14 +54,14 @@ fn an_mlps_peak_is_the_one_worked_out_by_hand() {
 #[test]
 fn blank_weights_take_the_same_bytes_as_real_ones_every_time() {
     let project = Project::new(SMALL_MODELS);
-    project.predict(&[]).exits(0).prints("72 cases: 72 ok");
+    project.predict(&[]).exits(0).prints("120 cases: 120 ok");
     project.predict(&[]).exits(0);
     project.run_on_gpu(&[], "cuda");
     let agreeing: Vec<bool> = project.column(
         "SELECT count(*) = 3 AND min(value) = max(value) FROM results
          WHERE metric IN ('peak_memory', 'resident_memory', 'weight_memory') GROUP BY model, precision, mode, batch_size, metric",
     );
-    assert_eq!(agreeing, [true; 72 * 3]);
+    assert_eq!(agreeing, [true; 120 * 3]);
 }
 
 #[test]
@@ -76,7 +75,7 @@ fn a_prediction_judges_memory_skips_time_and_says_what_it_is() {
     );
     assert_eq!(
         project.column::<String>("SELECT metric FROM results ORDER BY 1"),
-        ["peak_memory", "resident_memory"]
+        ["leak_per_100_steps", "peak_memory", "resident_memory"]
     );
     for report in ["results/spec.predicted.md", "results/spec.predicted.html"] {
         ["(predicted)", "predicted, not measured", "leaves out the context"]

@@ -17,7 +17,7 @@ fn a_report_opens_with_what_fits_what_failed_and_what_to_do() {
             "Safe on 10 MiB in every case tried: small.",
             "big, of 3 cases: 2 safe, 1 too big.",
             "\"cap\" fails in 2 cases.",
-            "big f32 inference batch 16 does not fit. Safe instead: batch 4 (3.81 MiB).",
+            "big f32 inference batch 16 does not fit. Safe instead: batch 4 (3.81 MiB",
         ];
         parts.iter().for_each(|part| assert_has(opening, part));
     }

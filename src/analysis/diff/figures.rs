@@ -1,5 +1,7 @@
 //! Which metrics a diff compares, and how.
 
+use std::sync::Arc;
+
 use super::{Aspect, Change, Diff, Note, Side, Standing};
 use crate::analysis::slowdown::{Finding, Test};
 use crate::domain::case::Case;
@@ -28,11 +30,23 @@ pub fn rule_for(gauge: &Gauge) -> Rule {
             | Metric::WeightMemory
             | Metric::ResidentMemory
             | Metric::PeakMemory
-            | Metric::TargetShare,
+            | Metric::TargetShare
+            | Metric::GradientMemory
+            | Metric::OptimizerMemory
+            | Metric::ActivationMemory
+            | Metric::MaxBatchSize
+            | Metric::Probes
+            | Metric::UnquantizedLayers
+            | Metric::OutputCosine
+            | Metric::OutputError
+            | Metric::HeldOutLoss,
         ) => Rule::Exact,
-        Some(Metric::ReservedMemory | Metric::ProcessMemory | Metric::OverheadMemory) => {
-            Rule::Unsteady
-        }
+        Some(
+            Metric::ReservedMemory
+            | Metric::ProcessMemory
+            | Metric::OverheadMemory
+            | Metric::LeakPer100Steps,
+        ) => Rule::Unsteady,
         _ => Rule::Timed,
     }
 }
@@ -47,12 +61,14 @@ impl Rule {
 }
 
 /// The other metrics follow from these, or vary too much by themselves to gate on.
-const AMOUNTS: [Metric; 5] = [
+const AMOUNTS: [Metric; 7] = [
     Metric::PeakMemory,
     Metric::ResidentMemory,
     Metric::WeightMemory,
     Metric::Parameters,
     Metric::ProcessMemory,
+    Metric::MaxBatchSize,
+    Metric::LeakPer100Steps,
 ];
 
 impl<'a> Diff<'a> {
@@ -68,7 +84,17 @@ impl<'a> Diff<'a> {
         let amounts = AMOUNTS.into_iter().filter(|&metric| {
             metric != Metric::ProcessMemory || both(Metric::PeakMemory).is_none()
         });
-        for (base, new) in amounts.filter_map(both).filter(|(base, new)| base.value != new.value) {
+        for (metric, (base, new)) in amounts.filter_map(|metric| Some((metric, both(metric)?))) {
+            let weights = [Metric::Parameters, Metric::WeightMemory]
+                .contains(&metric)
+                .then(|| (Arc::as_ptr(&case.definition), metric, new.value.to_bits()));
+            if base.value == new.value
+                || base.few_samples
+                || new.few_samples
+                || weights.is_some_and(|key| self.listed.contains(&key))
+            {
+                continue;
+            }
             let rule = if rule_for(&base.gauge) == Rule::Exact {
                 rule_for(&new.gauge)
             } else {
@@ -78,10 +104,13 @@ impl<'a> Diff<'a> {
                 let is_worse = (new.value > base.value) == (new.gauge.better == Better::Lower);
                 let standing = if is_worse { Standing::Regression } else { Standing::Improvement };
                 let relative = (base.value != 0.0).then(|| new.value / base.value - 1.0);
-                self.add(
+                if self.add(
                     Change { relative, ..change(standing, case, base, new) },
                     Some(&new.gauge.metric),
-                );
+                ) != Standing::Allowed
+                {
+                    self.listed.extend(weights);
+                }
             }
         }
         if let Some((base, new)) = both(Metric::Latency)
@@ -117,10 +146,7 @@ impl<'a> Diff<'a> {
             Finding::Slower if can_decide => Standing::Regression,
             Finding::Faster if can_decide => Standing::Improvement,
             Finding::Unchanged => return,
-            _ if (estimate.ratio - 1.0).abs() > self.new.experiment.tolerance.time => {
-                Standing::Inconclusive
-            }
-            _ => return self.counts.inconclusive += 1,
+            _ => Standing::Inconclusive,
         };
         let metric = change.subject;
         self.add(

@@ -7,14 +7,15 @@ mod tests;
 mod thresholds;
 mod warnings;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use serde::Serialize;
 
 pub use self::figures::{Rule, rule_for};
 use super::slowdown::Test;
 use super::tally::Conclusion;
-use crate::domain::case::{Case, DeviceKind};
+use crate::domain::case::{Case, Definition, DeviceKind};
+use crate::domain::metric::Metric;
 use crate::domain::named::named_enum;
 use crate::domain::record::Record;
 use crate::domain::run::Run;
@@ -42,6 +43,7 @@ named_enum! {
         Verdict = "verdict",
         Metric = "metric",
         Definition = "definition",
+        Threshold = "threshold",
         Case = "case",
     }
 }
@@ -104,7 +106,7 @@ pub struct Counts {
     pub changed: usize,
     pub added: usize,
     pub removed: usize,
-    /// Timings without a decision. Only those that moved beyond the tolerance are listed.
+    /// Timings without a decision.
     pub inconclusive: usize,
 }
 
@@ -121,6 +123,8 @@ pub struct Diff<'a> {
     allowance: Option<&'a Allowance>,
     /// Whether a case has newly crashed or timed out.
     broke: bool,
+    /// The changes of weights that are listed, since each is the same at every batch size.
+    listed: HashSet<(*const Definition, Metric, u64)>,
 }
 
 /// For each case of `new`, the position of the same case in `base`.
@@ -153,6 +157,7 @@ impl<'a> Diff<'a> {
             warnings: warnings::of(base, new),
             allowance,
             broke: false,
+            listed: HashSet::new(),
         };
         let matches = match_cases(base, new);
         diff.compare_cases(&matches);

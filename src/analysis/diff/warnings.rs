@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use crate::domain::run::{Run, Status};
+use crate::domain::target::Target;
 
 type Trait = (&'static str, fn(&Run) -> String);
 
@@ -10,7 +11,7 @@ const TRAITS: [Trait; 7] = [
     ("experiments", |run| run.experiment.name.clone()),
     ("devices", |run| listing(run.machines().iter().map(|machine| machine.title()))),
     ("hosts", |run| listing(run.machines().iter().filter_map(|machine| machine.host.name.clone()))),
-    ("targets", |run| listing(run.experiment.target.iter().map(ToString::to_string))),
+    ("targets", |run| listing(run.experiment.target.iter().map(Target::in_full))),
     ("candle versions", |run| run.info.candle_version.clone()),
     ("--only filters", |run| listing(run.info.filters.iter().cloned())),
     ("environments", |run| {
@@ -31,9 +32,11 @@ pub fn of(base: &Run, new: &Run) -> Vec<String> {
     if base.is_prediction() != new.is_prediction() {
         warnings.push("One side is a prediction and the other a measurement, so nothing here is a regression.".into());
     }
+    let run_cases = [base, new].iter().all(|run| run.records().next().is_some());
     for (name, describe) in TRAITS {
         let (before, after) = (describe(base), describe(new));
-        if before != after {
+        // A side without a case has no device or host.
+        if before != after && run_cases {
             warnings.push(format!("The {name} differ: {before} before, {after} now."));
         }
     }

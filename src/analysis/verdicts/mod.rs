@@ -144,6 +144,12 @@ fn read(threshold: &Threshold, entry: &Entry, twin: Option<&Entry>) -> Result<Re
 fn compare(threshold: &Threshold, reading: &Reading) -> (Verdict, Option<String>) {
     if reading.few_samples {
         let knobs = match Metric::parse(&threshold.metric) {
+            Some(Metric::TrainingTime) => {
+                return (
+                    Verdict::Inconclusive,
+                    Some("it is timed only once; bound `latency` instead".into()),
+                );
+            }
             Some(Metric::LoadTime) => "`repeats`",
             Some(Metric::LatencyP95) => "`min_samples` to 20, or `max_time`",
             Some(Metric::LatencyP99) => "`min_samples` to 100, or `max_time`",

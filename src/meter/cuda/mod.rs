@@ -31,6 +31,8 @@ struct CudaMeter {
     card: Option<Card>,
     is_virtual: bool,
     predicts: bool,
+    /// The peak of the laps that have ended.
+    earlier_peak: u64,
 }
 
 /// Takes the memory that loading a quantized tensor would, with nothing on the host.
@@ -54,6 +56,7 @@ pub fn open(ordinal: usize, request: &Request) -> Result<Box<dyn Meter>> {
         card,
         is_virtual: gpu.is_virtual,
         predicts: request.predicts,
+        earlier_peak: 0,
     }))
 }
 
@@ -87,23 +90,40 @@ impl Meter for CudaMeter {
         }
     }
 
+    fn lap(&mut self) -> Result<u64> {
+        let peak = match &self.counter {
+            Counter::Pool(pool) => pool.lap()?,
+            Counter::Polled(poller) => poller.lap()?,
+        };
+        self.earlier_peak = self.earlier_peak.max(peak);
+        Ok(peak)
+    }
+
+    fn method(&self) -> &'static str {
+        match self.counter {
+            Counter::Polled(_) => "polled",
+            Counter::Pool(_) if self.is_virtual => "predicted",
+            Counter::Pool(_) => "counted",
+        }
+    }
+
     fn energy(&self) -> Option<f64> {
         self.card.as_ref()?.energy()
     }
 
     fn finish(&mut self, resident: u64) -> Result<Vec<Measurement>> {
         let live = self.live()?;
+        let peak = self.lap()?.max(self.earlier_peak);
         let bytes =
             |metric: Metric, value: u64, source: &str| metric.measured(value as f64, source);
         // What the tensors take from the card: now, and at most.
-        let (source, peak, held, held_at_most) = match &self.counter {
+        let (source, held, held_at_most) = match &self.counter {
             Counter::Pool(pool) => (
                 if self.is_virtual { VIRTUAL_POOL } else { POOL },
-                pool.used_peak()?,
                 pool.reserved()?,
                 pool.reserved_peak()?,
             ),
-            Counter::Polled(poller) => (POLLED, poller.peak(), live, poller.peak()),
+            Counter::Polled(_) => (POLLED, live, peak),
         };
         let mut figures = vec![
             bytes(Metric::ResidentMemory, resident, source),

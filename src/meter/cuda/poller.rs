@@ -41,7 +41,9 @@ impl Poller {
         Ok(self.free_at_start.saturating_sub(poll(&self.context, &self.least_free)?))
     }
 
-    pub fn peak(&self) -> u64 {
-        self.free_at_start.saturating_sub(self.least_free.load(Relaxed))
+    /// The most that was seen in use since the last call.
+    pub fn lap(&self) -> Result<u64> {
+        let free = poll(&self.context, &self.least_free)?;
+        Ok(self.free_at_start.saturating_sub(self.least_free.swap(free, Relaxed)))
     }
 }

@@ -50,7 +50,13 @@ impl Pool {
         Ok(self.read(Attribute::CU_MEMPOOL_ATTR_USED_MEM_CURRENT)?.saturating_sub(self.baseline))
     }
 
-    pub fn used_peak(&self) -> Result<u64> {
+    /// The most that was used since the last call.
+    pub fn lap(&self) -> Result<u64> {
+        let peak = self.used_peak()?;
+        self.restart(Attribute::CU_MEMPOOL_ATTR_USED_MEM_HIGH).map(|()| peak)
+    }
+
+    fn used_peak(&self) -> Result<u64> {
         Ok(self.read(Attribute::CU_MEMPOOL_ATTR_USED_MEM_HIGH)?.saturating_sub(self.baseline))
     }
 

@@ -1,6 +1,7 @@
 //! Which charts a model gets.
 
 mod axis;
+mod memory;
 mod shapes;
 
 use self::axis::Scale;
@@ -31,7 +32,7 @@ pub fn of_model(run: &Run, entries: &[Entry], history: &History) -> Vec<Chart> {
     let compared =
         by_mode(entries).map(side_by_side).find(|entries| !entries.is_empty()).unwrap_or_default();
     let charts = [
-        memory(entries, run.experiment.target.as_ref()),
+        peaks(entries, run.experiment.target.as_ref()),
         speed(entries),
         precisions(
             "Memory",
@@ -39,6 +40,10 @@ pub fn of_model(run: &Run, entries: &[Entry], history: &History) -> Vec<Chart> {
             &[(Metric::WeightMemory, "weights"), (Metric::PeakMemory, "peak")],
         ),
         precisions("Latency", &compared, &[(Metric::Latency, "latency")]),
+        memory::trade_off(&compared),
+        memory::parts(entries),
+        memory::timeline(entries),
+        memory::residency(entries),
         over_runs(entries, history),
     ];
     charts.into_iter().flatten().collect()
@@ -54,10 +59,15 @@ fn lines<'a>(
     dots: impl Fn(&'a [Entry]) -> Vec<Dot>,
 ) -> impl Iterator<Item = (Key, Vec<Dot>)> {
     let is_swept = by_definition(entries).nth(1).is_some();
+    let mut precisions = Vec::new();
     series(entries).enumerate().map(move |(index, series)| {
         let Case { definition, precision, mode, .. } = &series[0].case;
         let name = format!("{precision} {mode} {}", definition.variant()).trim_end().into();
-        let color = if is_swept { index } else { *precision as usize } % COLORS;
+        let place = precisions.iter().position(|known| known == precision).unwrap_or_else(|| {
+            precisions.push(*precision);
+            precisions.len() - 1
+        });
+        let color = if is_swept { index } else { place } % COLORS;
         (Key { name, color, dashed: *mode == Mode::Training }, dots(series))
     })
 }
@@ -70,7 +80,7 @@ fn by_batch(series: &[Entry], dot: impl Fn(&Entry, u64) -> Option<Dot>) -> Vec<D
 }
 
 /// The limits are drawn less the overhead, so that they apply to the peak itself.
-fn memory(entries: &[Entry], target: Option<&Target>) -> Option<Chart> {
+fn peaks(entries: &[Entry], target: Option<&Target>) -> Option<Chart> {
     let room = |target: &Target, share: f64| share * target.memory as f64 - target.overhead as f64;
     let limits = target.into_iter().flat_map(|target| {
         [("limit", 1.0), ("tight up to", target.tight), ("safe up to", target.safe)]
@@ -88,10 +98,8 @@ fn memory(entries: &[Entry], target: Option<&Target>) -> Option<Chart> {
             .chain(is_missing.then(|| "does not fit".into()))
             .collect();
         Some(Dot {
-            x: size as f64,
-            y,
-            text: format!("{}: {}", entry.case, words.join(", ")),
             is_missing,
+            ..Dot::new(size as f64, y, format!("{}: {}", entry.case, words.join(", ")))
         })
     };
     let plot = Plot {
@@ -113,7 +121,7 @@ fn speed(entries: &[Entry]) -> Option<Chart> {
         let (latency, throughput) =
             (positive(entry, Metric::Latency)?, positive(entry, Metric::Throughput)?);
         let text = format!("{}: {}, {}", entry.case, latency.text(), throughput.text());
-        Some(Dot { x: latency.value, y: throughput.value, text, is_missing: false })
+        Some(Dot::new(latency.value, throughput.value, text))
     };
     let plot = Plot {
         title: "Throughput against latency".into(),
@@ -176,12 +184,7 @@ fn over_runs(entries: &[Entry], history: &History) -> Option<Chart> {
         let dot = |point: &&Point| {
             let index = history.runs.iter().position(|info| info.id == point.run)?;
             let text = format!("{}, run {}: {}", point.case, point.run, point.figure.text());
-            (point.figure.value > 0.0).then_some(Dot {
-                x: index as f64,
-                y: point.figure.value,
-                text,
-                is_missing: false,
-            })
+            (point.figure.value > 0.0).then_some(Dot::new(index as f64, point.figure.value, text))
         };
         own.and_then(|entry| by_series.get(&entry.case.key()))
             .into_iter()
@@ -194,7 +197,12 @@ fn over_runs(entries: &[Entry], history: &History) -> Option<Chart> {
         x_title: "commit or run",
         x: (Scale::Ordinal, Unit::Count),
         y: (Scale::Logarithmic, Unit::Bytes),
-        names: history.runs.iter().map(name).collect(),
+        names: history
+            .runs
+            .iter()
+            .enumerate()
+            .map(|(index, info)| (index as f64, name(info)))
+            .collect(),
         limits: Vec::new(),
     };
     plot.draw(lines(entries, dots))

@@ -10,9 +10,9 @@ const RIGHT: f64 = 448.0;
 const TOP: f64 = 14.0;
 const BOTTOM: f64 = 238.0;
 /// More lines, or points on one, than this could not be told apart.
-const MAX_LINES: usize = 12;
+const MAX_LINES: usize = 14;
+const MAX_STACKS: usize = 8;
 const MAX_POINTS: usize = 64;
-const LABEL_HEIGHT: f64 = 13.0;
 
 #[derive(Default, Serialize)]
 pub struct Chart {
@@ -22,6 +22,7 @@ pub struct Chart {
     y_ticks: Vec<Tick>,
     lines: Vec<Line>,
     bars: Vec<Bar>,
+    labels: Vec<Label>,
     limits: Vec<Limit>,
     legend: Vec<Key>,
     /// How many lines were left out.
@@ -50,6 +51,22 @@ pub struct Dot {
     pub text: String,
     /// Drawn as a cross, apart from the line.
     pub is_missing: bool,
+    pub radius: f64,
+    /// Written beside it.
+    pub label: Option<String>,
+}
+
+impl Dot {
+    pub fn new(x: f64, y: f64, text: String) -> Self {
+        Self { x, y, text, is_missing: false, radius: 3.0, label: None }
+    }
+}
+
+#[derive(Serialize)]
+struct Label {
+    x: f64,
+    y: f64,
+    text: String,
 }
 
 #[derive(Serialize)]
@@ -65,8 +82,7 @@ struct Bar {
 #[derive(Serialize)]
 struct Limit {
     y: f64,
-    /// Absent where it would run into the label above.
-    text: Option<String>,
+    text: String,
     is_first: bool,
 }
 
@@ -77,7 +93,7 @@ pub struct Plot {
     pub x: (Scale, Unit),
     pub y: (Scale, Unit),
     /// The names along an ordinal x axis.
-    pub names: Vec<String>,
+    pub names: Vec<(f64, String)>,
     /// Horizontal lines, from the highest.
     pub limits: Vec<(f64, String)>,
 }
@@ -87,7 +103,7 @@ fn upward(scale: Scale, unit: Unit, values: impl Iterator<Item = f64> + Clone) -
 }
 
 impl Plot {
-    /// Absent if no line has two points.
+    /// Absent if there is nothing to compare: no line of two points, and no two labelled ones.
     pub fn draw(self, lines: impl Iterator<Item = (Key, Vec<Dot>)>) -> Option<Chart> {
         let mut lines = lines.filter(|(_, points)| !points.is_empty());
         let thinned = |(key, points): (Key, Vec<Dot>)| {
@@ -99,7 +115,9 @@ impl Plot {
             Line { key, points: kept.map(|(_, point)| point).collect() }
         };
         let mut drawn: Vec<Line> = lines.by_ref().take(MAX_LINES).map(thinned).collect();
-        drawn.iter().find(|line| line.points.len() > 1)?;
+        drawn.iter().find(|line| {
+            line.points.len() > 1 || (drawn.len() > 1 && line.points[0].label.is_some())
+        })?;
         let points = drawn.iter().flat_map(|line| &line.points);
         let x = Axis::new(self.x.0, self.x.1, points.clone().map(|point| point.x), (LEFT, RIGHT));
         let y = upward(
@@ -110,28 +128,26 @@ impl Plot {
         for point in drawn.iter_mut().flat_map(|line| &mut line.points) {
             (point.x, point.y) = (x.position(point.x), y.position(point.y));
         }
-        let mut labelled = f64::NEG_INFINITY;
-        let limit = |(index, (value, text)): (usize, (f64, String))| {
-            let y = y.position(value);
-            let has_room = y - labelled >= LABEL_HEIGHT;
-            labelled = if has_room { y } else { labelled };
-            Limit { y, text: has_room.then_some(text), is_first: index == 0 }
+        let limit = |(index, (value, text)): (usize, (f64, String))| Limit {
+            y: y.position(value),
+            text,
+            is_first: index == 0,
         };
-        let named = self.names.iter().enumerate().step_by(self.names.len().div_ceil(5).max(1));
+        let named = self.names.iter().step_by(self.names.len().div_ceil(5).max(1));
         Some(Chart {
             title: self.title,
             x_title: self.x_title,
             x_ticks: if self.names.is_empty() {
                 x.ticks()
             } else {
-                named.map(|(index, name)| x.tick(index as f64, name.clone())).collect()
+                named.map(|(at, name)| x.tick(*at, name.clone())).collect()
             },
             y_ticks: y.ticks(),
             limits: self.limits.into_iter().enumerate().map(limit).collect(),
             legend: drawn.iter().map(|line| line.key.clone()).collect(),
             lines: drawn,
             omitted: lines.count(),
-            bars: Vec::new(),
+            ..Chart::default()
         })
     }
 }
@@ -170,6 +186,37 @@ pub fn bars(title: String, unit: Unit, legend: Vec<Key>, groups: &[Group]) -> Op
                 color: key.color,
                 text,
             });
+        }
+    }
+    Some(Chart { legend, ..chart })
+}
+
+/// A bar for each group, lying down under its name, with its values end to end. Absent with no group.
+pub fn stacks(
+    title: String,
+    unit: Unit,
+    legend: Vec<Key>,
+    mut groups: impl Iterator<Item = Group>,
+) -> Option<Chart> {
+    let drawn: Vec<Group> = groups.by_ref().take(MAX_STACKS).collect();
+    drawn.first()?;
+    let totals =
+        drawn.iter().map(|group| group.values.iter().flatten().map(|(value, _)| value).sum());
+    let x = Axis::new(Scale::Linear, unit, totals, (LEFT, RIGHT));
+    let room = ((BOTTOM - TOP) / drawn.len() as f64).min(48.0);
+    let mut chart =
+        Chart { title, x_ticks: x.ticks(), omitted: groups.count(), ..Chart::default() };
+    for (index, Group { name, values }) in drawn.iter().enumerate() {
+        let (top, mut sum) = (pixel(BOTTOM - room * (drawn.len() - index) as f64), 0.0);
+        chart.labels.push(Label { x: LEFT, y: top + 11.0, text: name.clone() });
+        for (key, (value, text)) in
+            legend.iter().zip(values).filter_map(|(key, value)| Some((key, value.as_ref()?)))
+        {
+            let (left, right) = (x.position(sum), x.position(sum + value));
+            let (width, height, text) =
+                (pixel(right - left), pixel(room - 18.0), format!("{}: {text}", key.name));
+            chart.bars.push(Bar { x: left, y: top + 15.0, width, height, color: key.color, text });
+            sum += value;
         }
     }
     Some(Chart { legend, ..chart })

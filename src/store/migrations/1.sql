@@ -52,6 +52,7 @@ CREATE TABLE cases (
     outcome       TEXT,
     reason        TEXT,
     notes         TEXT, -- JSON list
+    curves        TEXT, -- JSON object
     wall_time     REAL,
     log           TEXT,
     UNIQUE (run_id, position)

@@ -6,6 +6,8 @@ use candle_core::{Module, Result, Tensor};
 use rand::Rng;
 use rand::rngs::SmallRng;
 
+use crate::workloads::training::checkpoint::same_again;
+
 pub struct Dropout {
     rate: f32,
     rng: RefCell<SmallRng>,
@@ -33,6 +35,6 @@ impl Module for Dropout {
         if self.rate == 0.0 {
             return Ok(x.clone());
         }
-        x * (self.mask(x)?.to_dtype(x.dtype())? / f64::from(1.0 - self.rate))?
+        x * (same_again(|| self.mask(x))?.to_dtype(x.dtype())? / f64::from(1.0 - self.rate))?
     }
 }

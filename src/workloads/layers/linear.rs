@@ -1,8 +1,11 @@
 //! The one layer that knows about precisions.
 
+use std::sync::Arc;
+
 use candle_core::quantized::{GgmlDType, QMatMul, QTensor};
 use candle_core::{D, DType, Module, Result, Tensor};
 
+use super::fake_quant::fake_quantize;
 use crate::domain::case::Precision;
 use crate::workloads::Context;
 
@@ -17,8 +20,17 @@ pub fn activation_dtype(cx: &Context) -> DType {
 
 pub fn quantized_format(precision: Precision) -> Option<GgmlDType> {
     match precision {
-        Precision::F32 | Precision::F16 | Precision::Bf16 => None,
-        Precision::Int8 => Some(GgmlDType::Q8_0),
+        Precision::F32 | Precision::F16 | Precision::Bf16 | Precision::Native => None,
+        Precision::Int8 | Precision::Int8Cached => Some(GgmlDType::Q8_0),
+        Precision::Q4_1 => Some(GgmlDType::Q4_1),
+        Precision::Q5_0 => Some(GgmlDType::Q5_0),
+        Precision::Q5_1 => Some(GgmlDType::Q5_1),
+        Precision::Q2K => Some(GgmlDType::Q2K),
+        Precision::Q3K => Some(GgmlDType::Q3K),
+        Precision::Q4K => Some(GgmlDType::Q4K),
+        Precision::Q5K => Some(GgmlDType::Q5K),
+        Precision::Q6K => Some(GgmlDType::Q6K),
+
         Precision::Int4 => Some(GgmlDType::Q4_0),
     }
 }
@@ -27,14 +39,14 @@ pub fn quantized_format(precision: Precision) -> Option<GgmlDType> {
 #[derive(Clone)]
 pub enum Matrix {
     Dense(Tensor),
-    Quantized(QMatMul),
-}
-
-impl Matrix {
-    /// Not through `QMatMul::from_qtensor`, which an environment variable can make dequantize.
-    pub fn quantized(tensor: QTensor) -> Self {
-        Self::Quantized(QMatMul::QTensor(tensor.into()))
-    }
+    Quantized(Arc<QTensor>),
+    /// Products use the dequantized copy.
+    Cached {
+        _stored: Arc<QTensor>,
+        cache: Tensor,
+    },
+    /// An f32 weight in training, which acts as if it were in this format.
+    Fake(Tensor, GgmlDType),
 }
 
 /// `x W' + b` over the last axis of `x`, from [`Weights::linear`](crate::Weights::linear).
@@ -52,8 +64,14 @@ impl Linear {
     /// `[rows, inputs]` to `[rows, outputs]`.
     fn product(&self, rows: &Tensor) -> Result<Tensor> {
         let product = match &self.weight {
-            Matrix::Dense(weight) => rows.matmul(&weight.t()?)?,
-            Matrix::Quantized(weight) => weight.forward(rows)?,
+            Matrix::Dense(weight) | Matrix::Cached { cache: weight, .. } => {
+                rows.matmul(&weight.t()?)?
+            }
+            // Not through `QMatMul::from_arc`, which an environment variable can make dequantize.
+            Matrix::Quantized(weight) => QMatMul::QTensor(weight.clone()).forward(rows)?,
+            // The real kernels round their inputs to eight bits too.
+            Matrix::Fake(weight, format) => fake_quantize(rows, GgmlDType::Q8_0)?
+                .matmul(&fake_quantize(weight, *format)?.t()?)?,
         };
         match &self.bias {
             Some(bias) => product.broadcast_add(bias),

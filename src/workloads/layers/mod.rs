@@ -4,12 +4,13 @@
 //! takes the fused form only when no gradient passes through it.
 
 mod dropout;
+mod fake_quant;
 mod linear;
 mod lstm;
 mod mlp;
 mod norm;
 
-use candle_core::{D, Result, Tensor};
+use candle_core::{D, DType, Result, Tensor};
 
 pub use self::dropout::Dropout;
 pub use self::linear::{Linear, Matrix, activation_dtype, quantized_format};
@@ -36,4 +37,14 @@ pub fn softplus(x: &Tensor) -> Result<Tensor> {
 pub fn split_heads(x: &Tensor, heads: usize) -> Result<Tensor> {
     let (batch, time, width) = x.dims3()?;
     x.reshape((batch, time, heads, width / heads))?.transpose(1, 2)?.contiguous()
+}
+
+/// Losses are taken in f32 whatever the precision, since a sum over a batch overflows f16.
+pub fn wide(x: &Tensor) -> Result<Tensor> {
+    x.to_dtype(DType::F32)
+}
+
+/// The mean squared error, in f32.
+pub fn mse(output: &Tensor, target: &Tensor) -> Result<Tensor> {
+    candle_nn::loss::mse(&wide(output)?, &wide(target)?)
 }

@@ -2,14 +2,14 @@
 
 mod scan;
 
-use candle_core::{DType, Module, Result, Tensor};
+use candle_core::{Module, Result, Tensor};
 use candle_nn::{Init, init};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::layers::{RmsNorm, softplus};
+use super::layers::{RmsNorm, mse, softplus, wide};
 use super::params::{Size, must_divide, size};
-use super::{Data, Linear, Model, Weights, random};
+use super::{Data, Linear, Model, Segment, Weights, random};
 use crate::domain::catalog::ParamError;
 
 const EXPAND: usize = 2;
@@ -108,7 +108,6 @@ impl Block {
         let dt = projected.narrow(2, 2 * (inner + state), heads)?.broadcast_add(&self.dt_bias)?;
 
         // The scan multiplies many decays together, so it runs in f32 whatever the precision.
-        let wide = |tensor: &Tensor| tensor.to_dtype(DType::F32);
         let (xbc, dt) = (wide(&xbc)?, softplus(&wide(&dt)?)?);
         let x = xbc.narrow(2, 0, inner)?.reshape((batch, time, heads, inner / heads))?;
         let inputs = scan::Inputs {
@@ -131,7 +130,7 @@ impl Module for Block {
 }
 
 pub struct Mamba2 {
-    blocks: Vec<Block>,
+    blocks: Vec<Segment>,
     final_norm: RmsNorm,
     width: usize,
     seq_len: usize,
@@ -147,7 +146,8 @@ impl Model for Mamba2 {
     }
 
     fn build(params: &Params, weights: &Weights) -> Result<Self> {
-        let block = |index| Block::new(&weights.scope("layers").scope(index), params);
+        let block =
+            |index| Ok(weights.segment(Block::new(&weights.scope("layers").scope(index), params)?));
         Ok(Self {
             blocks: (0..params.layers.get()).map(block).collect::<Result<_>>()?,
             final_norm: RmsNorm::new(&weights.scope("norm_f"), params.d_model.get())?,
@@ -167,6 +167,6 @@ impl Model for Mamba2 {
     }
 
     fn loss(&self, batch: &[Tensor]) -> Result<Tensor> {
-        candle_nn::loss::mse(&self.forward(batch)?, &batch[1])
+        mse(&self.forward(batch)?, &batch[1])
     }
 }

@@ -4,7 +4,7 @@ use candle_core::{D, DType, Module, Result, Tensor};
 use candle_nn::ops::sigmoid;
 
 use crate::workloads::layers::{Dropout, LayerNorm, softmax, split_heads};
-use crate::workloads::{Linear, Weights};
+use crate::workloads::{Linear, Segment, Weights};
 
 /// What all blocks of one model have in common.
 #[derive(Clone, Copy)]
@@ -97,7 +97,7 @@ pub struct Selection {
     embeddings: Vec<Linear>,
     /// Gives each variable its weight.
     chooser: Grn,
-    variables: Vec<Grn>,
+    variables: Vec<Segment>,
 }
 
 impl Selection {
@@ -108,7 +108,9 @@ impl Selection {
         context: bool,
     ) -> Result<Self> {
         let count = embeddings.len();
-        let variable = |index| Grn::plain(&weights.scope("variables").scope(index), shared);
+        let variable = |index| {
+            Ok(weights.segment(Grn::plain(&weights.scope("variables").scope(index), shared)?))
+        };
         Ok(Self {
             embeddings,
             chooser: Grn::new(

@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use self::blocks::{Attention, Gate, Grn, Selection, Shared};
-use super::layers::{Lstm, LstmState};
+use super::layers::{Lstm, LstmState, wide};
 use super::params::{Size, must_divide, size};
 use super::{Data, Linear, Model, Weights};
 use crate::domain::catalog::ParamError;
@@ -192,8 +192,8 @@ impl Model for Tft {
                 (0..count).map(|index| 0.1 + 0.8 * index as f32 / (count - 1) as f32).collect()
             }
         };
-        let error = batch[3].broadcast_sub(&self.forward(batch)?)?;
-        let levels = Tensor::new(levels, error.device())?.to_dtype(error.dtype())?;
+        let error = wide(&batch[3])?.broadcast_sub(&wide(&self.forward(batch)?)?)?;
+        let levels = Tensor::new(levels, error.device())?;
         // q max(e, 0) + (1 - q) max(-e, 0) = q e + max(-e, 0)
         (error.broadcast_mul(&levels)? + error.neg()?.relu()?)?.sum(2)?.mean_all()
     }

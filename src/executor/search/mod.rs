@@ -1,0 +1,161 @@
+//! A `max_batch` search: a case without a batch size, made of probes that each have one.
+
+mod fit;
+
+use self::fit::Probe;
+use super::{Assignment, Halt, Lane, record};
+use crate::domain::case::{Case, DeviceKind};
+use crate::domain::metric::{Measurement, Metric};
+use crate::domain::named::Named;
+use crate::domain::protocol::Depth;
+use crate::domain::record::{Outcome, Record};
+use crate::domain::target::{Fit, Target};
+use crate::domain::units::bytes;
+
+/// A batch is recommended if its throughput is within this share of the best.
+const NEAR_BEST: f64 = 0.05;
+/// Doubling stops once two doublings have gained nothing, unless steps are shorter than this:
+/// among those, fixed costs make throughput jump about.
+const STEADY_SECONDS: f64 = 0.01;
+
+enum Stop {
+    Halt(Halt),
+    /// A process that told nothing about memory. Its outcome becomes the search's.
+    Failed(u64, Box<Record>),
+}
+
+struct Search<'a> {
+    lane: &'a Lane,
+    assignment: Assignment<'a>,
+    target: &'a Target,
+    record: Record,
+}
+
+impl Lane {
+    pub(super) fn search(
+        &self,
+        assignment: Assignment,
+        target: &Target,
+        up_to: u64,
+    ) -> Result<Record, Halt> {
+        let record = Record::without_figures(Outcome::Ok, None, self.machine.clone());
+        let mut search = Search { lane: self, assignment, target, record };
+        match search.carry_out(up_to) {
+            Ok(()) => Ok(search.record),
+            Err(Stop::Halt(halt)) => Err(halt),
+            Err(Stop::Failed(batch, failed)) => {
+                let reason = failed.reason.map(|reason| format!("at batch {batch}: {reason}"));
+                Ok(Record { outcome: failed.outcome, reason, log: failed.log, ..search.record })
+            }
+        }
+    }
+}
+
+impl Search<'_> {
+    fn try_batch(&mut self, batch: u64, depth: Depth) -> Result<Record, Stop> {
+        let case = Case { batch_size: Some(batch), ..self.assignment.case.clone() };
+        let assignment = Assignment { case: &case, ..self.assignment };
+        let transcript = self.lane.attempt(assignment, depth).map_err(Stop::Halt)?;
+        let record = record::assemble(assignment, self.lane.machine.clone(), vec![transcript]);
+        self.record.wall_time += record.wall_time;
+        if record.outcome.is_result() {
+            Ok(record)
+        } else {
+            Err(Stop::Failed(batch, record.into()))
+        }
+    }
+
+    fn carry_out(&mut self, up_to: u64) -> Result<(), Stop> {
+        // In shares of the target, as a case's own status is judged. Less the overhead, they grow with the batch.
+        let (memory, overhead) = (self.target.memory as f64, self.target.overhead as f64);
+        let (need, limit) = (|share: f64| share * memory - overhead, self.target.safe);
+        let mut lacks_host_memory = false;
+        let (answer, probes) = fit::largest_within(need(limit), up_to, |batch| {
+            let record = self.try_batch(batch, Depth::Memory)?;
+            lacks_host_memory |=
+                record.reason.as_deref().is_some_and(super::fit::blames_the_machine);
+            // A case can be within the target and still too much for a smaller card.
+            let share = record
+                .value(Metric::TargetShare)
+                .filter(|&share| record.outcome == Outcome::Ok || share > limit);
+            Ok(share.map(need))
+        })?;
+        let is_virtual = self.lane.machine.device() == DeviceKind::Virtual;
+        let method = if is_virtual { "predicted" } else { "counted" };
+        let source =
+            format!("{method}: a search over fresh processes, which ran this batch and the next");
+        self.record.measurements = vec![
+            Metric::MaxBatchSize.measured(answer as f64, &source),
+            Metric::Probes
+                .measured(probes.len() as f64, "counted: the processes that the search took"),
+        ];
+        self.record.notes = notes(answer, up_to, &probes, overhead);
+        if lacks_host_memory {
+            self.record.notes.push(
+                "this machine ran out of its own memory, so the target may hold a larger batch"
+                    .into(),
+            );
+        }
+        if !is_virtual {
+            let recommended = self.recommend(answer)?;
+            self.record.measurements.extend(recommended);
+        }
+        Ok(())
+    }
+
+    /// Times batches of 1, 2, 4 and so on up to the largest safe one, while that still pays.
+    fn recommend(&mut self, largest: u64) -> Result<Option<Measurement>, Stop> {
+        let (mut speeds, mut few_samples): (Vec<(u64, f64)>, _) = (Vec::new(), false);
+        let best =
+            |speeds: &[(u64, f64)]| speeds.iter().map(|(_, speed)| *speed).fold(0.0, f64::max);
+        let doublings = (0..u64::BITS).map(|power| 1 << power).take_while(|&batch| batch < largest);
+        for batch in doublings.chain([largest]).filter(|&batch| batch > 0) {
+            let record = self.try_batch(batch, Depth::Timing)?;
+            let safe = record
+                .get(Metric::Throughput.name())
+                .filter(|_| record.fit(Some(self.target)) == Some(Fit::Safe));
+            let Some(speed) = safe else { continue };
+            few_samples |= speed.few_samples;
+            speeds.push((batch, speed.value));
+            let (earlier, latest) = speeds.split_at(speeds.len().saturating_sub(2));
+            if batch as f64 / speed.value >= STEADY_SECONDS
+                && best(latest) < best(earlier) * (1.0 + NEAR_BEST)
+            {
+                break;
+            }
+        }
+        let source =
+            "derived: from the throughput of doubling batches, each timed in a fresh process";
+        let smallest = speeds.iter().find(|(_, speed)| *speed >= best(&speeds) * (1.0 - NEAR_BEST));
+        Ok(smallest.map(|(batch, _)| Measurement {
+            few_samples,
+            ..Metric::RecommendedBatchSize.measured(*batch as f64, source)
+        }))
+    }
+}
+
+fn notes(answer: u64, up_to: u64, probes: &[Probe], overhead: f64) -> Vec<String> {
+    let word = |probe: &Probe| match probe.need {
+        Some(need) => format!("{} needs {}", probe.batch, bytes((need + overhead).round() as u64)),
+        None => format!("{} ran out", probe.batch),
+    };
+    let mut notes = vec![format!(
+        "batches probed, with the overhead: {}",
+        probes.iter().map(word).collect::<Vec<_>>().join(", ")
+    )];
+    if answer == up_to {
+        notes.push(format!(
+            "the search stopped at its `up_to` of {up_to}, so a larger batch may be safe too"
+        ));
+    }
+    let falls = |a: &Probe, b: &Probe| {
+        a.batch < b.batch && a.need.zip(b.need).is_some_and(|(a, b)| b < 0.99 * a)
+    };
+    if probes.iter().any(|a| probes.iter().any(|b| falls(a, b))) {
+        notes.push(
+            "memory does not grow steadily with the batch, so other sizes may fare differently"
+                .into(),
+        );
+    }
+    notes
+}

@@ -1,0 +1,61 @@
+//! What a model has taken from its weights.
+
+use std::collections::BTreeMap;
+
+use candle_core::{Result, Var};
+
+/// A weight that training changes.
+pub struct Trained {
+    pub name: String,
+    /// What the model computes with.
+    pub working: Var,
+    /// In mixed precision, the f32 weight that the optimizer updates.
+    pub wide: Option<Var>,
+    /// A target network's copy.
+    pub frozen: Option<Var>,
+}
+
+impl Trained {
+    pub fn master(&self) -> &Var {
+        self.wide.as_ref().unwrap_or(&self.working)
+    }
+
+    /// Brings the copies up to date after the optimizer has changed the master.
+    pub fn publish(&self, to_frozen_too: bool) -> Result<()> {
+        if let Some(wide) = &self.wide {
+            self.working.set(&wide.as_detached_tensor().to_dtype(self.working.dtype())?)?;
+        }
+        self.frozen
+            .iter()
+            .filter(|_| to_frozen_too)
+            .try_for_each(|frozen| frozen.set(&self.working))
+    }
+}
+
+/// Frozen copies are not among the parameters.
+#[derive(Default)]
+pub struct Ledger {
+    pub size: Footprint,
+    pub trained: Vec<Trained>,
+    pub segments: usize,
+}
+
+#[derive(Clone, Default)]
+pub struct Footprint {
+    pub parameters: u64,
+    pub bytes: u64,
+    pub quantized: usize,
+    /// The matrices that stay in f32 although the precision is a quantized one: how many have each
+    /// name, in which `*` stands for any index.
+    pub unquantized: BTreeMap<String, usize>,
+}
+
+impl Footprint {
+    pub fn leave_unquantized(&mut self, name: &str) {
+        let parts: Vec<_> = name
+            .split('.')
+            .map(|part| if part.parse::<usize>().is_ok() { "*" } else { part })
+            .collect();
+        *self.unquantized.entry(parts.join(".")).or_default() += 1;
+    }
+}
