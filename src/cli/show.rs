@@ -103,6 +103,7 @@ fn figures(record: &Record) -> Table {
         let text = |value| figure.gauge.unit.format(value);
         let range = match figure.interval {
             _ if figure.few_samples => "too few samples".into(),
+            _ if figure.is_at_least() => String::new(),
             Some(interval) => format!("{} to {}", text(interval.low), text(interval.high)),
             None => String::new(),
         };

@@ -7,7 +7,10 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::catalog::Member;
 use super::named::named_enum;
+
+pub const MAX_BATCH_SIZE: u64 = 1 << 32;
 
 pub type Params = BTreeMap<String, Value>;
 
@@ -130,9 +133,16 @@ impl fmt::Display for Case {
     }
 }
 
-/// A param's value as people would type it: JSON, but text without quotes.
+/// A param's value as people would type it: JSON, but text without quotes, and members by name.
 pub fn show(value: &Value) -> String {
-    value.as_str().map_or_else(|| value.to_string(), String::from)
+    let name = |member: &Member| {
+        format!("{} {} batch {}", member.definition.model, member.precision, member.batch_size)
+    };
+    match (value.as_str(), Member::list(value)) {
+        (Some(text), _) => text.into(),
+        (_, Some(members)) => members.iter().map(name).collect::<Vec<_>>().join(", "),
+        _ => value.to_string(),
+    }
 }
 
 /// Equality in which `1` and `1.0` are the same number.

@@ -33,6 +33,14 @@ pub struct Member {
     pub batch_size: u64,
 }
 
+impl Member {
+    /// The members, if that is what a param holds.
+    pub fn list(value: &Value) -> Option<Vec<Self>> {
+        value.get(0)?.as_object()?;
+        Vec::deserialize(value).ok()
+    }
+}
+
 /// A param that a model cannot work with.
 #[derive(Debug, thiserror::Error)]
 #[error("param `{key}`: {message}")]

@@ -146,7 +146,7 @@ pub struct Measurement {
     #[serde(flatten)]
     pub gauge: Arc<Gauge>,
     pub value: f64,
-    /// Absent for counts, which are exact.
+    /// Absent for a value that is exact.
     pub interval: Option<Interval>,
     /// The value rests on too few samples to decide anything.
     pub few_samples: bool,
@@ -157,9 +157,15 @@ impl Measurement {
         self.interval.unwrap_or(Interval::exactly(self.value))
     }
 
+    /// Whether this is a count that stopped at a limit, and so may really be higher.
+    pub fn is_at_least(&self) -> bool {
+        self.gauge.unit == Unit::Count && self.interval.is_some()
+    }
+
     /// The value with its unit. A leading `≈` marks one from too few samples.
     pub fn text(&self) -> String {
         let mark = if self.few_samples { "≈" } else { "" };
-        format!("{mark}{}", self.gauge.unit.format(self.value))
+        let open_end = if self.is_at_least() { " or more" } else { "" };
+        format!("{mark}{}{open_end}", self.gauge.unit.format(self.value))
     }
 }

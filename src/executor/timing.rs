@@ -4,7 +4,7 @@ use crate::domain::measure::Measure;
 use crate::domain::metric::{Interval, Measurement, Metric};
 use crate::domain::record::{Repeat, Stop};
 use crate::domain::stats::Sorted;
-use crate::domain::units::{count, seconds};
+use crate::domain::units::seconds;
 
 const STEPS: &str = "timed: a monotonic clock around each synchronized step";
 /// Each tail, with the fewest samples that can be expected to reach it.
@@ -51,15 +51,15 @@ pub fn metrics(repeats: &[Repeat], measure: &Measure, batch_size: u64) -> Vec<Me
 
 /// Flags a case whose warm-up or sampling was cut short.
 pub fn note(repeats: &[Repeat], measure: &Measure) -> Option<String> {
-    let cut = repeats
+    let is_cut = repeats
         .iter()
-        .find(|repeat| repeat.stop == Stop::MaxTime || repeat.warmups < measure.warmup)?;
-    Some(format!(
-        "stopped at its `max_time` of {}, with {} and {}",
-        seconds(measure.max_time),
-        count(cut.warmups as usize, "warm-up step"),
-        count(cut.samples.len(), "sample"),
-    ))
+        .any(|repeat| repeat.stop == Stop::MaxTime || repeat.warmups < measure.warmup);
+    is_cut.then(|| {
+        format!(
+            "warm-up or sampling was cut short by the max_time of {}",
+            seconds(measure.max_time)
+        )
+    })
 }
 
 #[cfg(test)]

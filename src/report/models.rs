@@ -57,18 +57,7 @@ pub fn budget(run: &Run, mode: Mode, limit: usize) -> Table {
         let too_big =
             with_outcome(series, Outcome::Oom).filter_map(|entry| entry.case.batch_size).min();
         let speeds = series.iter().filter_map(|entry| figure(entry, Metric::Throughput));
-        let up_to =
-            run.experiment.model(series[0].case.model()).and_then(|model| model.search_up_to);
-        let searched = |metric| {
-            let mut cell = Cell::figure(series.iter().find_map(|entry| figure(entry, metric)));
-            if metric == Metric::MaxBatchSize
-                && cell.value.is_some()
-                && cell.value == up_to.map(|limit| limit as f64)
-            {
-                cell.text += " or more";
-            }
-            cell
-        };
+        let searched = |metric| Cell::figure(series.iter().find_map(|entry| figure(entry, metric)));
         let mut row = identity(Some(&series[0].case));
         row.retain(|(title, _)| !["Mode", "Batch"].contains(title));
         row.extend([

@@ -8,7 +8,6 @@ use super::{answer, cases, models, provenance, thresholds};
 use crate::analysis::advice;
 use crate::analysis::tally::{Conclusion, Tally};
 use crate::domain::case::{DeviceKind, Mode, show};
-use crate::domain::catalog::Member;
 use crate::domain::run::{Entry, Run, RunInfo, Status, by_model};
 use crate::domain::target::Target;
 use crate::domain::threshold::{Level, Verdict};
@@ -137,9 +136,7 @@ impl<'a> ModelSection<'a> {
             name: &definition.model,
             kind: &definition.kind,
             params: fixed
-                .map(|(key, value)| {
-                    format!("{key}={}", members(value).unwrap_or_else(|| show(value)))
-                })
+                .map(|(key, value)| format!("{key}={}", show(value)))
                 .collect::<Vec<_>>()
                 .join(" "),
             charts: charts::of_model(run, entries, history),
@@ -149,17 +146,6 @@ impl<'a> ModelSection<'a> {
             notes: notes(entries),
         }
     }
-}
-
-/// An ensemble's members by name. Their own sections have their params.
-fn members(value: &serde_json::Value) -> Option<String> {
-    let members: Vec<Member> = serde_json::from_value(value.clone())
-        .ok()
-        .filter(|members: &Vec<_>| !members.is_empty())?;
-    let name = |member: &Member| {
-        format!("{} {} batch {}", member.definition.model, member.precision, member.batch_size)
-    };
-    Some(members.iter().map(name).collect::<Vec<_>>().join(", "))
 }
 
 /// Each distinct note once, with the first case that it is about.

@@ -5,9 +5,8 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::error::{Result, SpecError};
-use super::model::MAX_BATCH_SIZE;
 use super::node::Node;
-use crate::domain::case::{Definition, Precision};
+use crate::domain::case::{Definition, MAX_BATCH_SIZE, Precision};
 use crate::domain::catalog::Member;
 
 pub const KEY: &str = "members";

@@ -10,7 +10,7 @@ use super::node::{Node, Table};
 use super::options::Override;
 use super::settings;
 use super::sweep::{self, Recipe, Setting, Sweep};
-use crate::domain::case::{Case, Definition, DeviceKind, Mode, Precision};
+use crate::domain::case::{Case, Definition, DeviceKind, MAX_BATCH_SIZE, Mode, Precision};
 use crate::domain::catalog::KindInfo;
 use crate::domain::experiment::ModelPlan;
 use crate::domain::measure::Measure;
@@ -21,7 +21,6 @@ use crate::domain::selector::Selector;
 pub const SHARED_KEYS: [&str; 6] =
     ["modes", "precisions", "batch_sizes", "exclude", "max_batch", "device"];
 const OWN_KEYS: [&str; 5] = ["name", "kind", "params", "sweep", "measure"];
-pub const MAX_BATCH_SIZE: u64 = 1 << 32;
 const SEARCH_UP_TO: u64 = 65_536;
 
 /// What the rest of the spec gives each model.

@@ -71,7 +71,9 @@ fn likely_cause(line: &str) -> &'static str {
     let digits_around =
         |part: &[u8]| part[0].is_ascii_digit() && part[1] == b',' && part[2].is_ascii_digit();
     let value = code.split_once('=').map_or("", |(_, value)| value.trim());
-    if code.contains(['“', '”', '„', '‘', '’']) {
+    if code.starts_with("```") {
+        "this is a Markdown fence, copied with the example; delete it"
+    } else if code.contains(['“', '”', '„', '‘', '’']) {
         "this line has smart quotes; TOML needs straight ones (\")"
     } else if code.contains(['\u{a0}', '\u{200b}', '\u{202f}', '\u{feff}']) {
         "this line has a no-break or invisible space; retype its spaces"

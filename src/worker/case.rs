@@ -70,18 +70,16 @@ fn report_size(size: &Footprint, out: &mut Recorder) {
     let source = "counted: the tensors that the model took";
     out.metric(Metric::Parameters, size.parameters as f64, source);
     out.metric(Metric::WeightMemory, size.bytes as f64, source);
-    let left: usize = size.unquantized.values().sum();
+    let left = size.unquantized.len();
     if left + size.quantized > 0 {
         out.metric(Metric::UnquantizedLayers, left as f64, source);
     }
     if left > 0 {
-        let names: Vec<_> =
-            size.unquantized.iter().map(|(name, count)| format!("{name} ({count})")).collect();
         out.note(format_args!(
             "{left} of {} matrices stay in f32, as only a linear layer whose input width is a multiple of the \
              format's block can be quantized: {:.2000}",
             left + size.quantized,
-            names.join(", "),
+            size.unquantized_names(),
         ));
     }
 }

@@ -116,12 +116,9 @@ impl Kind for Ensemble {
                 size.bytes + own.bytes,
                 size.quantized + own.quantized,
             );
-            for (name, count) in own.unquantized {
-                *size
-                    .unquantized
-                    .entry(format!("{}.{name}", member.definition.model))
-                    .or_default() += count;
-            }
+            size.unquantized.extend(
+                own.unquantized.iter().map(|name| format!("{}.{name}", member.definition.model)),
+            );
         }
         Ok(Box::new(ensemble))
     }

@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use candle_core::{DType, Device, Result, Tensor};
+use candle_core::{DType, Device, Result, Tensor, bail};
 
 use super::network::NetworkParams;
 use super::training::Trainer;
@@ -54,7 +54,7 @@ pub fn against_f32<M: Model>(
     );
     let error = (dot(&difference, &difference)? / dot(&exact, &exact)?).sqrt();
     if !error.is_finite() {
-        out.note(format_args!("its output is not finite, so it has no error or cosine"));
+        bail!("its output is not finite, or is all zeros in f32");
     }
     out.metric(Metric::OutputError, error, source);
     out.metric(
@@ -150,9 +150,7 @@ pub fn after_training<M: Model>(
         .map(|_| Ok(f64::from(task_loss(&converted, &task.next(dtype)?)?.to_scalar::<f32>()?)))
         .sum::<Result<f64>>()?;
     if !total.is_finite() {
-        out.note(format_args!(
-            "training diverged, so it has no held-out loss; lower `learning_rate`"
-        ));
+        bail!("training diverged; lower `learning_rate`");
     }
     let source = "computed: squared error on unseen data, in the real format, where always guessing the mean gives 1";
     out.metric(Metric::HeldOutLoss, total / batches as f64, source);

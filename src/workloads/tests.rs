@@ -152,7 +152,7 @@ fn tied_weights_count_once() {
     candle_nn::linear_no_bias(32, 4, weights.vars().pp("stock")).unwrap();
     let ledger = weights.into_ledger().size;
     assert_eq!((ledger.parameters, ledger.bytes), (256, 4 * 34 + 128 * 4));
-    assert_eq!(ledger.unquantized, [("stock.weight".into(), 1)].into());
+    assert_eq!(ledger.unquantized, ["stock.weight"]);
 }
 
 #[test]

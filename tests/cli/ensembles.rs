@@ -27,7 +27,10 @@ fn an_ensemble_is_one_case_that_holds_all_its_members() {
     assert_eq!(project.values("ensemble", "swap_time"), [0.0; 0]);
 
     project.run(&["--only", "model=ensemble", "--set", "b.hidden=2048"]).exits(0);
-    project.runner(&["diff", DB, "--base", "1"]).prints("definition: members");
+    project
+        .runner(&["diff", DB, "--base", "1"])
+        .prints("definition: members")
+        .prints("b.hidden=[2048]");
 }
 
 #[test]

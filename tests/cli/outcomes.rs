@@ -109,7 +109,7 @@ fn a_timing_from_too_few_samples_is_marked_and_decides_nothing() {
     let project = Project::new(&spec);
     let run = project.run(&["--format", "json"]).exits(0).json();
     assert_eq!(run["cases"][0]["metrics"]["latency"]["few_samples"], true);
-    assert_has(run["cases"][0]["notes"][0].as_str().unwrap(), "1 warm-up step and 1 sample");
+    assert_has(run["cases"][0]["notes"][0].as_str().unwrap(), "cut short by the max_time of 10 ms");
     assert_eq!(run["verdicts"][0]["verdict"], "inconclusive");
     assert_has(&project.read("results/spec.md"), "| ≈");
 }

@@ -37,8 +37,11 @@ fn the_answer_is_safe_and_its_successor_is_not() {
 
 #[test]
 fn a_search_says_when_nothing_fits_when_it_met_its_limit_and_when_a_probe_crashed() {
-    let project = project("step_ms = 0", "max_batch = { up_to = 20 }");
-    project.run(&[]).exits(0).prints("20 or more");
+    let project = project(
+        "step_ms = 0",
+        "max_batch = { up_to = 20 }\n[[threshold]]\nmetric = 'max_batch_size'\nmin = 30\nlevel = 'warn'",
+    );
+    project.run(&[]).exits(0).prints("20 or more").prints("1 inconclusive");
     project.run(&["--set", "m.resident_bytes=999999999"]).exits(0);
     assert_eq!(
         (project.values("m", "max_batch_size"), project.values("m", "probes")[1]),
@@ -60,14 +63,17 @@ fn where_a_step_takes_the_same_time_at_any_size_the_largest_batch_is_recommended
 fn no_built_in_model_takes_more_than_six_probes() {
     let models = ["dqn", "ppo", "liquid", "mamba2", "transformer", "tft"]
         .map(|kind| format!("[[model]]\nkind = '{kind}'\n"));
+    // The first has a staircase for a curve, and the second a long flat start.
+    let awkward = "[[model]]\nname = 'parts'\nkind = 'transformer'\nparams.accumulate = 4\nmodes = 'training'\n\
+                   [[model]]\nname = 'wide'\nkind = 'dqn'\nparams.hidden = [4096, 4096]\nmodes = 'training'";
     let project = Project::new(&format!(
         "[target]\ngpu = 'rtx3050ti'\n[defaults]\nmodes = ['inference', 'training']\nprecisions = ['f32', 'bf16', 'int4']\n\
-         exclude = [{{ batch_size = 1 }}, {{ mode = 'training', precision = 'int4' }}]\nmax_batch.up_to = 100000000\n{}",
+         exclude = [{{ batch_size = 1 }}, {{ mode = 'training', precision = 'int4' }}]\nmax_batch.up_to = 100000000\n{}{awkward}",
         models.concat()
     ));
     project.predict(&[]).exits(0);
     let probes: Vec<f64> = project.column("SELECT value FROM results WHERE metric = 'probes'");
-    assert!(probes.len() == 30 && probes.iter().all(|&count| count <= 6.0), "{probes:?}");
+    assert!(probes.len() == 34 && probes.iter().all(|&count| count <= 6.0), "{probes:?}");
 }
 
 #[test]

@@ -55,8 +55,7 @@ fn advice_names_the_variants_that_fit_or_the_lines_that_would_try_them() {
     let project = Project::new(plain);
     let advice =
         project.run(&[]).exits(0).prints("batch 32 does not fit. Safe instead: batch 4").stdout;
-    let lines =
-        &advice[advice.find("sweep = [").unwrap()..advice.find(", with no exclude").unwrap()];
+    let lines = advice[advice.find("sweep = [").unwrap()..].split(".\n").next().unwrap();
     project.write("spec.toml", format!("{plain}{}", lines.replace(" and ", "\n")));
     let advice = project
         .run(&[])
@@ -91,14 +90,14 @@ fn fewer_bits_take_less_memory_and_give_more_error() {
         metric(&cases[0], "weight_memory") + metric(&cases[2], "weight_memory") - biases
     );
     assert!(metric(cached, "resident_memory") > metric(cached, "weight_memory"));
-    assert_has(&project.read("results/spec.html"), "Error against memory and speed");
+    assert_has(&project.read("results/spec.html"), "Error, memory and speed");
 
     let narrow = project
         .run(&["--set", "dqn.inputs=64", "--only", "precision=q2_k", "--format", "json"])
         .exits(0)
         .json();
     assert_eq!(metric(&narrow["cases"][0], "unquantized_layers"), 1.0);
-    assert_has(narrow["cases"][0]["notes"][0].as_str().unwrap(), "hidden.*.weight (1)");
+    assert_has(narrow["cases"][0]["notes"][0].as_str().unwrap(), "hidden.0.weight");
 }
 
 #[test]
@@ -122,4 +121,10 @@ fn both_ways_of_quantizing_learn_the_task_and_are_judged_in_the_real_format() {
         "{plain} {after} {during}"
     );
     assert!(metric(&run["cases"][3], "training_time") > 0.0);
+}
+
+#[test]
+fn training_that_diverges_passes_nothing() {
+    let spec = "[[model]]\nkind = 'dqn'\nmodes = 'training'\nbatch_sizes = 64\nparams = { train_steps = 50, learning_rate = 1000, optimizer = 'sgd' }";
+    Project::new(spec).run(&[]).exits(3).prints("training diverged");
 }

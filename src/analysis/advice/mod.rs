@@ -3,12 +3,16 @@
 mod room;
 
 use crate::domain::case::DeviceKind;
+use crate::domain::metric::Metric;
+use crate::domain::named::Named;
 use crate::domain::record::Outcome;
 use crate::domain::run::{Entry, Run, series};
 use crate::domain::threshold::{Level, Verdict};
 use crate::domain::units::count;
 
 const MAX_ADVICE: usize = 8;
+/// Bytes per 100 steps. A thread pool alone can account for somewhat less.
+const NOTABLE_LEAK: f64 = 65_536.0;
 
 pub fn advise(run: &Run) -> Vec<String> {
     let mut advice = Vec::new();
@@ -16,6 +20,16 @@ pub fn advise(run: &Run) -> Vec<String> {
     if let Some((case, _)) = faults.clone().next() {
         let faults = count(faults.count(), "case");
         advice.push(format!("{faults} crashed or timed out, first {case}. \"runner show\" on the database prints the logs."));
+    }
+    let leaks = run
+        .records()
+        .filter_map(|(case, record)| Some((case, record.get(Metric::LeakPer100Steps.name())?)));
+    let leaks = leaks.filter(|(_, leak)| !leak.few_samples && leak.value > NOTABLE_LEAK);
+    if let Some((case, leak)) = leaks.max_by(|a, b| a.1.value.total_cmp(&b.1.value)) {
+        advice.push(format!(
+            "{case} leaks {} every 100 steps, so in time it runs out of any card.",
+            leak.text()
+        ));
     }
     advice.extend(for_room(run));
     let gating = run

@@ -8,14 +8,9 @@ use crate::domain::run::{Entry, Run};
 use crate::domain::target::Fit;
 use crate::domain::units::Unit;
 
-/// The params that change how a model is trained, but not what it is.
-const WAYS_TO_FIT: [&str; 3] = ["accumulate", "checkpoint", "optimizer"];
+/// The params that change how a model is held or trained, but not what it is.
+const WAYS_TO_FIT: [&str; 4] = ["accumulate", "checkpoint", "optimizer", "max_resident"];
 const MAX_OPTIONS: usize = 5;
-const TRY_TRAINING: &str = "To try other ways, give the model these two lines: \
-    sweep = [{}, { accumulate = 4 }, { checkpoint = true }, { optimizer = \"sgd\" }] and precisions = [\"f32\", \"bf16\"], \
-    with no exclude of them in training.";
-const TRY_INFERENCE: &str =
-    "To try other precisions, give the model precisions = [\"f32\", \"f16\", \"int8\", \"int4\"].";
 
 /// Whether a case ran with room to spare; absent if it says nothing about that.
 pub fn is_safe(run: &Run, entry: &Entry) -> Option<bool> {
@@ -102,14 +97,21 @@ pub fn advise(run: &Run, series: &[Entry], cramped: &Entry) -> String {
     let variants: Vec<&Entry> =
         run.entries.iter().filter(|entry| is_variant(case, &entry.case)).collect();
     let mut fitting: Vec<&Entry> = variants.iter().copied().filter(safe).collect();
-    let speed =
-        |entry: &Entry| figure(entry, Metric::Throughput).map_or(0.0, |figure| figure.value);
-    fitting.sort_by(|a, b| speed(b).total_cmp(&speed(a)));
+    // The fastest first, or in a prediction the smallest.
+    let merit = |entry: &Entry| {
+        let value = |metric| figure(entry, metric).map(|figure| figure.value);
+        value(Metric::Throughput).or(value(Metric::PeakMemory).map(|peak| -peak)).unwrap_or(0.0)
+    };
+    fitting.sort_by(|a, b| merit(b).total_cmp(&merit(a)));
     let mut options: Vec<_> = fitting
         .iter()
         .take(MAX_OPTIONS)
         .map(|entry| option(name(case, &entry.case), entry))
         .collect();
+    options.extend(
+        (fitting.len() > MAX_OPTIONS)
+            .then(|| format!("{} more in the budget table", fitting.len() - MAX_OPTIONS)),
+    );
     options.extend(
         smaller.and_then(|entry| Some(option(format!("batch {}", entry.case.batch_size?), entry))),
     );
@@ -117,14 +119,43 @@ pub fn advise(run: &Run, series: &[Entry], cramped: &Entry) -> String {
         text += &format!(" Safe instead: {}.", options.join("; "));
     }
     if let Some(largest) = series.iter().find_map(|entry| figure(entry, Metric::MaxBatchSize)) {
-        text += &format!(" The largest safe batch is {}.", largest.value);
+        text += &if largest.value > 0.0 {
+            format!(" The largest safe batch is {}.", largest.text())
+        } else {
+            " No batch is safe.".into()
+        };
     } else if smaller.is_none() && case.batch_size > Some(1) {
         text += " To find a batch that is safe, give the model max_batch = true.";
     }
+    match lines_to_try(run, case, variants.len()).filter(|_| fitting.is_empty()) {
+        Some(lines) if case.definition.swept.is_empty() => {
+            format!("{text} To try other ways, give the model {lines}.")
+        }
+        Some(lines) => format!(
+            "{text} To try other ways, give a copy of the model, without its sweep, {lines}."
+        ),
+        None => text,
+    }
+}
+
+/// Spec lines for the ways that suit this kind, mode and batch.
+fn lines_to_try(run: &Run, case: &Case, variants: usize) -> Option<String> {
+    let has = |key| case.definition.params.contains_key(key);
     match case.mode {
-        _ if !fitting.is_empty() || !case.definition.params.contains_key(WAYS_TO_FIT[0]) => text,
-        Mode::Training => format!("{text} {TRY_TRAINING}"),
-        Mode::Inference if variants.len() == 1 => format!("{text} {TRY_INFERENCE}"),
-        Mode::Inference => format!("{text} No other precision in this run is safe at that batch."),
+        _ if has("members") => {
+            Some("max_resident = 1 among its params".into()).filter(|_| !has("max_resident"))
+        }
+        Mode::Training if run.experiment.can_give(case, Metric::OptimizerMemory.name()) => {
+            let accumulate = if case.batch_size > Some(1) { "{ accumulate = 4 }, " } else { "" };
+            Some(format!(
+                "sweep = [{{}}, {accumulate}{{ checkpoint = true }}, {{ optimizer = \"sgd\" }}] and precisions = [\"f32\", \"bf16\"]"
+            ))
+        }
+        Mode::Inference
+            if variants == 1 && run.experiment.can_give(case, Metric::OutputError.name()) =>
+        {
+            Some("precisions = [\"f32\", \"f16\", \"int8\", \"int4\"]".into())
+        }
+        _ => None,
     }
 }

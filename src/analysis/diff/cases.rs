@@ -3,14 +3,33 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
+use serde_json::Value;
+
 use super::{Aspect, Change, Diff, Forecast, Note, Side, Standing, is_predicted, timing_test};
 use crate::analysis::slowdown::Test;
 use crate::domain::case::{Case, same_value, show};
+use crate::domain::catalog::Member;
 use crate::domain::record::{Outcome, Record};
 use crate::domain::run::Entry;
 
 fn outcome(entry: &Entry) -> Side<'static> {
     entry.record.as_ref().map_or(Side::text("not run"), |record| Side::text(record.outcome))
+}
+
+/// Where an ensemble has the same members as before, which of their params differ: then and now.
+fn changed_members(base: &Value, new: &Value) -> Option<(String, String)> {
+    let pairs =
+        Member::list(base)?.into_iter().zip(Member::list(new).filter(|_| show(base) == show(new))?);
+    let (mut before, mut after) = (Vec::new(), Vec::new());
+    for (Member { definition: base, .. }, Member { definition: new, .. }) in pairs {
+        for (key, old) in &base.params {
+            if let Some(value) = new.params.get(key).filter(|value| !same_value(old, value)) {
+                before.push(format!("{}.{key}={}", base.model, show(old)));
+                after.push(format!("{}.{key}={}", new.model, show(value)));
+            }
+        }
+    }
+    (!before.is_empty()).then(|| (before.join(" "), after.join(" ")))
 }
 
 impl<'a> Diff<'a> {
@@ -59,7 +78,9 @@ impl<'a> Diff<'a> {
         }
         for (key, value) in &new.params {
             if let Some(old) = base.params.get(key).filter(|old| !same_value(old, value)) {
-                self.add(change(key, show(old), show(value)), None);
+                let (before, after) =
+                    changed_members(old, value).unwrap_or_else(|| (show(old), show(value)));
+                self.add(change(key, before, after), None);
             }
         }
     }

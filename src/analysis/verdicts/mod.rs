@@ -108,6 +108,8 @@ fn figure<'a>(entry: &'a Entry, metric: &str) -> Result<&'a Measurement, NoValue
             skipped(match (Metric::parse(metric), entry.case.device) {
                 (Some(Metric::TargetShare), _) => "the spec has no [target]",
                 (_, DeviceKind::Virtual) => "a prediction cannot give this metric",
+                (Some(Metric::SwapTime), _) => "nothing is swapped",
+                (Some(Metric::UnquantizedLayers), _) => "the precision is not a quantized one",
                 (_, DeviceKind::Cpu) => "the CPU did not give this metric",
                 (_, DeviceKind::Cuda) => "this card did not give this metric",
             })
@@ -168,6 +170,8 @@ fn compare(threshold: &Threshold, reading: &Reading) -> (Verdict, Option<String>
             Verdict::Fail,
             Some(format!("{} {side}", threshold.unit.format(-threshold.margin(reading.value)))),
         )
+    } else if Metric::parse(&threshold.metric) == Some(Metric::MaxBatchSize) {
+        (Verdict::Inconclusive, Some("the search stopped at its limit; raise `up_to`".into()))
     } else {
         let (low, high) = (threshold.unit.format(low), threshold.unit.format(high));
         (

@@ -2,15 +2,15 @@
 
 mod fit;
 
-use self::fit::Probe;
+use self::fit::{Goal, Need, Probe};
 use super::{Assignment, Halt, Lane, record};
-use crate::domain::case::{Case, DeviceKind};
-use crate::domain::metric::{Measurement, Metric};
+use crate::domain::case::{Case, DeviceKind, MAX_BATCH_SIZE, Mode};
+use crate::domain::metric::{Interval, Measurement, Metric};
 use crate::domain::named::Named;
 use crate::domain::protocol::Depth;
 use crate::domain::record::{Outcome, Record};
 use crate::domain::target::{Fit, Target};
-use crate::domain::units::bytes;
+use crate::domain::units::{Unit, bytes};
 
 /// A batch is recommended if its throughput is within this share of the best.
 const NEAR_BEST: f64 = 0.05;
@@ -70,7 +70,16 @@ impl Search<'_> {
         let (memory, overhead) = (self.target.memory as f64, self.target.overhead as f64);
         let (need, limit) = (|share: f64| share * memory - overhead, self.target.safe);
         let mut lacks_host_memory = false;
-        let (answer, probes) = fit::largest_within(need(limit), up_to, |batch| {
+        // With accumulation, the part of the batch that is live at once grows only every so many items.
+        let case = self.assignment.case;
+        let parts =
+            case.definition.params.get("accumulate").filter(|_| case.mode == Mode::Training);
+        let goal = Goal {
+            limit: need(limit),
+            up_to,
+            stride: parts.and_then(|parts| parts.as_u64()).unwrap_or(1).max(1),
+        };
+        let (answer, probes) = fit::largest_within(goal, |batch| {
             let record = self.try_batch(batch, Depth::Memory)?;
             lacks_host_memory |=
                 record.reason.as_deref().is_some_and(super::fit::blames_the_machine);
@@ -78,14 +87,18 @@ impl Search<'_> {
             let share = record
                 .value(Metric::TargetShare)
                 .filter(|&share| record.outcome == Outcome::Ok || share > limit);
-            Ok(share.map(need))
+            Ok(share.map(need).map(|peak| Need { peak, growing: peak - update_excess(&record) }))
         })?;
         let is_virtual = self.lane.machine.device() == DeviceKind::Virtual;
         let method = if is_virtual { "predicted" } else { "counted" };
         let source =
             format!("{method}: a search over fresh processes, which ran this batch and the next");
         self.record.measurements = vec![
-            Metric::MaxBatchSize.measured(answer as f64, &source),
+            Measurement {
+                interval: (answer == up_to)
+                    .then_some(Interval { low: answer as f64, high: MAX_BATCH_SIZE as f64 }),
+                ..Metric::MaxBatchSize.measured(answer as f64, &source)
+            },
             Metric::Probes
                 .measured(probes.len() as f64, "counted: the processes that the search took"),
         ];
@@ -124,6 +137,13 @@ impl Search<'_> {
                 break;
             }
         }
+        let timed: Vec<_> = speeds
+            .iter()
+            .map(|(batch, speed)| format!("{batch} at {}", Unit::PerSecond.format(*speed)))
+            .collect();
+        self.record
+            .notes
+            .extend((!timed.is_empty()).then(|| format!("batches timed: {}", timed.join(", "))));
         let source =
             "derived: from the throughput of doubling batches, each timed in a fresh process";
         let smallest = speeds.iter().find(|(_, speed)| *speed >= best(&speeds) * (1.0 - NEAR_BEST));
@@ -134,9 +154,22 @@ impl Search<'_> {
     }
 }
 
+/// By how much the optimizer's update, which does not grow with the batch, tops the other phases.
+fn update_excess(record: &Record) -> f64 {
+    let Some((update, others)) = record.curves.timeline.split_last() else { return 0.0 };
+    update.peak.saturating_sub(others.iter().map(|stage| stage.peak).max().unwrap_or(0)) as f64
+}
+
 fn notes(answer: u64, up_to: u64, probes: &[Probe], overhead: f64) -> Vec<String> {
     let word = |probe: &Probe| match probe.need {
-        Some(need) => format!("{} needs {}", probe.batch, bytes((need + overhead).round() as u64)),
+        Some(need) => {
+            let verdict = if probe.batch <= answer { "safe" } else { "not safe" };
+            format!(
+                "{} needs {} ({verdict})",
+                probe.batch,
+                bytes((need.peak + overhead).round() as u64)
+            )
+        }
         None => format!("{} ran out", probe.batch),
     };
     let mut notes = vec![format!(
@@ -149,7 +182,7 @@ fn notes(answer: u64, up_to: u64, probes: &[Probe], overhead: f64) -> Vec<String
         ));
     }
     let falls = |a: &Probe, b: &Probe| {
-        a.batch < b.batch && a.need.zip(b.need).is_some_and(|(a, b)| b < 0.99 * a)
+        a.batch < b.batch && a.need.zip(b.need).is_some_and(|(a, b)| b.peak < 0.99 * a.peak)
     };
     if probes.iter().any(|a| probes.iter().any(|b| falls(a, b))) {
         notes.push(

@@ -136,10 +136,7 @@ pub fn trade_off(compared: &[&Entry]) -> Option<Chart> {
         Some((key, vec![Dot { radius, label: Some(entry.case.precision.to_string()), ..dot }]))
     };
     let plot = Plot {
-        title: format!(
-            "Error against memory and speed, at batch {}",
-            compared.first()?.case.batch_size?
-        ),
+        title: format!("Error, memory and speed at batch {}", compared.first()?.case.batch_size?),
         x_title: "peak memory; a larger dot is faster",
         x: (Scale::Logarithmic, Unit::Bytes),
         y: (Scale::Linear, Unit::Fraction),

@@ -219,5 +219,9 @@ pub fn stacks(
             sum += value;
         }
     }
+    let legend = legend
+        .into_iter()
+        .filter(|key| chart.bars.iter().any(|bar| bar.color == key.color))
+        .collect();
     Some(Chart { legend, ..chart })
 }

@@ -45,17 +45,25 @@ pub struct Footprint {
     pub parameters: u64,
     pub bytes: u64,
     pub quantized: usize,
-    /// The matrices that stay in f32 although the precision is a quantized one: how many have each
-    /// name, in which `*` stands for any index.
-    pub unquantized: BTreeMap<String, usize>,
+    /// The names of the matrices that stay in f32 although the precision is a quantized one.
+    pub unquantized: Vec<String>,
 }
 
 impl Footprint {
-    pub fn leave_unquantized(&mut self, name: &str) {
-        let parts: Vec<_> = name
-            .split('.')
-            .map(|part| if part.parse::<usize>().is_ok() { "*" } else { part })
-            .collect();
-        *self.unquantized.entry(parts.join(".")).or_default() += 1;
+    /// Those names, with the ones that differ only in an index put together: `layers.*.weight (6)`.
+    pub fn unquantized_names(&self) -> String {
+        let mut groups: BTreeMap<String, Vec<&str>> = BTreeMap::new();
+        for name in &self.unquantized {
+            let parts: Vec<_> = name
+                .split('.')
+                .map(|part| if part.parse::<usize>().is_ok() { "*" } else { part })
+                .collect();
+            groups.entry(parts.join(".")).or_default().push(name);
+        }
+        let word = |(pattern, names): (String, Vec<&str>)| match names[..] {
+            [name] => name.into(),
+            _ => format!("{pattern} ({})", names.len()),
+        };
+        groups.into_iter().map(word).collect::<Vec<String>>().join(", ")
     }
 }

@@ -154,7 +154,7 @@ impl Weights {
             size.bytes += bytes;
             size.quantized += usize::from(format.is_some());
             if format.is_none() && shape.rank() > 1 && quantized_format(cx.precision).is_some() {
-                size.leave_unquantized(&key.0);
+                size.unquantized.push(key.0.clone());
             }
         }
         books.given.insert(key, matrix.clone());
