@@ -1,7 +1,9 @@
 //! Speed and memory targets, measured on the real binary: `cargo bench`, or `cargo bench -- NAME`.
 
+mod bare;
 mod gate;
 mod isolation;
+mod pretrained;
 mod scale;
 mod support;
 
@@ -11,12 +13,21 @@ use support::Figure;
 
 type Benchmark = fn() -> Vec<Figure>;
 
-const BENCHMARKS: &[(&str, Benchmark)] =
-    &[("isolation", isolation::measure), ("scale", scale::measure), ("gate", gate::measure)];
+const BENCHMARKS: &[(&str, Benchmark)] = &[
+    ("isolation", isolation::measure),
+    ("scale", scale::measure),
+    ("gate", gate::measure),
+    ("predict", pretrained::predict),
+    ("decode", pretrained::decode),
+];
 
 fn main() -> ExitCode {
-    let names: Vec<String> =
-        std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
+    let mut names: Vec<String> = std::env::args().skip(1).collect();
+    if names.first().is_some_and(|first| first == "--bare") {
+        println!("{}", bare::main(&names[1..]).unwrap());
+        return ExitCode::SUCCESS;
+    }
+    names.retain(|argument| !argument.starts_with('-'));
     let mut all_hold = true;
     println!("| Benchmark | Measure | Result | Target | Holds |\n|---|---|---|---|---|");
     for (name, measure) in BENCHMARKS

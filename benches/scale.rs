@@ -1,14 +1,12 @@
 //! Diffs and reports of the largest experiment that a spec allows.
 
 use std::path::Path;
-use std::process::{Command, Stdio};
+use std::process::Command;
 use std::time::Instant;
 
 use rusqlite::Connection;
 
-use crate::support::{Figure, runner, scratch, time};
-
-const MIB: f64 = 1_048_576.0;
+use crate::support::{Figure, MIB, cost, runner, scratch, time};
 
 /// Makes 1000 points of a sweep, 100,000 cases in all, from the 100 real cases of its first point.
 const MULTIPLY: &str = "
@@ -21,7 +19,7 @@ const MULTIPLY: &str = "
         FROM copies, measurements ORDER BY 1, 2;
     INSERT INTO repeats SELECT case_id + 100 * n, position, warmups, stop, crowded, count, median, samples FROM copies, repeats ORDER BY 1;
     INSERT INTO judgements SELECT run_id, position + 100 * n, threshold_index, threshold, level, case_position + 100 * n,
-        verdict, value, reason FROM copies, judgements;
+        verdict, value, reason, evidence FROM copies, judgements;
     COMMIT;";
 
 fn database(folder: &Path, name: &str, width: u32) {
@@ -33,21 +31,6 @@ fn database(folder: &Path, name: &str, width: u32) {
     std::fs::write(folder.join("spec.toml"), spec).unwrap();
     time(&mut runner(folder, &["run", "spec.toml", "--device", "cpu", "--quiet", "--db", name]));
     Connection::open(folder.join(name)).unwrap().execute_batch(MULTIPLY).unwrap();
-}
-
-/// The seconds that a command takes, and its peak resident set in MiB.
-#[expect(clippy::zombie_processes, reason = "`wait4` reaps it")]
-fn cost(command: &mut Command, exit_code: i32) -> (f64, f64) {
-    let start = Instant::now();
-    let child = command.stdout(Stdio::null()).spawn().unwrap();
-    // SAFETY: `rusage` is plain data, and both pointers outlive the call.
-    let (status, usage) = unsafe {
-        let (mut status, mut usage) = (0, std::mem::zeroed::<libc::rusage>());
-        libc::wait4(child.id() as i32, &mut status, 0, &mut usage);
-        (status, usage)
-    };
-    assert!(libc::WIFEXITED(status) && libc::WEXITSTATUS(status) == exit_code, "{command:?}");
-    (start.elapsed().as_secs_f64(), usage.ru_maxrss as f64 * 1024.0 / MIB)
 }
 
 fn page(folder: &Path) -> Figure {

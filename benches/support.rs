@@ -4,6 +4,8 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::Instant;
 
+use serde_json::Value;
+
 /// One row of the table.
 pub struct Figure {
     pub what: &'static str,
@@ -14,7 +16,12 @@ pub struct Figure {
 
 pub fn runner(folder: &Path, arguments: &[&str]) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_runner"));
-    command.args(arguments).current_dir(folder);
+    let kept = Path::new(env!("CARGO_TARGET_TMPDIR"));
+    command
+        .args(arguments)
+        .current_dir(folder)
+        .env("RUNNER_CACHE_DIR", kept.join("cache"))
+        .env("HF_HUB_CACHE", kept.join("hub"));
     command
 }
 
@@ -28,4 +35,74 @@ pub fn time(command: &mut Command) -> f64 {
 /// On the disk that builds use, since the temporary folder may be in memory.
 pub fn scratch() -> tempfile::TempDir {
     tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap()
+}
+
+pub const MIB: f64 = 1_048_576.0;
+pub const REPOSITORY: &str = env!("CARGO_MANIFEST_DIR");
+
+/// The seconds that a command takes, and its peak resident set in MiB.
+#[expect(clippy::zombie_processes, reason = "`wait4` reaps it")]
+pub fn cost(command: &mut Command, exit_code: i32) -> (f64, f64) {
+    let start = Instant::now();
+    let child = command.stdout(Stdio::null()).spawn().unwrap();
+    // SAFETY: `rusage` is plain data, and both pointers outlive the call.
+    let (status, usage) = unsafe {
+        let (mut status, mut usage) = (0, std::mem::zeroed::<libc::rusage>());
+        libc::wait4(child.id() as i32, &mut status, 0, &mut usage);
+        (status, usage)
+    };
+    assert!(libc::WIFEXITED(status) && libc::WEXITSTATUS(status) == exit_code, "{command:?}");
+    (start.elapsed().as_secs_f64(), usage.ru_maxrss as f64 * 1024.0 / MIB)
+}
+
+/// Runs a spec on the CPU, and gives its cases as JSON.
+pub fn run(folder: &Path, spec: &str) -> Vec<Value> {
+    std::fs::write(folder.join("spec.toml"), spec).unwrap();
+    let output = runner(folder, &["run", "spec.toml", "--device=cpu", "--quiet", "--format=json"])
+        .output()
+        .unwrap();
+    assert!(
+        output.status.success(),
+        "{}{}",
+        String::from_utf8_lossy(&output.stdout),
+        String::from_utf8_lossy(&output.stderr)
+    );
+    serde_json::from_slice::<Value>(&output.stdout).unwrap()["cases"].as_array().unwrap().clone()
+}
+
+pub fn value(case: &Value, metric: &str) -> f64 {
+    case["metrics"][metric]["value"].as_f64().unwrap_or_else(|| panic!("no {metric} in {case:#}"))
+}
+
+pub fn median(values: impl IntoIterator<Item = f64>) -> f64 {
+    let mut values = Vec::from_iter(values);
+    values.sort_by(f64::total_cmp);
+    (values[(values.len() - 1) / 2] + values[values.len() / 2]) / 2.0
+}
+
+/// The median of `ours` over `theirs`. The two take turns to go first, so that drift cancels.
+pub fn paired_ratio(
+    pairs: usize,
+    mut ours: impl FnMut() -> f64,
+    mut theirs: impl FnMut() -> f64,
+) -> f64 {
+    median(
+        (0..pairs)
+            .map(|pair| if pair % 2 == 0 { ours() / theirs() } else { theirs().recip() * ours() }),
+    )
+}
+
+/// Runs one of [`crate::bare`]'s loops in a fresh process, as a case would be, and gives its figure.
+pub fn bare(arguments: &[&str]) -> f64 {
+    let threads = std::thread::available_parallelism().unwrap().to_string();
+    let mut command = Command::new(std::env::current_exe().unwrap());
+    command
+        .arg("--bare")
+        .args(arguments)
+        .envs([("RAYON_NUM_THREADS", &threads), ("CANDLE_NUM_THREADS", &threads)]);
+    String::from_utf8(command.stderr(Stdio::inherit()).output().unwrap().stdout)
+        .unwrap()
+        .trim()
+        .parse()
+        .unwrap()
 }

@@ -1,7 +1,7 @@
 //! Measures whether a model fits a GPU, and how fast it runs. The README is the manual.
 
 // Without the command line, the parent's half of the shared words goes unused.
-#![cfg_attr(not(feature = "cli"), allow(dead_code))]
+#![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
 
 #[cfg(feature = "cli")]
 mod analysis;
@@ -37,6 +37,7 @@ pub mod __private {
     pub use crate::meter::heap::CountingAllocator;
 
     /// Built without the command line, the binary is only a worker.
+    #[cfg(feature = "built-in")]
     pub fn main() -> std::process::ExitCode {
         #[cfg(feature = "cli")]
         if !crate::worker::is_requested() {

@@ -1,6 +1,7 @@
 //! Conclusions from runs. Everything here is a pure function.
 
 pub mod advice;
+mod bootstrap;
 pub mod diff;
 #[cfg(test)]
 mod fixtures;

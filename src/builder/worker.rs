@@ -10,8 +10,9 @@ use crate::virtual_gpu::Toolkit;
 
 /// Nothing is computed, so only the code that keeps track of tensors is optimized, and the rest
 /// builds quickly. Checks are as in release.
-const PROFILE: [&str; 8] = [
+const PROFILE: [&str; 9] = [
     "profile.dev.package.candle-core.opt-level=1",
+    "profile.dev.package.candle-transformers.opt-level=1",
     "profile.dev.package.cudarc.opt-level=1",
     "profile.dev.package.runner.opt-level=1",
     "profile.dev.opt-level=0",
@@ -81,7 +82,7 @@ fn build(
         "--locked",
         "--bin=runner",
         "--no-default-features",
-        "--features=cuda",
+        "--features=built-in,cuda",
     ]);
     cargo
         .arg("--message-format=json-render-diagnostics")

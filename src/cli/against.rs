@@ -1,17 +1,19 @@
 //! `--against` and `--allow`: the other commit's spec, how many pairs to take, and what may change.
 
+use std::path::PathBuf;
+
+use tempfile::TempDir;
+
 use super::Failure;
 use super::spec_file::{SpecArguments, SpecFile};
 use crate::analysis::diff::Allowance;
 use crate::analysis::slowdown::{self, Finding, MIN_PAIRS, Test};
-use crate::domain::metric::Metric;
-use crate::domain::named::Named;
 use crate::domain::run::Run;
 use crate::domain::units::Unit;
 use crate::executor::Pairs;
 use crate::git::Repository;
 use crate::spec::options::{self, Override};
-use crate::spec::{SpecError, Vocabulary};
+use crate::spec::{Vocabulary, find_metric};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Comparing with another commit")]
@@ -41,6 +43,9 @@ pub struct Baseline {
     pub file: SpecFile,
     /// The `--set` arguments for the models that it has.
     pub overrides: Vec<String>,
+    /// The spec's folder within the checkout.
+    pub folder: PathBuf,
+    _checkout: TempDir,
 }
 
 impl AgainstArguments {
@@ -74,7 +79,8 @@ impl AgainstArguments {
         let overrides: Vec<String> = arguments.set.iter().filter(has_model).cloned().collect();
         let file =
             if overrides.is_empty() { plain } else { SpecFile::load_as(&path, &name, &overrides)? };
-        Ok(Some(Baseline { commit, file, overrides }))
+        let folder = path.parent().unwrap_or(&tree).into();
+        Ok(Some(Baseline { commit, file, overrides, folder, _checkout: scratch }))
     }
 
     pub fn is_enough(&self, pairs: &Pairs, test: &Test) -> bool {
@@ -103,11 +109,7 @@ pub fn allowance(
         match argument.split_once('=').filter(|(key, _)| key.trim() == "metric") {
             Some((_, names)) => {
                 for name in names.split(',') {
-                    metrics.push(
-                        Metric::parse(name)
-                            .ok_or_else(|| SpecError::unknown("metric", name, Metric::names()))?
-                            .to_string(),
-                    );
+                    metrics.push(find_metric(name, new.experiment.declared())?.0);
                 }
             }
             None => others.push(argument.clone()),

@@ -68,8 +68,9 @@ pub fn usable_gpus(launcher: &Launcher) -> Result<Result<Vec<Gpu>, NoGpu>, Failu
             no_gpu(format!("CUDA did not start: {reason}"), check_driver, true)
         }
         GpuSurvey::NotBuilt { cards } => {
-            let card =
-                cards.first().map(|card| format!(", so it cannot use this machine's {card}"));
+            let card = cards
+                .first()
+                .map(|card| format!(", so it cannot use this machine's {}", card.name));
             let problem = format!("this runner was built without CUDA{}", card.unwrap_or_default());
             no_gpu(problem, format!("rebuild it with `{REBUILD}`"), !cards.is_empty())
         }

@@ -2,6 +2,7 @@
 
 use super::Failure;
 use super::against::AgainstArguments;
+use super::preparation::Setups;
 use super::progress::{Line, Progress};
 use crate::analysis::diff;
 use crate::domain::case::Case;
@@ -24,23 +25,25 @@ type Results = [Option<(usize, Record)>; 2];
 pub fn execute(
     base: Option<&mut Run>,
     new: &mut Run,
+    setups: &[Setups; 2],
     fleet: &Fleet,
     store: &Store,
     pairing: &AgainstArguments,
     quiet: bool,
 ) -> Result<(), Failure> {
     let mut finished = Vec::new();
-    let executed = take_turns(base.as_deref(), new, fleet, pairing, quiet, |mut results| {
-        for (run, result) in [base.as_deref(), Some(&*new)].into_iter().zip(&mut results) {
-            if let Some((run, (position, record))) = run.zip(result.as_mut()) {
-                store.add_record(run.info.id, *position, record)?;
-                // Only `show` needs the log, and it has the database.
-                record.log = String::new();
+    let executed =
+        take_turns(base.as_deref(), new, setups, fleet, pairing, quiet, |mut results| {
+            for (run, result) in [base.as_deref(), Some(&*new)].into_iter().zip(&mut results) {
+                if let Some((run, (position, record))) = run.zip(result.as_mut()) {
+                    store.add_record(run.info.id, *position, record)?;
+                    // Only `show` needs the log, and it has the database.
+                    record.log = String::new();
+                }
             }
-        }
-        finished.push(results);
-        Ok(())
-    });
+            finished.push(results);
+            Ok(())
+        });
     let mut runs = [base, Some(new)];
     for results in finished {
         for (run, (position, record)) in
@@ -55,6 +58,7 @@ pub fn execute(
 fn take_turns(
     base: Option<&Run>,
     new: &Run,
+    setups: &[Setups; 2],
     fleet: &Fleet,
     pairing: &AgainstArguments,
     quiet: bool,
@@ -66,7 +70,11 @@ fn take_turns(
     // Without a base there is no turn that asks for one.
     let runs = [base.unwrap_or(new), new];
     let assignment = |side: usize, position: usize| {
-        Assignment::new(&runs[side].experiment, &runs[side].entries[position].case)
+        Assignment::new(
+            &runs[side].experiment,
+            &runs[side].entries[position].case,
+            &setups[side][position],
+        )
     };
     let work = |lane: &Lane, index: usize| {
         Ok(match turns[index] {

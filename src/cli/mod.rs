@@ -13,6 +13,7 @@ mod history;
 mod merge;
 mod output;
 mod predict;
+mod preparation;
 mod progress;
 mod report;
 mod run;

@@ -1,5 +1,6 @@
 //! Progress on standard error: a bar on a terminal, plain lines elsewhere.
 
+use std::cell::RefCell;
 use std::io::IsTerminal;
 use std::time::Duration;
 
@@ -9,6 +10,7 @@ use super::output;
 use crate::domain::case::Case;
 use crate::domain::metric::Metric;
 use crate::domain::named::Named;
+use crate::domain::protocol::Headway;
 use crate::domain::record::{Outcome, Record};
 use crate::report::escape;
 
@@ -85,9 +87,13 @@ impl Line {
         let figure = |(metric, name): (Metric, &str)| {
             Some(format!(", {name} {}", record.get(metric.name())?.text()))
         };
+        let memory = match record.value(Metric::PeakMemory) {
+            Some(_) => (Metric::PeakMemory, "peak"),
+            None => (Metric::ProcessMemory, "process"),
+        };
         let details: String = match &record.reason {
             Some(reason) => format!(": {reason}"),
-            None => [(Metric::PeakMemory, "peak"), (Metric::Latency, "step")]
+            None => [memory, (Metric::Latency, "step"), (Metric::DecodeTps, "tokens")]
                 .into_iter()
                 .filter_map(figure)
                 .collect(),
@@ -101,5 +107,43 @@ impl Line {
             text: format!("{case}: {}{details}{processes}", record.outcome),
             is_ok: record.outcome == Outcome::Ok,
         }
+    }
+}
+
+/// How far a download or an encoding has got, before the cases begin.
+pub struct Meanwhile {
+    /// Absent with `--quiet`.
+    bar: Option<ProgressBar>,
+    /// What was last said in a plain line, and at which quarter of it.
+    said: RefCell<(String, u64)>,
+}
+
+impl Meanwhile {
+    pub fn new(quiet: bool) -> Self {
+        let style = ProgressStyle::with_template("{bar:20} {percent:>3}%  {msg}")
+            .unwrap_or_else(|_| ProgressStyle::default_bar());
+        Self {
+            bar: (!quiet).then(|| ProgressBar::no_length().with_style(style)),
+            said: RefCell::default(),
+        }
+    }
+
+    pub fn show(&self, Headway { what, done, total }: &Headway) {
+        let Some(bar) = &self.bar else { return };
+        if !bar.is_hidden() {
+            bar.set_length(*total.max(&1));
+            bar.set_position(*done);
+            return bar.set_message(escape::line(what).into_owned());
+        }
+        let now = (what.clone(), (4 * done).checked_div(*total).unwrap_or(0));
+        if self.said.replace(now.clone()) != now {
+            output::say(&if now.1 == 0 { now.0 } else { format!("{what}: {}%", 25 * now.1) });
+        }
+    }
+}
+
+impl Drop for Meanwhile {
+    fn drop(&mut self) {
+        self.bar.iter().for_each(ProgressBar::finish_and_clear);
     }
 }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::against::{self, AgainstArguments, Baseline};
 use super::devices::Devices;
 use super::output::{self, Format};
+use super::preparation::{Preparation, Setups};
 use super::spec_file::{SpecArguments, SpecFile};
 use super::{Failure, execution, files, runs, summary};
 use crate::analysis::diff::Diff;
@@ -91,6 +92,7 @@ impl<'a> Session<'a> {
             .clone()
             .unwrap_or_else(|| Path::new("results").join(format!("{}.db", run.experiment.name)));
         files::check_database_name(&database)?;
+        let setups = self.prepare(base.as_ref(), &run, devices)?;
         let store = Store::create(&database)?;
         base.iter_mut().chain([&mut run]).try_for_each(|run| store.add_run(run))?;
         devices.warnings.iter().for_each(|warning| output::say(&format!("warning: {warning}")));
@@ -98,6 +100,7 @@ impl<'a> Session<'a> {
         let executed = execution::execute(
             base.as_mut(),
             &mut run,
+            &setups,
             &devices.fleet,
             &store,
             &arguments.against,
@@ -127,6 +130,26 @@ impl<'a> Session<'a> {
         Ok(Tally::of(&run)
             .conclusion(&run)
             .max(diff.map_or(Conclusion::Passed, |diff| diff.conclusion())))
+    }
+
+    /// The setups of the baseline's run and of the working tree's.
+    fn prepare(
+        &self,
+        base: Option<&Run>,
+        run: &Run,
+        devices: &Devices,
+    ) -> Result<[Setups; 2], Failure> {
+        let spec = &self.arguments.spec.spec;
+        let spec =
+            spec.canonicalize().or_else(|_| std::path::absolute(spec)).map_err(Failure::new)?;
+        let own = spec.parent().unwrap_or(&spec).to_owned();
+        let within =
+            |folders| Preparation { fleet: &devices.fleet, folders, quiet: self.arguments.quiet };
+        let new = within(vec![own.clone()]).of(run)?;
+        let base = base
+            .zip(self.baseline.as_ref())
+            .map(|(run, baseline)| within(vec![baseline.folder.clone(), own]).of(run));
+        Ok([base.transpose()?.unwrap_or_default(), new])
     }
 
     /// The baseline's run, if there is one, and the working tree's.
@@ -160,6 +183,9 @@ impl<'a> Session<'a> {
                 .collect(),
             warnings: devices.warnings.clone(),
             paired_with: None,
+            shard: None,
+            code: None,
+            hardware: None,
         };
         let base = self.baseline.as_ref().map(|baseline| {
             let mut base_plan = baseline.file.spec.whole_plan(device);

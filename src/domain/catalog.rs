@@ -7,21 +7,65 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::case::{Definition, Mode, Params, Precision};
+use super::declared::Declarations;
 use super::metric::Metric;
 
 pub struct KindInfo {
     pub name: &'static str,
     /// The JSON Schema of each param, with its default.
     pub properties: Map<String, Value>,
-    /// Whether it is one case made of other models, which its param `members` names.
-    pub has_members: bool,
+    pub nature: Nature,
     pub check: fn(&Params) -> Result<Abilities, ParamError>,
 }
 
+/// How a kind differs from a plain network, whatever its params.
+#[derive(Clone, Copy)]
+pub struct Nature {
+    /// It is one case made of other models, which its param `members` names.
+    pub has_members: bool,
+    /// It is the user's own, so it takes any further params, and declares its metrics.
+    pub is_open: bool,
+    /// The work is another program's, so there is no allocator to count.
+    pub is_outside: bool,
+    /// Unless the spec says otherwise, it gets no warm-up and one sample.
+    pub runs_once: bool,
+    pub preparation: Prepared,
+}
+
+impl Nature {
+    pub const PLAIN: Self = Self {
+        has_members: false,
+        is_open: false,
+        is_outside: false,
+        runs_once: false,
+        preparation: Prepared::Never,
+    };
+}
+
+/// How often a kind has to get ready before any case runs.
+#[derive(Clone, Copy)]
+pub enum Prepared {
+    Never,
+    /// Once for each combination of these params.
+    Per(&'static [&'static str]),
+    PerDefinition,
+}
+
 /// What a kind can do with one set of params.
+#[derive(Default)]
 pub struct Abilities {
     /// The modes that it runs in, each with the metrics that it gives there.
     pub metrics: BTreeMap<Mode, Vec<Metric>>,
+    /// Those that it gives beside them, in every mode.
+    pub declared: Declarations,
+    /// Whether its weights come in one format, so that its only precision is `native`.
+    pub is_native: bool,
+}
+
+impl Abilities {
+    pub fn inference(metrics: &[&[Metric]]) -> Self {
+        Self { metrics: [(Mode::Inference, metrics.concat())].into(), ..Self::default() }
+    }
 }
 
 /// A model within an ensemble.

@@ -10,6 +10,7 @@ use super::metric::Metric;
 use super::named::Named;
 use super::target::Target;
 use super::threshold::Threshold;
+use super::units::Unit;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Experiment {
@@ -32,6 +33,9 @@ pub struct ModelPlan {
     pub search_up_to: Option<u64>,
     /// The metrics that the kind can give, per mode.
     pub metrics: BTreeMap<Mode, Vec<String>>,
+    /// The units of those that the model declares itself.
+    #[serde(default)]
+    pub declared: BTreeMap<String, Unit>,
 }
 
 /// The `[diff]` table: relative changes up to these are no regression.
@@ -50,6 +54,11 @@ impl Default for Tolerance {
 impl Experiment {
     pub fn model(&self, name: &str) -> Option<&ModelPlan> {
         self.models.iter().find(|model| model.name == name)
+    }
+
+    /// The name and unit of each metric that a model declares.
+    pub fn declared(&self) -> impl Iterator<Item = (&str, &Unit)> + Clone {
+        self.models.iter().flat_map(|model| &model.declared).map(|(name, unit)| (&**name, unit))
     }
 
     /// Whether the case's kind and mode can give the metric, on some device. A search has only its own.

@@ -19,6 +19,13 @@ pub struct Measure {
     pub soak: Option<f64>,
 }
 
+impl Measure {
+    /// One execution, for a program whose start is part of what it does.
+    pub fn once() -> Self {
+        Self { warmup: 0, min_samples: 1, max_samples: 1, ..Self::default() }
+    }
+}
+
 impl Default for Measure {
     fn default() -> Self {
         Self {

@@ -20,6 +20,7 @@ named_enum! {
         GradientMemory = "gradient_memory",
         OptimizerMemory = "optimizer_memory",
         ActivationMemory = "activation_memory",
+        ContextMemory = "context_memory",
         LeakPer100Steps = "leak_per_100_steps",
         MaxBatchSize = "max_batch_size",
         Probes = "probes",
@@ -37,6 +38,16 @@ named_enum! {
         LatencyCv = "latency_cv",
         Throughput = "throughput",
         EnergyPerItem = "energy_per_item",
+        Gflops = "gflops",
+        CopyTime = "copy_time",
+        PrefillTps = "prefill_tps",
+        DecodeTps = "decode_tps",
+        FirstTokenLatency = "first_token_latency",
+        BandwidthTps = "bandwidth_tps",
+        BandwidthShare = "bandwidth_share",
+        Perplexity = "perplexity",
+        Top1Agreement = "top1_agreement",
+        KlDivergence = "kl_divergence",
     }
 }
 
@@ -67,6 +78,20 @@ impl Metric {
         Self::EnergyPerItem,
     ];
 
+    /// What it gives for a program that is measured from outside, with no allocator to count.
+    pub const OF_A_PROGRAM: [Self; 7] = [
+        Self::ProcessMemory,
+        Self::TargetShare,
+        Self::Latency,
+        Self::LatencyP95,
+        Self::LatencyP99,
+        Self::LatencyCv,
+        Self::Throughput,
+    ];
+
+    pub const OF_A_GENERATION: [Self; 3] =
+        [Self::PrefillTps, Self::DecodeTps, Self::FirstTokenLatency];
+
     pub const OF_A_SEARCH: [Self; 3] =
         [Self::MaxBatchSize, Self::Probes, Self::RecommendedBatchSize];
 
@@ -77,7 +102,9 @@ impl Metric {
             | Self::Probes
             | Self::RecommendedBatchSize
             | Self::UnquantizedLayers => Unit::Count,
-            Self::OutputCosine | Self::HeldOutLoss => Unit::Ratio,
+            Self::OutputCosine | Self::HeldOutLoss | Self::Perplexity | Self::KlDivergence => {
+                Unit::Ratio
+            }
             Self::WeightMemory
             | Self::ResidentMemory
             | Self::PeakMemory
@@ -87,22 +114,37 @@ impl Metric {
             | Self::GradientMemory
             | Self::OptimizerMemory
             | Self::ActivationMemory
+            | Self::ContextMemory
             | Self::LeakPer100Steps => Unit::Bytes,
-            Self::TargetShare | Self::OutputError | Self::LatencyCv => Unit::Fraction,
+            Self::TargetShare
+            | Self::OutputError
+            | Self::LatencyCv
+            | Self::BandwidthShare
+            | Self::Top1Agreement => Unit::Fraction,
             Self::TrainingTime
             | Self::SwapTime
             | Self::LoadTime
             | Self::Latency
             | Self::LatencyP95
-            | Self::LatencyP99 => Unit::Seconds,
-            Self::Throughput => Unit::PerSecond,
+            | Self::LatencyP99
+            | Self::CopyTime
+            | Self::FirstTokenLatency => Unit::Seconds,
+            Self::Throughput | Self::PrefillTps | Self::DecodeTps | Self::BandwidthTps => {
+                Unit::PerSecond
+            }
+            Self::Gflops => Unit::Other("GFLOP/s".into()),
             Self::EnergyPerItem => Unit::Joules,
         }
     }
 
     pub fn better(self) -> Better {
         match self {
-            Self::Throughput | Self::MaxBatchSize | Self::OutputCosine => Better::Higher,
+            Self::MaxBatchSize
+            | Self::OutputCosine
+            | Self::Gflops
+            | Self::BandwidthShare
+            | Self::Top1Agreement => Better::Higher,
+            _ if self.unit() == Unit::PerSecond => Better::Higher,
             _ => Better::Lower,
         }
     }
@@ -115,7 +157,7 @@ impl Metric {
             better: self.better(),
             source: source.into(),
         };
-        Measurement { gauge: Arc::new(gauge), value, interval: None, few_samples: false }
+        Measurement::exact(gauge, value)
     }
 }
 
@@ -139,6 +181,10 @@ impl Interval {
     pub fn exactly(value: f64) -> Self {
         Self { low: value, high: value }
     }
+
+    pub fn text(self, unit: &Unit) -> String {
+        format!("{} to {}", unit.format(self.low), unit.format(self.high))
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -153,13 +199,17 @@ pub struct Measurement {
 }
 
 impl Measurement {
+    pub fn exact(gauge: Gauge, value: f64) -> Self {
+        Self { gauge: Arc::new(gauge), value, interval: None, few_samples: false }
+    }
+
     pub fn range(&self) -> Interval {
         self.interval.unwrap_or(Interval::exactly(self.value))
     }
 
     /// Whether this is a count that stopped at a limit, and so may really be higher.
     pub fn is_at_least(&self) -> bool {
-        self.gauge.unit == Unit::Count && self.interval.is_some()
+        self.gauge.metric == Metric::MaxBatchSize.name() && self.interval.is_some()
     }
 
     /// The value with its unit. A leading `≈` marks one from too few samples.

@@ -2,6 +2,7 @@
 
 pub mod case;
 pub mod catalog;
+pub mod declared;
 pub mod experiment;
 pub mod machine;
 pub mod measure;
@@ -14,6 +15,7 @@ pub mod run;
 pub mod selector;
 pub mod stats;
 pub mod target;
+pub mod text;
 pub mod threshold;
 pub mod twins;
 pub mod units;

@@ -3,16 +3,18 @@
 //! The channel is a socket on the worker's standard input, so nothing that a model prints can
 //! reach it. The worker says [`Message::Hello`], reads one [`Request`], streams its answer and exits.
 
+use std::path::PathBuf;
+
 use serde::{Deserialize, Serialize};
 
-use super::case::Case;
+use super::case::{Case, Definition, Params};
 use super::machine::Gpu;
 use super::measure::Measure;
 use super::metric::Measurement;
 use super::named::named_enum;
 use super::record::{Outcome, Reading, Stage, Stop};
 
-pub const VERSION: u32 = 1;
+pub const VERSION: u32 = 2;
 /// The argument that makes a binary act as a worker.
 pub const WORKER_ARGUMENT: &str = "__worker";
 pub const MAX_MESSAGE_BYTES: usize = 1 << 20;
@@ -31,7 +33,38 @@ pub struct Request {
 pub enum Task {
     FindGpus,
     CheckGpu { ordinal: usize },
+    Prepare(Box<Errand>),
     Measure(Box<Job>),
+}
+
+/// Getting a model ready, before any case runs: finding its files, downloading, encoding.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Errand {
+    pub definition: Definition,
+    /// What the spec's paths are relative to. Under `--against`, the working tree's folder follows
+    /// the commit's, since a commit lacks the files that git ignores.
+    pub folders: Vec<PathBuf>,
+    /// Where to keep what is slow to make, if there is such a place.
+    pub cache: Option<PathBuf>,
+    /// Whether the cases will only be predicted, so that no weights are needed.
+    pub predicts: bool,
+}
+
+impl Errand {
+    /// Where a path of the spec leads, if anything is there.
+    pub fn find(&self, path: &str) -> Option<PathBuf> {
+        let home = path.strip_prefix("~/").zip(std::env::home_dir());
+        let path = home.map_or(path.into(), |(rest, home)| home.join(rest));
+        self.folders.iter().map(|folder| folder.join(&path)).find(|path| path.exists())
+    }
+}
+
+/// How far a download or an encoding has got.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Headway {
+    pub what: String,
+    pub done: u64,
+    pub total: u64,
 }
 
 /// One process's worth of one case.
@@ -39,8 +72,9 @@ pub enum Task {
 pub struct Job {
     pub case: Case,
     pub measure: Measure,
-    /// The CUDA device to use; absent for the CPU.
-    pub ordinal: Option<usize>,
+    /// The card to use; absent for the CPU.
+    pub gpu: Option<Gpu>,
+    pub threads: u64,
     /// The bytes at which the allocator gives up. The parent judges the fit.
     pub memory_limit: Option<u64>,
     /// Whether only the allocations matter, so that no value has to be drawn.
@@ -62,6 +96,7 @@ named_enum! {
     /// What a worker is busy with, worded to follow "while".
     Phase as "phase" {
         Starting = "starting",
+        Preparing = "getting ready",
         Loading = "loading",
         WarmingUp = "warming up",
         Sampling = "sampling",
@@ -79,11 +114,19 @@ pub enum Message {
     },
     Gpus(GpuSurvey),
     Phase(Phase),
+    Headway(Headway),
+    /// The params that the cases' workers get in place of the spec's.
+    Prepared(Params),
+    /// The spec names something that cannot work, so nothing should run.
+    Refused(String),
     Measurement(Measurement),
+    /// One of many values of a metric, which the parent sums up.
+    Sample(Measurement),
     Note(String),
     Timeline(Vec<Stage>),
     /// Replaces any that was sent before.
     Residency(Vec<Reading>),
+    Context(Vec<Reading>),
     Samples(Vec<f64>),
     /// Closes the samples sent so far.
     Sampled {
@@ -103,9 +146,9 @@ pub enum Message {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum GpuSurvey {
-    /// The worker was built without CUDA. NVML may still name the cards that it is missing.
+    /// The worker was built without CUDA. Other programs can still use the cards that NVML sees.
     NotBuilt {
-        cards: Vec<String>,
+        cards: Vec<Gpu>,
     },
     Failed {
         reason: String,

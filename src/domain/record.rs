@@ -1,5 +1,6 @@
 //! What came of a case.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -61,14 +62,14 @@ pub struct Stage {
     pub end: u64,
 }
 
-/// The live bytes, so many steps after warm-up.
+/// The live bytes, so many steps after warm-up, or at so many tokens of context.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Reading {
     pub step: u64,
     pub bytes: u64,
 }
 
-/// Memory over time.
+/// The values behind a case's figures.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Curves {
@@ -78,6 +79,12 @@ pub struct Curves {
     /// From step to step, for a soak or a leak.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub residency: Vec<Reading>,
+    /// From token to token, through one generation.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub context: Vec<Reading>,
+    /// For each sampled metric but `latency`, each process's values.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub samples: BTreeMap<String, Vec<Vec<f64>>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -130,9 +137,28 @@ impl Record {
         2 * self.repeats.iter().filter(|repeat| repeat.crowded).count() >= self.repeats.len().max(1)
     }
 
-    /// Each process's median step.
-    pub fn medians(&self) -> Vec<f64> {
-        self.repeats.iter().map(|repeat| repeat.median).collect()
+    /// Each process's median of a metric, or the figure alone if that is not sampled.
+    pub fn medians(&self, metric: &str) -> Vec<f64> {
+        let median = |samples: &Vec<f64>| Some(Sorted::new(samples.iter().copied())?.median());
+        match self.curves.samples.get(metric) {
+            Some(processes) => processes.iter().filter_map(median).collect(),
+            None if metric == Metric::Latency.name() => {
+                self.repeats.iter().map(|repeat| repeat.median).collect()
+            }
+            None => Vec::from_iter(self.get(metric).map(|figure| figure.value)),
+        }
+    }
+
+    /// Each process's samples of a metric; none for one that is not sampled, or was not loaded.
+    pub fn samples(&self, metric: &str) -> Vec<&[f64]> {
+        let processes: Vec<&[f64]> = match self.curves.samples.get(metric) {
+            Some(processes) => processes.iter().map(Vec::as_slice).collect(),
+            None if metric == Metric::Latency.name() => {
+                self.repeats.iter().map(|repeat| &*repeat.samples).collect()
+            }
+            None => Vec::new(),
+        };
+        processes.into_iter().filter(|samples| !samples.is_empty()).collect()
     }
 
     pub fn value(&self, metric: Metric) -> Option<f64> {

@@ -52,13 +52,40 @@ pub struct RunInfo {
     pub warnings: Vec<String>,
     /// The UUID of the run that this one took turns with, under `--against`.
     pub paired_with: Option<String>,
+    /// Which part of the cases it has, under `--shard`.
+    pub shard: Option<Shard>,
+    /// A digest of the code and files that its cases ran, by which `--resume` tells a change.
+    pub code: Option<String>,
+    /// The device of its first lane, for `--resume`. Absent where a cluster chooses.
+    pub hardware: Option<String>,
+}
+
+/// One of several parts of a run, which are dealt its cases in turn.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Shard {
+    /// From 1.
+    pub index: usize,
+    pub count: usize,
+}
+
+impl Shard {
+    pub fn has(self, position: usize) -> bool {
+        position % self.count + 1 == self.index
+    }
+}
+
+impl std::fmt::Display for Shard {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}/{}", self.index, self.count)
+    }
 }
 
 impl RunInfo {
     /// The flags that made the run differ from its spec.
     pub fn changes(&self) -> Vec<String> {
         let filters = self.filters.iter().map(|filter| format!("--only {filter}"));
-        filters.chain(self.overrides.iter().map(|set| format!("--set {set}"))).collect()
+        let overrides = self.overrides.iter().map(|set| format!("--set {set}"));
+        filters.chain(overrides).chain(self.shard.map(|shard| format!("--shard {shard}"))).collect()
     }
 }
 

@@ -15,6 +15,20 @@ impl Sorted {
         (!values.is_empty()).then_some(Self(values))
     }
 
+    /// What a figure from these processes rests on. Processes differ more than the steps of one
+    /// do, so several are judged by their medians.
+    pub fn independent(processes: &[&[f64]]) -> Option<Self> {
+        let sorted = |samples: &[f64]| Self::new(samples.iter().copied());
+        match processes {
+            [only] => sorted(only),
+            _ => Self::new(processes.iter().filter_map(|samples| Some(sorted(samples)?.median()))),
+        }
+    }
+
+    pub fn values(&self) -> &[f64] {
+        &self.0
+    }
+
     pub fn count(&self) -> usize {
         self.0.len()
     }

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::case::Case;
 use super::experiment::Experiment;
+use super::metric::Interval;
 use super::named::named_enum;
 use super::selector::Selector;
 use super::units::Unit;
@@ -108,6 +109,17 @@ pub struct Judgement {
     pub value: Option<f64>,
     /// Why, where the value alone does not say.
     pub reason: Option<String>,
+    /// Present for a value that rests on samples.
+    pub evidence: Option<Evidence>,
+}
+
+/// How sure the samples make a value.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Evidence {
+    /// A bootstrap 95% interval.
+    pub interval: Interval,
+    /// Two-sided, for the hypothesis that the true value is exactly at the nearest bound.
+    pub p_value: f64,
 }
 
 impl Judgement {

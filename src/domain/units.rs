@@ -18,7 +18,7 @@ pub enum Unit {
     Ratio,
     PerSecond,
     Joules,
-    /// A unit that this version only passes through.
+    /// A unit that is only passed through, such as a user's own.
     Other(String),
 }
 
@@ -75,8 +75,31 @@ impl Unit {
             (Self::Joules, "mj") => 1e-3,
             (Self::Joules, "uj" | "µj" | "μj") => 1e-6,
             (Self::Count | Self::Ratio | Self::Other(_), "") => 1.0,
+            (Self::Other(name), _) if name.replace(' ', "").to_lowercase() == suffix => 1.0,
             _ => return None,
         })
+    }
+
+    /// The unit that amounts written with this suffix are stored in, and what one of them is there.
+    pub fn of_suffix(suffix: &str) -> (Self, f64) {
+        let plain = suffix.trim().to_lowercase();
+        let scale =
+            |unit: &Self| (unit.name() == plain).then_some(1.0).or_else(|| unit.scale(&plain));
+        match BUILT_IN.into_iter().find_map(|unit| Some((scale(&unit)?, unit))) {
+            _ if plain.is_empty() => (Self::Ratio, 1.0),
+            Some((scale, unit)) => (unit, scale),
+            None => (Self::Other(suffix.trim().into()), 1.0),
+        }
+    }
+
+    /// Dividing gives the nearest float to 0.7 for 70%; multiplying by 0.01 does not.
+    pub fn scaled(number: f64, scale: f64) -> f64 {
+        if scale < 1.0 { number / scale.recip().round() } else { number * scale }
+    }
+
+    /// Whether amounts of it come from a clock, and so never repeat exactly.
+    pub fn is_timed(&self) -> bool {
+        *self == Self::Seconds || self.name().ends_with("/s")
     }
 
     /// How to write `number` in this unit, for an error's hint.
@@ -88,7 +111,8 @@ impl Unit {
             Self::Fraction => format!("\"{number}%\""),
             Self::PerSecond => format!("\"{number}/s\""),
             Self::Joules => format!("\"{number} J\" or \"{number} mJ\""),
-            Self::Count | Self::Ratio | Self::Other(_) => {
+            Self::Other(name) => format!("{number} or \"{number} {name}\""),
+            Self::Count | Self::Ratio => {
                 "the whole number in digits, with no unit or suffix".into()
             }
         }
@@ -111,9 +135,7 @@ impl Unit {
         };
         let fix = format!("write {}", self.example(number));
         match self.scale(&suffix) {
-            // Dividing gives the nearest float to 0.7 for 70%; multiplying by 0.01 does not.
-            Some(scale) if scale < 1.0 => Ok(number / scale.recip().round()),
-            Some(scale) if (number * scale).is_finite() => Ok(number * scale),
+            Some(scale) if (number * scale).is_finite() => Ok(Self::scaled(number, scale)),
             Some(_) => fail(format!("`{text}` is too large"), "write a smaller amount".into()),
             None if suffix.is_empty() => fail(format!("`{}` needs a unit", text.trim()), fix),
             None => fail(format!("`{text}` has the wrong unit"), fix),

@@ -46,19 +46,25 @@ fn excess(peak: u64, overhead: u64, holder: &str, memory: u64) -> String {
 
 /// Adds `target_share` to a case that ran, and makes it `oom` if it needs more than there is.
 pub fn judge(record: &mut Record, target: Option<&Target>) {
-    let Some(peak) = record.value(Metric::PeakMemory).filter(|_| record.outcome == Outcome::Ok)
-    else {
-        return;
-    };
-    let (overhead, whose) = match record.value(Metric::OverheadMemory) {
-        Some(measured) => (measured as u64, "the process's measured overhead"),
-        None => (target.map_or(0, |target| target.overhead), "the target's overhead"),
+    let overheads =
+        (record.value(Metric::OverheadMemory), target.map_or(0, |target| target.overhead));
+    let (peak, overhead, what) = match (record.value(Metric::PeakMemory), overheads) {
+        _ if record.outcome != Outcome::Ok => return,
+        (Some(peak), (Some(own), _)) => {
+            (peak, own as u64, "peak_memory plus the process's measured overhead")
+        }
+        (Some(peak), (None, assumed)) => (peak, assumed, "peak_memory plus the target's overhead"),
+        // What the system charges another program includes its overhead.
+        (None, _) => match record.value(Metric::ProcessMemory) {
+            Some(charged) => (charged, 0, "process_memory"),
+            None => return,
+        },
     };
     let need = peak as u64 + overhead;
     if let Some(target) = target {
         let kind =
             if record.machine.device() == DeviceKind::Virtual { "predicted" } else { "derived" };
-        let source = format!("{kind}: peak_memory plus {whose}, over the target's memory");
+        let source = format!("{kind}: {what}, over the target's memory");
         record
             .measurements
             .push(Metric::TargetShare.measured(need as f64 / target.memory as f64, &source));

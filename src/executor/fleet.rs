@@ -22,20 +22,23 @@ impl Fleet {
     }
 
     pub fn run(&self, lane: &Lane, assignment: Assignment) -> Result<Record, Halt> {
-        match self.lane_for(lane, assignment.case) {
-            Some(lane) => lane.run(assignment),
-            None => {
-                let reason = format!(
-                    "the model is pinned to `{}`, which this run does not have",
-                    assignment.case.device
-                );
-                Ok(Record::without_figures(
+        let own = self.lane_for(lane, assignment.case);
+        let (outcome, reason) = match (own, &assignment.setup.failure) {
+            (Some(lane), None) => return lane.run(assignment),
+            (Some(_), Some(failure)) => failure.clone(),
+            (None, _) => {
+                let device = assignment.case.device;
+                (
                     Outcome::Unsupported,
-                    Some(reason),
-                    lane.machine.clone(),
-                ))
+                    format!("the model is pinned to `{device}`, which this run does not have"),
+                )
             }
-        }
+        };
+        Ok(Record::without_figures(outcome, Some(reason), own.unwrap_or(lane).machine.clone()))
+    }
+
+    pub fn has(&self, device: DeviceKind) -> bool {
+        self.lanes.iter().chain(&self.for_pinned).any(|lane| lane.machine.device() == device)
     }
 
     /// Interleaves the two sides of a case, where they are on one device and not searches.
@@ -45,10 +48,10 @@ impl Fleet {
         [base, new]: [Assignment; 2],
         is_enough: impl Fn(&Pairs) -> bool,
     ) -> Result<[Record; 2], Halt> {
-        match self
-            .lane_for(lane, new.case)
-            .filter(|_| base.case.device == new.case.device && new.case.batch_size.is_some())
-        {
+        let are_ready = [base, new].iter().all(|side| side.setup.failure.is_none());
+        let take_turns =
+            are_ready && base.case.device == new.case.device && new.case.batch_size.is_some();
+        match self.lane_for(lane, new.case).filter(|_| take_turns) {
             Some(lane) => lane.run_pair([base, new], is_enough),
             None => Ok([self.run(lane, base)?, self.run(lane, new)?]),
         }

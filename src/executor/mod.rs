@@ -8,6 +8,7 @@ mod process;
 mod record;
 mod schedule;
 mod search;
+mod setup;
 mod timing;
 mod transcript;
 
@@ -18,6 +19,7 @@ pub use self::fleet::Fleet;
 pub use self::pairs::Pairs;
 pub use self::process::Launcher;
 pub use self::schedule::{Event, schedule};
+pub use self::setup::{Setup, prepare};
 use self::transcript::{Ending, Transcript};
 use crate::domain::case::{Case, DeviceKind};
 use crate::domain::experiment::Experiment;
@@ -44,6 +46,7 @@ pub struct Lane {
 #[derive(Clone, Copy)]
 pub struct Assignment<'a> {
     pub case: &'a Case,
+    pub setup: &'a Setup,
     pub measure: &'a Measure,
     pub target: Option<&'a Target>,
     pub search_up_to: Option<u64>,
@@ -59,10 +62,11 @@ pub enum Halt {
 }
 
 impl<'a> Assignment<'a> {
-    pub fn new(experiment: &'a Experiment, case: &'a Case) -> Self {
+    pub fn new(experiment: &'a Experiment, case: &'a Case, setup: &'a Setup) -> Self {
         let model = experiment.model(case.model()).expect("a plan's cases come from its models");
         Self {
             case,
+            setup,
             measure: &model.measure,
             target: experiment.target.as_ref(),
             search_up_to: model.search_up_to,
@@ -74,19 +78,20 @@ impl Lane {
     /// Runs a case in one fresh process.
     fn attempt(
         &self,
-        Assignment { case, measure, target, .. }: Assignment,
+        Assignment { case, setup, measure, target, .. }: Assignment,
         depth: Depth,
     ) -> Result<Transcript, Halt> {
+        let threads = measure.threads.unwrap_or(self.machine.host.cores as u64);
         let job = Job {
-            case: case.clone(),
+            case: setup.apply(case),
             measure: measure.clone(),
-            ordinal: self.machine.gpu.as_ref().map(|gpu| gpu.ordinal),
+            gpu: self.machine.gpu.clone(),
+            threads,
             memory_limit: fit::allocator_limit(target, &self.machine)
                 .filter(|_| !self.launcher.predicts),
             predicts: self.launcher.predicts,
             depth,
         };
-        let threads = measure.threads.unwrap_or(self.machine.host.cores as u64);
         // One thread is enough to keep a card busy.
         let is_crowded = || match self.machine.device() {
             DeviceKind::Cpu => sys::host::is_crowded(threads),
@@ -96,8 +101,8 @@ impl Lane {
         let timeout =
             measure.timeout + measure.soak.filter(|_| depth == Depth::Full).unwrap_or(0.0);
         let was_crowded = is_crowded();
-        let mut transcript =
-            self.launcher.supervise(Task::Measure(Box::new(job)), threads, timeout)?;
+        let launcher = self.launcher.running(setup.program.as_deref());
+        let mut transcript = launcher.supervise(Task::Measure(Box::new(job)), threads, timeout)?;
         transcript
             .repeat
             .iter_mut()

@@ -5,13 +5,13 @@ use std::io::{self, PipeReader, Read, Write};
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus};
 use std::time::{Duration, Instant};
 
 use super::Halt;
 use super::transcript::{Listener, Transcript};
-use crate::domain::protocol::{Request, Task, WORKER_ARGUMENT};
+use crate::domain::protocol::{Headway, Request, Task, WORKER_ARGUMENT};
 use crate::sys::{self, Signal};
 
 /// How long a worker has between SIGTERM and SIGKILL.
@@ -44,7 +44,17 @@ impl Launcher {
     pub fn own() -> Self {
         let program =
             std::env::var_os("RUNNER_WORKER").map_or_else(sys::own_executable, PathBuf::from);
-        Self { program, environment: Vec::new(), predicts: false }
+        Self { program, ..Self::parent() }
+    }
+
+    /// This very program, which alone can download.
+    pub fn parent() -> Self {
+        Self { program: sys::own_executable(), environment: Vec::new(), predicts: false }
+    }
+
+    /// The same, but for the program, if one is given.
+    pub fn running(&self, program: Option<&Path>) -> Self {
+        Self { program: program.unwrap_or(&self.program).into(), ..self.clone() }
     }
 
     pub(super) fn supervise(
@@ -52,6 +62,17 @@ impl Launcher {
         task: Task,
         threads: u64,
         timeout: f64,
+    ) -> Result<Transcript, Halt> {
+        self.watch(task, threads, timeout, &|_| {})
+    }
+
+    /// Like [`Launcher::supervise`], and shows how far the worker says that it has got.
+    pub(super) fn watch(
+        &self,
+        task: Task,
+        threads: u64,
+        timeout: f64,
+        show: &dyn Fn(&Headway),
     ) -> Result<Transcript, Halt> {
         if sys::interrupted() {
             return Err(Halt::Interrupted);
@@ -61,7 +82,10 @@ impl Launcher {
         let mut process = self.spawn(task, threads, timeout)?;
         let mut listener = Listener::default();
 
-        let keep_waiting = |listener: &Listener| !sys::interrupted() && !listener.is_garbled();
+        let keep_waiting = |listener: &Listener| {
+            listener.headway.iter().for_each(show);
+            !sys::interrupted() && !listener.is_garbled()
+        };
         let in_time =
             process.listen(&mut listener, timeout.saturating_sub(start.elapsed()), keep_waiting)?;
         if process.channel.is_some() {

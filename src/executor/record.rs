@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use super::transcript::{Ending, Transcript};
 use super::{Assignment, fit, timing};
-use crate::domain::case::{Case, DeviceKind, Precision};
+use crate::domain::case::{Case, DeviceKind};
 use crate::domain::machine::Machine;
-use crate::domain::metric::{Measurement, Metric};
+use crate::domain::metric::{Gauge, Measurement, Metric};
 use crate::domain::named::Named;
 use crate::domain::record::{Outcome, Record};
 use crate::domain::stats::Sorted;
@@ -48,11 +48,15 @@ pub fn assemble(
             .had_no_room_to_compare()
             .then(|| "there was too little memory to check its accuracy".into()),
     );
-    let activations = activations(&record, assignment.case);
-    record
-        .measurements
-        .extend(activations.filter(|_| assignment.case.precision != Precision::Native));
+    // An ensemble that swaps never holds all of its weights.
+    let is_ensemble = assignment.case.definition.params.contains_key("members");
+    record.measurements.extend(activations(&record, assignment.case).filter(|_| !is_ensemble));
+    let mut gauges: Vec<Arc<Gauge>> = Vec::new();
     for transcript in transcripts {
+        for (gauge, values) in transcript.series {
+            record.curves.samples.entry(gauge.metric.clone()).or_default().push(values);
+            gauges.extend(Some(gauge).filter(|gauge| !gauges.contains(gauge)));
+        }
         record.wall_time += transcript.wall_time.as_secs_f64();
         record.repeats.extend(transcript.repeat);
         record.log = transcript.log;
@@ -70,12 +74,17 @@ pub fn assemble(
             assignment.measure,
             batch_size,
         ));
+        let sampled = timing::sampled(&record, gauges, assignment.measure);
+        record.measurements.extend(sampled);
+        record.measurements.extend(timing::bandwidth_share(&record));
         record.notes.extend(timing::note(&record.repeats, assignment.measure));
         if record.was_crowded() {
             record
                 .notes
                 .push("other programs were using the cores, so its times may be too high".into());
         }
+    } else {
+        record.curves.samples.clear();
     }
     record
 }

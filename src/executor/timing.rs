@@ -1,10 +1,13 @@
 //! From raw samples to the timing metrics.
 
+use std::sync::Arc;
+
 use crate::domain::measure::Measure;
-use crate::domain::metric::{Interval, Measurement, Metric};
-use crate::domain::record::{Repeat, Stop};
+use crate::domain::metric::{Gauge, Interval, Measurement, Metric};
+use crate::domain::named::Named;
+use crate::domain::record::{Record, Repeat, Stop};
 use crate::domain::stats::Sorted;
-use crate::domain::units::seconds;
+use crate::domain::units::{Unit, seconds};
 
 const STEPS: &str = "timed: a monotonic clock around each synchronized step";
 /// Each tail, with the fewest samples that can be expected to reach it.
@@ -22,9 +25,8 @@ pub fn metrics(repeats: &[Repeat], measure: &Measure, batch_size: u64) -> Vec<Me
         few_samples,
         ..metric.measured(value, source)
     };
-    // Processes differ more than the steps of one do, so several are judged by their medians.
-    let medians = Sorted::new(repeats.iter().map(|repeat| repeat.median));
-    let basis = medians.as_ref().filter(|medians| medians.count() > 1).unwrap_or(&all);
+    let processes: Vec<_> = repeats.iter().map(|repeat| &*repeat.samples).collect();
+    let Some(basis) = Sorted::independent(&processes) else { return Vec::new() };
     let (latency, interval) = (basis.median(), basis.interval(0.5));
 
     let mut figures = vec![timed(Metric::Latency, latency, Some(interval), too_few, STEPS)];
@@ -47,6 +49,36 @@ pub fn metrics(repeats: &[Repeat], measure: &Measure, batch_size: u64) -> Vec<Me
         figures.push(timed(Metric::Throughput, items / latency, Some(interval), too_few, source));
     }
     figures
+}
+
+/// A figure for each metric that the workload sampled: its median, or for memory its worst.
+pub fn sampled(record: &Record, gauges: Vec<Arc<Gauge>>, measure: &Measure) -> Vec<Measurement> {
+    let figure = |gauge: Arc<Gauge>| {
+        let processes = record.samples(&gauge.metric);
+        let (all, basis) = (Sorted::new(processes.concat())?, Sorted::independent(&processes)?);
+        let is_memory = gauge.unit == Unit::Bytes;
+        Some(Measurement {
+            value: if is_memory { all.range().high } else { basis.median() },
+            interval: (!is_memory && basis.count() > 1).then(|| basis.interval(0.5)),
+            // How many values a user's metric needs is for the user to know.
+            few_samples: Metric::parse(&gauge.metric).is_some()
+                && (all.count() as u64) < measure.min_samples.max(2),
+            gauge,
+        })
+    };
+    gauges.into_iter().filter_map(figure).collect()
+}
+
+pub fn bandwidth_share(record: &Record) -> Option<Measurement> {
+    let (speed, limit) =
+        (record.get(Metric::DecodeTps.name())?, record.value(Metric::BandwidthTps)?);
+    let share = |Interval { low, high }| Interval { low: low / limit, high: high / limit };
+    Some(Measurement {
+        interval: speed.interval.map(share),
+        few_samples: speed.few_samples,
+        ..Metric::BandwidthShare
+            .measured(speed.value / limit, "derived: decode_tps over bandwidth_tps")
+    })
 }
 
 /// Flags a case whose warm-up or sampling was cut short.

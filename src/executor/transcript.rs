@@ -3,16 +3,20 @@
 use std::collections::VecDeque;
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
+use std::sync::Arc;
 use std::time::Duration;
 
-use crate::domain::metric::Measurement;
-use crate::domain::protocol::{GpuSurvey, MAX_MESSAGE_BYTES, Message, Phase, VERSION};
+use crate::domain::case::Params;
+use crate::domain::metric::{Gauge, Measurement};
+use crate::domain::protocol::{GpuSurvey, Headway, MAX_MESSAGE_BYTES, Message, Phase, VERSION};
 use crate::domain::record::{Curves, Outcome, Repeat};
 use crate::domain::units::seconds;
 use crate::sys;
 
 const LOG_BYTES: usize = 64 << 10;
 const MAX_NOTES: usize = 100;
+/// Of one metric, from one process.
+const MAX_SAMPLES: usize = 1_000_000;
 
 /// How a worker's life ended.
 #[derive(Debug)]
@@ -24,6 +28,8 @@ pub enum Ending {
     HeapExhausted {
         needed: u64,
     },
+    /// It says that the spec cannot work.
+    Refused(String),
     /// It broke the protocol.
     Garbled(String),
     TimedOut,
@@ -35,6 +41,9 @@ pub struct Transcript {
     pub phase: Phase,
     pub measurements: Vec<Measurement>,
     pub repeat: Option<Repeat>,
+    /// The metrics that were sampled beside the steps' times.
+    pub series: Vec<(Arc<Gauge>, Vec<f64>)>,
+    pub prepared: Option<Params>,
     pub curves: Curves,
     pub notes: Vec<String>,
     pub gpus: Option<GpuSurvey>,
@@ -64,7 +73,7 @@ impl Transcript {
                 reason.clone().unwrap_or_else(|| "gave no answer".into())
             }
             Ending::HeapExhausted { .. } => "ran out of memory".into(),
-            Ending::Garbled(problem) => return problem.clone(),
+            Ending::Garbled(problem) | Ending::Refused(problem) => return problem.clone(),
             Ending::TimedOut => format!("stopped at its `timeout` of {}", seconds(timeout)),
             Ending::Died(status) => match (status.signal(), status.code()) {
                 (Some(signal), _) => format!("killed by {}", sys::describe_signal(signal)),
@@ -77,7 +86,7 @@ impl Transcript {
             .lines()
             .next_back()
             .filter(|line| self.phase == Phase::Starting || line.starts_with("error: "));
-        let when = if self.phase == Phase::Starting {
+        let when = if matches!(self.phase, Phase::Starting | Phase::Preparing) {
             String::new()
         } else {
             format!(", while {}", self.phase)
@@ -100,6 +109,9 @@ pub struct Listener {
     phase: Option<Phase>,
     measurements: Vec<Measurement>,
     samples: Vec<f64>,
+    series: Vec<(Arc<Gauge>, Vec<f64>)>,
+    prepared: Option<Params>,
+    pub headway: Option<Headway>,
     curves: Curves,
     repeat: Option<Repeat>,
     notes: Vec<String>,
@@ -160,7 +172,25 @@ impl Listener {
                 self.measurements.retain(|old| old.gauge.metric != new.gauge.metric);
                 self.measurements.push(new);
             }
-            Message::Note(note) if self.notes.len() < MAX_NOTES => self.notes.push(note),
+            Message::Sample(Measurement { gauge, value, .. }) => {
+                match self.series.iter_mut().find(|(known, _)| known.metric == gauge.metric) {
+                    Some((_, values)) if values.len() == MAX_SAMPLES => {
+                        return Err(format!(
+                            "`{}` is over the limit of 1,000,000 values",
+                            gauge.metric
+                        ));
+                    }
+                    Some((_, values)) => values.push(value),
+                    None => self.series.push((gauge, vec![value])),
+                }
+            }
+            Message::Headway(headway) => self.headway = Some(headway),
+            Message::Prepared(params) => self.prepared = Some(params),
+            Message::Refused(problem) => self.ending = Some(Ending::Refused(problem)),
+            Message::Context(readings) => self.curves.context = readings,
+            Message::Note(note) if self.notes.len() < MAX_NOTES && !self.notes.contains(&note) => {
+                self.notes.push(note)
+            }
             Message::Note(_) => {}
             Message::Timeline(stages) => self.curves.timeline = stages,
             Message::Residency(readings) => self.curves.residency = readings,
@@ -193,6 +223,8 @@ impl Listener {
             phase: self.phase.unwrap_or(Phase::Starting),
             measurements: self.measurements,
             repeat: self.repeat,
+            series: self.series,
+            prepared: self.prepared,
             curves: self.curves,
             notes: self.notes,
             gpus: self.gpus,
@@ -207,7 +239,7 @@ mod tests {
     use super::*;
 
     const SESSION: &str = concat!(
-        "{\"hello\":{\"protocol\":1}}\n",
+        "{\"hello\":{\"protocol\":2}}\n",
         "{\"samples\":[0.5,0.25]}\n{\"samples\":[1.0]}\n",
         "{\"sampled\":{\"warmups\":3,\"stop\":\"steady\"}}\n",
         "{\"end\":{\"outcome\":\"ok\",\"reason\":null}}\n",

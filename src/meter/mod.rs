@@ -1,11 +1,13 @@
 //! Instruments that a worker reads: the heap, the CUDA pool, NVML and the resident set.
 
+pub mod bandwidth;
 mod cpu;
 #[cfg(feature = "cuda")]
 mod cuda;
 pub mod heap;
 #[cfg_attr(not(feature = "cuda"), allow(dead_code))]
-mod nvml;
+pub mod nvml;
+mod outside;
 pub mod preparation;
 
 use candle_core::{Device, Result};
@@ -26,6 +28,8 @@ pub struct Request {
     /// Whether to give only what a prediction can vouch for.
     #[cfg_attr(not(feature = "cuda"), expect(dead_code))]
     pub predicts: bool,
+    /// Whether the work is another program's, which the workload watches itself.
+    pub is_outside: bool,
 }
 
 /// A device, and the means to tell what a case holds on it.
@@ -68,6 +72,7 @@ pub trait Meter {
 
 pub fn open(request: &Request) -> Result<Box<dyn Meter>> {
     match request.ordinal {
+        _ if request.is_outside => Ok(Box::new(outside::Outside)),
         None => Ok(Box::new(cpu::CpuMeter::open(request.limit)?)),
         Some(ordinal) => open_gpu(ordinal, request),
     }
@@ -82,7 +87,7 @@ mod without_cuda {
     use crate::domain::protocol::GpuSurvey;
 
     pub fn find_gpus() -> GpuSurvey {
-        GpuSurvey::NotBuilt { cards: nvml::card_names() }
+        GpuSurvey::NotBuilt { cards: nvml::cards() }
     }
 
     pub fn open_gpu(_: usize, _: &Request) -> Result<Box<dyn Meter>> {

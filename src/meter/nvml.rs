@@ -5,7 +5,7 @@ use nvml_wrapper::enums::device::UsedGpuMemory;
 use nvml_wrapper::struct_wrappers::device::ProcessInfo;
 use nvml_wrapper::{Device, Nvml};
 
-use crate::domain::machine::GpuState;
+use crate::domain::machine::{Gpu, GpuState};
 
 const THROTTLES: [(ThrottleReasons, &str); 5] = [
     (ThrottleReasons::SW_POWER_CAP, "its power cap"),
@@ -15,12 +15,33 @@ const THROTTLES: [(ThrottleReasons, &str); 5] = [
     (ThrottleReasons::HW_SLOWDOWN, "a hardware slowdown"),
 ];
 
-/// The cards that NVML sees, whatever CUDA can use.
+/// The cards that NVML sees and `CUDA_VISIBLE_DEVICES` allows, for a build without CUDA.
 #[cfg_attr(feature = "cuda", allow(dead_code))]
-pub fn card_names() -> Vec<String> {
+pub fn cards() -> Vec<Gpu> {
     let Ok(nvml) = Nvml::init() else { return Vec::new() };
-    let name = |index| nvml.device_by_index(index).and_then(|device| device.name()).ok();
-    (0..nvml.device_count().unwrap_or(0)).filter_map(name).collect()
+    let describe = |index| {
+        let device = nvml.device_by_index(index).ok()?;
+        let (uuid, capability) = (device.uuid().ok()?, device.cuda_compute_capability());
+        Some(Gpu {
+            ordinal: index as usize,
+            name: device.name().ok()?,
+            memory: device.memory_info().map_or(u64::MAX, |memory| memory.total),
+            compute_capability: capability
+                .map_or("unknown".into(), |it| format!("{}.{}", it.major, it.minor)),
+            state: Card::find(&uuid).ok()?.state(),
+            uuid,
+            ..Gpu::default()
+        })
+    };
+    let all: Vec<Gpu> = (0..nvml.device_count().unwrap_or(0)).filter_map(describe).collect();
+    let Ok(visible) = std::env::var("CUDA_VISIBLE_DEVICES") else { return all };
+    let named = |name: &str| {
+        all.iter().find(|gpu| {
+            name.parse() == Ok(gpu.ordinal) || (name.len() > 4 && gpu.uuid.starts_with(name))
+        })
+    };
+    let allowed = visible.split(',').map_while(|name| named(name.trim()));
+    allowed.enumerate().map(|(ordinal, gpu)| Gpu { ordinal, ..gpu.clone() }).collect()
 }
 
 pub struct Card {
@@ -67,9 +88,24 @@ impl Card {
         {
             return Some(Charge { bytes, source: "NVML's figure for this process" });
         }
-        let bytes = self.used()?.checked_sub(self.used_before?).filter(|&rise| rise > 0)?;
+        let bytes = self.rise()?;
         let source = "the rise in NVML's figure for the whole card (it has none for this process)";
         Some(Charge { bytes, source })
+    }
+
+    /// What these processes hold together, if NVML has a figure for any of them.
+    pub fn held_by(&self, processes: &[u32]) -> Option<u64> {
+        let entries = self.device.running_compute_processes().ok()?;
+        let bytes = |entry: &ProcessInfo| match entry.used_gpu_memory {
+            UsedGpuMemory::Used(bytes @ 1..) if processes.contains(&entry.pid) => Some(bytes),
+            _ => None,
+        };
+        entries.iter().filter_map(bytes).reduce(|a, b| a + b)
+    }
+
+    /// How much more of the card is in use than when it was found.
+    pub fn rise(&self) -> Option<u64> {
+        self.used()?.checked_sub(self.used_before?).filter(|&rise| rise > 0)
     }
 
     pub fn energy(&self) -> Option<f64> {

@@ -28,6 +28,8 @@ pub struct CaseData<'a> {
     repeats: &'a [Repeat],
     timeline: &'a [Stage],
     residency: &'a [Reading],
+    context: &'a [Reading],
+    samples: &'a BTreeMap<String, Vec<Vec<f64>>>,
 }
 
 #[derive(Serialize)]
@@ -50,6 +52,8 @@ struct VerdictData<'a> {
     case: Option<usize>,
     verdict: Verdict,
     value: Option<f64>,
+    interval: Option<Interval>,
+    p_value: Option<f64>,
     reason: Option<&'a str>,
 }
 
@@ -109,6 +113,8 @@ pub fn case<'a>(run: &'a Run, entry: &'a Entry) -> CaseData<'a> {
         repeats: record.map_or(&[], |record| &record.repeats),
         timeline: record.map_or(&[], |record| &record.curves.timeline),
         residency: record.map_or(&[], |record| &record.curves.residency),
+        context: record.map_or(&[], |record| &record.curves.context),
+        samples: record.map_or(const { &BTreeMap::new() }, |record| &record.curves.samples),
     }
 }
 
@@ -122,6 +128,8 @@ fn verdict<'a>(run: &'a Run, judgement: &'a Judgement) -> VerdictData<'a> {
         case: judgement.case,
         verdict: judgement.verdict,
         value: judgement.value,
+        interval: judgement.evidence.map(|evidence| evidence.interval),
+        p_value: judgement.evidence.map(|evidence| evidence.p_value),
         reason: judgement.reason.as_deref(),
     }
 }

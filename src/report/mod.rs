@@ -3,6 +3,7 @@
 mod answer;
 pub mod cases;
 pub mod charts;
+mod claims;
 pub mod diff;
 pub mod document;
 pub mod escape;
@@ -13,4 +14,5 @@ pub mod table;
 pub mod templates;
 pub mod text;
 mod thresholds;
+mod topics;
 pub mod view;

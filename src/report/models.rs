@@ -27,6 +27,16 @@ fn figure(entry: &Entry, metric: Metric) -> Option<&Measurement> {
     entry.record.as_ref()?.get(metric.name())
 }
 
+/// Another program has no allocator to count, so what the system charges it stands in, marked.
+fn peak(record: Option<&Record>) -> Cell {
+    match (Cell::metric(record, Metric::PeakMemory), Cell::metric(record, Metric::ProcessMemory)) {
+        (Cell { value: None, .. }, process @ Cell { value: Some(_), .. }) => {
+            Cell { text: format!("{} (process)", process.text), ..process }
+        }
+        (peak, _) => peak,
+    }
+}
+
 /// Each model's size, and its peak in its first precision and mode at its smallest batch.
 pub fn overview(run: &Run, limit: usize) -> Table {
     let first_cases =
@@ -37,7 +47,7 @@ pub fn overview(run: &Run, limit: usize) -> Table {
         row.insert(2, ("Parameters", Cell::metric(record, Metric::Parameters)));
         row.extend([
             ("Weights", Cell::metric(record, Metric::WeightMemory)),
-            ("Peak", Cell::metric(record, Metric::PeakMemory)),
+            ("Peak", peak(record)),
             ("Latency", Cell::metric(record, Metric::Latency)),
             ("Status", status(record, run.experiment.target.as_ref())),
         ]);
@@ -65,7 +75,7 @@ pub fn budget(run: &Run, mode: Mode, limit: usize) -> Table {
                 if target.is_some() { "Fits at batch" } else { "Ran at batch" },
                 Cell::whole(largest.and_then(|entry| entry.case.batch_size)),
             ),
-            ("Peak", Cell::metric(record, Metric::PeakMemory)),
+            ("Peak", peak(record)),
             ("Headroom", Cell::amount(&Unit::Bytes, headroom)),
             ("Status", status(record.or(smallest(series).record.as_ref()), target)),
             ("Too big at", Cell::whole(too_big)),

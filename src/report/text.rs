@@ -103,8 +103,10 @@ pub fn summary(summary: &Summary, page: &mut Page) {
     page.section("Models", &summary.overview);
     page.section("Inference", &summary.inference);
     page.section("Training", &summary.training);
+    summary.topics.iter().for_each(|topic| page.section(topic.title, &topic.table));
     page.section("Cases that did not end ok", &summary.problems);
     page.section("Thresholds", &summary.expectations);
+    page.section("Claims", &summary.claims);
     page.section("What fails the run", &summary.failures);
     for (heading, lines) in [("What fits", &summary.fits), ("What to do", &summary.advice)] {
         if !lines.is_empty() {

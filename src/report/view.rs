@@ -4,7 +4,8 @@ use serde::Serialize;
 
 use super::charts::{self, Chart, History};
 use super::table::{MAX_ROWS, Table};
-use super::{answer, cases, models, provenance, thresholds};
+use super::topics::{self, Topic};
+use super::{answer, cases, claims, models, provenance, thresholds};
 use crate::analysis::advice;
 use crate::analysis::tally::{Conclusion, Tally};
 use crate::domain::case::{DeviceKind, Mode, show};
@@ -38,6 +39,8 @@ pub struct Summary<'a> {
     pub tally: Tally,
     pub case_counts: String,
     pub verdict_counts: String,
+    pub claims: Table,
+    pub topics: Vec<Topic>,
     pub overview: Table,
     pub inference: Table,
     pub training: Table,
@@ -93,6 +96,8 @@ impl<'a> Summary<'a> {
             case_counts: case_counts(&tally),
             verdict_counts: verdict_counts(&tally),
             tally,
+            claims: claims::table(run, limit),
+            topics: topics::of(run, limit),
             overview: models::overview(run, limit),
             inference: models::budget(run, Mode::Inference, limit),
             training: models::budget(run, Mode::Training, limit),

@@ -13,7 +13,7 @@ mod sweep;
 mod tests;
 mod threshold;
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use self::error::Result;
 pub use self::error::SpecError;
@@ -22,20 +22,23 @@ use self::node::{Node, Table};
 use self::options::Override;
 pub use self::selector::Vocabulary;
 pub use self::settings::preset;
+pub use self::threshold::find_metric;
 use crate::domain::case::{Case, DeviceKind};
 use crate::domain::catalog::KindInfo;
 use crate::domain::experiment::Experiment;
-use crate::domain::measure::Measure;
 use crate::domain::named::Named;
 use crate::domain::preset::Preset;
 use crate::domain::selector::Selector;
 use crate::domain::target::Target;
 
-const KEYS: [&str; 7] = ["name", "target", "measure", "defaults", "model", "threshold", "diff"];
+const KEYS: [&str; 8] =
+    ["name", "target", "measure", "defaults", "model", "threshold", "diff", "slurm"];
 const MAX_CASES: u64 = 100_000;
 
 pub struct Spec {
     pub experiment: Experiment,
+    /// What `--slurm` adds to `sbatch`'s arguments.
+    pub slurm_arguments: Vec<String>,
     grids: Vec<Grid>,
 }
 
@@ -58,12 +61,10 @@ impl Spec {
     ) -> Result<Self> {
         let tree = source::parse(text)?;
         let root = Node::root(&tree).table(&KEYS)?;
-        let measure = root
-            .read("measure", |node| settings::measure(node, &Measure::default()))?
-            .unwrap_or_default();
+        let measure = root.get("measure");
         let defaults = root.read("defaults", |node| node.table(&SHARED_KEYS))?;
         Grid::read(|key| defaults?.get(key))?;
-        let around = Surroundings { catalog, defaults, measure: &measure, overrides: &[] };
+        let around = Surroundings { catalog, defaults, measure, overrides: &[] };
         let mut spec = Self {
             experiment: Experiment {
                 name: root.read("name", experiment_name)?.unwrap_or(default_name).into(),
@@ -72,6 +73,7 @@ impl Spec {
                 thresholds: Vec::new(),
                 tolerance: root.read("diff", settings::tolerance)?.unwrap_or_default(),
             },
+            slurm_arguments: root.read("slurm", settings::slurm)?.unwrap_or_default(),
             grids: Vec::new(),
         };
         let drafts = drafts(root, &around)?;
@@ -138,10 +140,7 @@ impl Spec {
     fn expand(&mut self, drafts: &[Draft]) -> Result<Vocabulary> {
         let vocabulary = Vocabulary {
             models: drafts.iter().map(|draft| draft.recipe.model.into()).collect(),
-            params: drafts
-                .iter()
-                .flat_map(|draft| draft.recipe.kind.properties.keys().cloned())
-                .collect(),
+            params: drafts.iter().flat_map(|draft| draft.recipe.keys().cloned()).collect(),
         };
         // Ensembles are made of the others, which so come first.
         let plain = drafts
@@ -155,6 +154,17 @@ impl Spec {
         };
         (self.experiment.models, self.grids) =
             drafts.iter().zip(&plain).map(expand).collect::<Result<_>>()?;
+        let mut units = HashMap::new();
+        for (draft, model) in drafts.iter().zip(&self.experiment.models) {
+            if let Some((name, _)) = model
+                .declared
+                .iter()
+                .find(|(name, unit)| units.entry(*name).or_insert(*unit) != unit)
+            {
+                let title = format!("two models declare `{name}` in different units");
+                return Err(draft.name.error(title, "give this one's metric another name"));
+            }
+        }
         let selectors = |nodes: Vec<Node>| {
             nodes.into_iter().map(|node| vocabulary.read(node)).collect::<Result<Vec<_>>>()
         };
@@ -215,7 +225,7 @@ impl Spec {
         let cases: Vec<Case> = DeviceKind::ALL.iter().flat_map(on).collect();
         let mut names = HashSet::new();
         for node in nodes {
-            let threshold = threshold::read(node, vocabulary)?;
+            let threshold = threshold::read(node, vocabulary, &self.experiment)?;
             threshold::check(node, &threshold, &self.experiment, vocabulary, &cases)?;
             if !names.insert(threshold.name.clone()) {
                 let title = format!("two thresholds are named `{}`", threshold.name);

@@ -12,6 +12,7 @@ use super::settings;
 use super::sweep::{self, Recipe, Setting, Sweep};
 use crate::domain::case::{Case, Definition, DeviceKind, MAX_BATCH_SIZE, Mode, Precision};
 use crate::domain::catalog::KindInfo;
+use crate::domain::declared;
 use crate::domain::experiment::ModelPlan;
 use crate::domain::measure::Measure;
 use crate::domain::named::Named;
@@ -20,14 +21,14 @@ use crate::domain::selector::Selector;
 /// The keys that `[defaults]` can set for every model.
 pub const SHARED_KEYS: [&str; 6] =
     ["modes", "precisions", "batch_sizes", "exclude", "max_batch", "device"];
-const OWN_KEYS: [&str; 5] = ["name", "kind", "params", "sweep", "measure"];
+pub const OWN_KEYS: [&str; 6] = ["name", "kind", "params", "sweep", "measure", declared::KEY];
 const SEARCH_UP_TO: u64 = 65_536;
 
 /// What the rest of the spec gives each model.
 pub struct Surroundings<'a> {
     pub catalog: &'a [KindInfo],
     pub defaults: Option<Table<'a>>,
-    pub measure: &'a Measure,
+    pub measure: Option<Node<'a>>,
     pub overrides: &'a [Override],
 }
 
@@ -38,6 +39,8 @@ pub struct Draft<'a> {
     pub search: Option<Search<'a>>,
     pub members: Option<Node<'a>>,
     pub recipe: Recipe<'a>,
+    /// The model's own key, not that of `[defaults]`.
+    precisions: Option<Node<'a>>,
     measure: Measure,
     grid: Grid,
 }
@@ -71,6 +74,8 @@ impl<'a> Search<'a> {
 #[derive(Clone)]
 pub struct Grid {
     pub definitions: Vec<Arc<Definition>>,
+    /// For each definition, whether its only precision is `native`.
+    native: Vec<bool>,
     modes: Vec<Mode>,
     precisions: Vec<Precision>,
     batch_sizes: Vec<u64>,
@@ -89,7 +94,7 @@ impl<'a> Draft<'a> {
         let kind = find_kind(kind_node, around.catalog)?;
         let name = table.get("name").unwrap_or(kind_node);
         let model = name.label()?;
-        let applies = |key: &str| !kind.has_members || key == "device";
+        let applies = |key: &str| !kind.nature.has_members || key == "device";
         if let Some(stray) = SHARED_KEYS
             .iter()
             .filter(|key| !applies(key))
@@ -103,16 +108,33 @@ impl<'a> Draft<'a> {
         }
         let shared =
             |key| table.get(key).or_else(|| around.defaults.filter(|_| applies(key))?.get(key));
-        let mut grid = Grid::read(shared)?;
+        let grid = Grid::read(shared)?;
         let mut members = None;
-        if kind.has_members {
-            grid.precisions = vec![Precision::Native];
+        if kind.nature.has_members {
             let params = table.require("params", "{ members = [{ model = \"dqn\" }] }")?;
             members = Some(params.open_table()?.require(members::KEY, "[{ model = \"dqn\" }]")?);
         }
         let overrides = around.overrides.iter().filter(|set| set.model == model);
+        let mut params =
+            table.read("params", |node| sweep::settings(kind, node))?.unwrap_or_default();
+        if let Some(metrics) = table.get(declared::KEY) {
+            if !kind.nature.is_open {
+                let hint = "only a `command` or a `crate` declares its own; a `[[threshold]]` names any other";
+                return Err(SpecError::new(
+                    format!("a {} model takes no `metrics`", kind.name),
+                    hint,
+                )
+                .at(metrics.key_span()));
+            }
+            params.push(Setting::read(kind, metrics)?);
+        }
+        let mut measure = if kind.nature.runs_once { Measure::once() } else { Measure::default() };
+        for node in around.measure.into_iter().chain(table.get("measure")) {
+            measure = settings::measure(node, &measure)?;
+        }
         Ok(Self {
             name,
+            precisions: table.get("precisions"),
             exclude: shared("exclude"),
             search: shared("max_batch").map(Search::read).transpose()?.flatten(),
             members,
@@ -120,17 +142,13 @@ impl<'a> Draft<'a> {
                 model,
                 span: table.get("params").or(table.get("sweep")).unwrap_or(name).span(),
                 kind,
-                params: table
-                    .read("params", |node| sweep::settings(kind, node))?
-                    .unwrap_or_default(),
+                params,
                 sweep: table.read("sweep", |node| Sweep::read(kind, node))?.unwrap_or_default(),
                 overrides: overrides
                     .map(|set| Setting::new(kind, &set.param, set.value.clone()))
                     .collect::<Result<_>>()?,
             },
-            measure: table
-                .read("measure", |node| settings::measure(node, around.measure))?
-                .unwrap_or(around.measure.clone()),
+            measure,
             grid,
         })
     }
@@ -147,17 +165,28 @@ impl<'a> Draft<'a> {
         let members = self.members.map(|node| members::resolve(node, candidates)).transpose()?;
         let mut grid = self.grid.clone();
         let mut swept = BTreeSet::new();
-        let mut metrics: BTreeMap<Mode, BTreeSet<_>> = BTreeMap::new();
+        let (mut metrics, mut declared) =
+            (BTreeMap::<Mode, BTreeSet<String>>::new(), BTreeMap::new());
         self.recipe.expand(members, |definition, abilities| {
             swept.extend(definition.swept.iter().cloned());
             grid.definitions.push(definition);
+            grid.native.push(abilities.is_native);
+            declared
+                .extend(abilities.declared.iter().map(|(name, own)| (name.clone(), own.unit())));
             for (mode, given) in abilities.metrics {
-                metrics.entry(mode).or_default().extend(given);
+                let names =
+                    given.iter().map(ToString::to_string).chain(abilities.declared.keys().cloned());
+                metrics.entry(mode).or_default().extend(names);
             }
         })?;
-        let names = |(mode, metrics): (Mode, BTreeSet<_>)| {
-            (mode, metrics.iter().map(ToString::to_string).collect())
-        };
+        if !grid.native.contains(&false) {
+            if let Some(node) = self.precisions.filter(|_| grid.precisions != [Precision::Native]) {
+                let hint = "it comes in one format, so its precision is `native`; leave this out";
+                return Err(node
+                    .error(format!("`{}` cannot change its precision", self.recipe.model), hint));
+            }
+            grid.precisions = vec![Precision::Native];
+        }
         let plan = ModelPlan {
             name: self.recipe.model.into(),
             kind: self.recipe.kind.name.into(),
@@ -165,7 +194,11 @@ impl<'a> Draft<'a> {
             swept: swept.into_iter().collect(),
             measure: self.measure.clone(),
             search_up_to: self.search.map(|search| search.up_to),
-            metrics: metrics.into_iter().map(names).collect(),
+            metrics: metrics
+                .into_iter()
+                .map(|(mode, names)| (mode, Vec::from_iter(names)))
+                .collect(),
+            declared,
         };
         Ok((plan, grid))
     }
@@ -199,6 +232,7 @@ impl Grid {
         }
         Ok(Self {
             definitions: Vec::new(),
+            native: Vec::new(),
             modes: names(get("modes"), Mode::Inference)?,
             precisions: names(get("precisions"), Precision::F32)?,
             batch_sizes: get("batch_sizes").map_or(Ok(vec![1]), batch_sizes)?,
@@ -211,9 +245,10 @@ impl Grid {
     /// Every combination, for a run on `device`.
     pub fn before_exclusions(&self, device: DeviceKind) -> impl Iterator<Item = Case> {
         let device = self.pin.filter(|pin| !pin.covers(device)).unwrap_or(device);
-        self.definitions.iter().flat_map(move |definition| {
+        self.definitions.iter().zip(&self.native).flat_map(move |(definition, &is_native)| {
+            let precisions = if is_native { &[Precision::Native][..] } else { &self.precisions };
             self.modes.iter().flat_map(move |&mode| {
-                self.precisions.iter().flat_map(move |&precision| {
+                precisions.iter().flat_map(move |&precision| {
                     let case = move |batch_size| Case {
                         definition: definition.clone(),
                         precision,

@@ -1,4 +1,4 @@
-//! The `[target]`, `[measure]` and `[diff]` tables.
+//! The `[target]`, `[measure]`, `[diff]` and `[slurm]` tables.
 
 use super::error::{Result, SpecError};
 use super::node::Node;
@@ -110,4 +110,15 @@ pub fn tolerance(node: Node) -> Result<Tolerance> {
         memory: share("memory")?.unwrap_or(default.memory),
         time: share("time")?.unwrap_or(default.time),
     })
+}
+
+pub fn slurm(node: Node) -> Result<Vec<String>> {
+    let arguments = node.table(&["args"])?.get("args").map(Node::items).unwrap_or_default();
+    let read = |node: Node| match node.text()?.trim() {
+        text if ["--array", "--wrap", "-a"].iter().any(|own| text.starts_with(own)) => {
+            Err(node.error("runner sets this argument itself", "leave it out"))
+        }
+        text => Ok(text.into()),
+    };
+    arguments.into_iter().map(read).collect()
 }

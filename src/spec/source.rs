@@ -8,6 +8,7 @@ use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
 use super::error::{Result, SpecError};
+use crate::domain::text;
 use crate::domain::units::MIB;
 
 const MAX_BYTES: u64 = 4 * MIB;
@@ -39,20 +40,8 @@ pub fn read(path: &Path) -> Result<String> {
     })
 }
 
-/// A spec starts with an ASCII character, so a zero byte there means UTF-16 without its mark.
 fn decode(bytes: &[u8]) -> Option<String> {
-    let utf16 = |unit: fn([u8; 2]) -> u16| match bytes.as_chunks() {
-        (pairs, []) => {
-            char::decode_utf16(pairs.iter().copied().map(unit)).map(|c| c.ok()).collect()
-        }
-        _ => None,
-    };
-    let text: String = match bytes {
-        [0xFF, 0xFE, ..] | [1..=255, 0, ..] => utf16(u16::from_le_bytes)?,
-        [0xFE, 0xFF, ..] | [0, 1..=255, ..] => utf16(u16::from_be_bytes)?,
-        _ => String::from_utf8(bytes.into()).ok()?,
-    };
-    Some(text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n"))
+    Some(text::decode(bytes)?.replace("\r\n", "\n").replace('\r', "\n"))
 }
 
 pub fn parse(text: &str) -> Result<Spanned<DeValue<'_>>> {

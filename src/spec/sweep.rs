@@ -10,6 +10,7 @@ use super::members;
 use super::node::Node;
 use crate::domain::case::{Definition, Params};
 use crate::domain::catalog::{Abilities, KindInfo};
+use crate::domain::selector::Selector;
 
 /// One param's value, and where it was written.
 #[derive(Clone)]
@@ -30,7 +31,12 @@ impl Setting {
                 kind.properties.keys().map(|key| &**key),
             )
         };
-        let schema = kind.properties.get(key).ok_or_else(unknown)?;
+        let own = kind.nature.is_open.then_some(&Value::Null);
+        let schema = kind.properties.get(key).or(own).ok_or_else(unknown)?;
+        if Selector::KEYS.contains(&key) {
+            let hint = format!("each case has its own `{key}`; give the param another name");
+            return Err(SpecError::new(format!("`{key}` cannot be a param"), hint));
+        }
         let choices = schema["enum"].as_array().map_or(&[][..], Vec::as_slice);
         let is_value = |choice: &&Value| {
             choice.as_str().zip(value.as_str()).is_some_and(|(a, b)| a.eq_ignore_ascii_case(b))
@@ -43,7 +49,7 @@ impl Setting {
         Ok(Self { key: key.into(), value, span: None })
     }
 
-    fn read(kind: &KindInfo, node: Node) -> Result<Self> {
+    pub fn read(kind: &KindInfo, node: Node) -> Result<Self> {
         let setting =
             Self::new(kind, node.key, node.json()?).map_err(|error| error.at(node.key_span()))?;
         Ok(Self { span: Some(node.span()), ..setting })
@@ -104,14 +110,21 @@ pub struct Recipe<'a> {
 }
 
 impl Recipe<'_> {
+    /// The kind's params, and any others that the model has.
+    pub fn keys(&self) -> impl Iterator<Item = &String> {
+        let given = self.params.iter().chain(self.sweep.axes.iter().flatten().flatten());
+        self.kind.properties.keys().chain(given.map(|setting| &setting.key))
+    }
+
     /// Each distinct point of the sweep, checked by the kind. `members` replaces that param.
     pub fn expand(
         &self,
         members: Option<Value>,
         mut each: impl FnMut(Arc<Definition>, Abilities),
     ) -> Result<()> {
-        let default =
-            |(key, schema): (&String, &Value)| Some((key.clone(), schema.get("default")?.clone()));
+        let default = |(key, schema): (&String, &Value)| {
+            Some((key.clone(), schema.get("default").filter(|value| !value.is_null())?.clone()))
+        };
         let defaults: Params = self.kind.properties.iter().filter_map(default).collect();
         let mut seen = HashSet::new();
         for index in 0..self.sweep.size() as usize {

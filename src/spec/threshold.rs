@@ -20,12 +20,14 @@ const BOUNDS: [(Quantity, [&str; 2]); 3] = [
     (Quantity::Ratio, ["min_ratio", "max_ratio"]),
 ];
 
-pub fn read(node: Node, vocabulary: &Vocabulary) -> Result<Threshold> {
+pub fn read(node: Node, vocabulary: &Vocabulary, experiment: &Experiment) -> Result<Threshold> {
     let table = node.table(&[&KEYS[..], &BOUNDS[0].1, &BOUNDS[1].1, &BOUNDS[2].1].concat())?;
-    let metric: Metric = table.require("metric", "\"peak_memory\"")?.named()?;
+    let named = table.require("metric", "\"peak_memory\"")?;
+    let (metric, own_unit) = find_metric(named.text()?, experiment.declared())
+        .map_err(|error| error.at(named.span()))?;
     let (quantity, [min_key, max_key]) = quantity(table)?;
     let unit = match quantity {
-        Quantity::Value => metric.unit(),
+        Quantity::Value => own_unit,
         Quantity::Ratio => Unit::Ratio,
         Quantity::Saving => Unit::Fraction,
     };
@@ -48,7 +50,7 @@ pub fn read(node: Node, vocabulary: &Vocabulary) -> Result<Threshold> {
         except: except.into_iter().map(|node| vocabulary.read(node)).collect::<Result<_>>()?,
         versus: table.read("versus", |node| vocabulary.read_single(node))?,
         versus_text: table.read("versus", in_words)?,
-        metric: metric.name().into(),
+        metric: metric.clone(),
         quantity,
         unit,
         min,
@@ -63,6 +65,20 @@ pub fn read(node: Node, vocabulary: &Vocabulary) -> Result<Threshold> {
         (None, None) => format!("{metric} {}", threshold.expectation()),
     };
     Ok(threshold)
+}
+
+/// The name and unit of a metric that is built in, or is among those `declared`.
+pub fn find_metric<'a>(
+    name: &str,
+    declared: impl Iterator<Item = (&'a str, &'a Unit)> + Clone,
+) -> Result<(String, Unit)> {
+    let own = || declared.clone().find(|(own, _)| own.eq_ignore_ascii_case(name.trim()));
+    let names =
+        || declared.clone().map(|(name, _)| name).chain(Metric::names().map(|name| name as &str));
+    Metric::parse(name)
+        .map(|metric| (metric.name().into(), metric.unit()))
+        .or_else(|| own().map(|(name, unit)| (name.into(), unit.clone())))
+        .ok_or_else(|| SpecError::unknown("metric", name, names()))
 }
 
 /// Which pair of bounds the table uses.
@@ -139,7 +155,7 @@ pub fn check(
         let (culprit, hint) = match cases.iter().any(gives) {
             false => (
                 table.get("metric"),
-                "no case that it matches can give this metric; some need training, `max_batch` or `train_steps`",
+                "no case that it matches can give this metric; some need training, `max_batch`, `train_steps` or a `text`",
             ),
             true => (
                 table.get("except").or(table.get("versus")),

@@ -11,7 +11,7 @@ use super::{Cause, Store, StoreError};
 /// Marks the file as ours: "runr".
 const APPLICATION_ID: i32 = 0x7275_6e72;
 /// `user_version` counts how many of these have been applied. A released one never changes.
-const MIGRATIONS: [&str; 1] = [include_str!("migrations/1.sql")];
+const MIGRATIONS: [&str; 2] = [include_str!("migrations/1.sql"), include_str!("migrations/2.sql")];
 const LOCK_WAIT: Duration = Duration::from_secs(60);
 
 impl Store {

@@ -24,8 +24,9 @@ pub enum Detail {
 
 /// The columns that [`run_info`] reads.
 const INFO: &str = "id, uuid, label, started_at, finished_at, status, device, spec_path, spec_text, git_commit,
-    git_dirty, runner_version, candle_version, filters, overrides, strict, environment, warnings, paired_with";
-const AFTER_INFO: usize = 19;
+    git_dirty, runner_version, candle_version, filters, overrides, strict, environment, warnings, paired_with,
+    shard, code, hardware";
+const AFTER_INFO: usize = 22;
 
 impl Store {
     /// Every run, oldest first.
@@ -97,6 +98,9 @@ fn run_info(row: &Row) -> rusqlite::Result<RunInfo> {
         environment: json(row, 16)?,
         warnings: json(row, 17)?,
         paired_with: row.get(18)?,
+        shard: json(row, 19)?,
+        code: row.get(20)?,
+        hardware: row.get(21)?,
     })
 }
 
@@ -258,7 +262,7 @@ fn add_repeats(connection: &Connection, run: &mut Run, detail: Detail) -> Result
 }
 
 fn add_judgements(connection: &Connection, run: &mut Run) -> Result<(), Cause> {
-    let query = "SELECT threshold_index, case_position, verdict, value, reason
+    let query = "SELECT threshold_index, case_position, verdict, value, reason, evidence
                  FROM judgements WHERE run_id = ? ORDER BY position";
     each_row(connection, query, [run.info.id], |row| {
         let (threshold, case): (usize, Option<usize>) = (row.get(0)?, row.get(1)?);
@@ -273,6 +277,7 @@ fn add_judgements(connection: &Connection, run: &mut Run) -> Result<(), Cause> {
             verdict: named(row, 2)?,
             value: row.get(3)?,
             reason: row.get(4)?,
+            evidence: json(row, 5)?,
         });
         Ok(())
     })

@@ -50,8 +50,8 @@ fn insert_run(connection: &Connection, run: &Run) -> rusqlite::Result<u64> {
     connection.query_row(
         "INSERT INTO runs (uuid, experiment, label, started_at, status, device, spec_path, git_commit, git_dirty,
                            runner_version, candle_version, filters, overrides, environment, warnings, strict,
-                           paired_with, spec_text, plan)
-         VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING id",
+                           paired_with, spec_text, plan, shard, code, hardware)
+         VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING id",
         params![
             info.uuid,
             run.experiment.name,
@@ -72,6 +72,9 @@ fn insert_run(connection: &Connection, run: &Run) -> rusqlite::Result<u64> {
             info.paired_with,
             info.spec_text,
             Json(&run.experiment),
+            Json(&info.shard),
+            info.code,
+            info.hardware,
         ],
         |row| row.get(0),
     )
@@ -219,7 +222,7 @@ fn update_ending(connection: &Connection, run: &Run) -> rusqlite::Result<()> {
     )?;
     connection.execute("DELETE FROM judgements WHERE run_id = ?", [info.id])?;
     let mut add =
-        connection.prepare("INSERT INTO judgements VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)")?;
+        connection.prepare("INSERT INTO judgements VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)")?;
     for (position, judgement) in run.judgements.iter().enumerate() {
         let threshold = &run.experiment.thresholds[judgement.threshold];
         add.execute(params![
@@ -232,6 +235,7 @@ fn update_ending(connection: &Connection, run: &Run) -> rusqlite::Result<()> {
             judgement.verdict.name(),
             judgement.value,
             judgement.reason,
+            Json(&judgement.evidence),
         ])?;
     }
     Ok(())

@@ -17,7 +17,7 @@ fn field(path: &str, key: &str) -> Option<String> {
     })
 }
 
-fn bytes_field(path: &str, key: &str) -> Option<u64> {
+pub(super) fn bytes_field(path: &str, key: &str) -> Option<u64> {
     Some(field(path, key)?.strip_suffix(" kB")?.parse::<u64>().ok()? * 1024)
 }
 

@@ -8,7 +8,7 @@ use super::{Failure, Recorder, sampler};
 use crate::domain::metric::{Measurement, Metric};
 use crate::domain::protocol::{Depth, Job, Message, Phase, SAMPLES_PER_MESSAGE};
 use crate::meter::{self, Request, heap, preparation};
-use crate::workloads::{Context, Footprint, Registry, Workload};
+use crate::workloads::{Context, Footprint, Registry, Terms, Workload};
 
 /// The card updates its energy counter only some tens of times a second.
 const MIN_ENERGY_SECONDS: f64 = 1.0;
@@ -23,6 +23,7 @@ struct Bench<'a> {
     out: Recorder<'a>,
     residency: Residency,
     has_stepped: bool,
+    is_outside: bool,
 }
 
 pub fn measure(job: &Job, kinds: &Registry, channel: &mut Channel) -> Result<(), Failure> {
@@ -30,15 +31,22 @@ pub fn measure(job: &Job, kinds: &Registry, channel: &mut Channel) -> Result<(),
     let load = kinds.loader(&job.case.definition)?;
     let (mut samples, residency) =
         (Vec::with_capacity(job.measure.max_samples as usize), Residency::new());
+    let is_outside = kinds.nature(&job.case.definition)?.is_outside;
     let meter = meter::open(&Request {
-        ordinal: job.ordinal,
+        ordinal: job.gpu.as_ref().map(|gpu| gpu.ordinal),
         limit: job.memory_limit,
         predicts: job.predicts,
+        is_outside,
     })?;
     let mut out = Recorder::new(channel, meter);
     let batch_size = job.case.batch_size.unwrap_or(1) as usize;
     let context = Context {
         blank: job.predicts,
+        terms: Terms {
+            threads: job.threads,
+            card: job.gpu.as_ref().map(|gpu| gpu.uuid.clone()),
+            memory_limit: job.memory_limit,
+        },
         ..Context::new(out.device(), job.case.precision, job.case.mode, batch_size)
     };
 
@@ -47,7 +55,7 @@ pub fn measure(job: &Job, kinds: &Registry, channel: &mut Channel) -> Result<(),
     let start = Instant::now();
     let workload = load(&context, &mut out)?;
     context.device.synchronize()?;
-    if !out.is_virtual() {
+    if !out.is_virtual() && !is_outside {
         let load_time = start.elapsed().saturating_sub(preparation::time_spent());
         let source =
             "timed: building the model, less drawing and converting its weights and inputs";
@@ -58,9 +66,10 @@ pub fn measure(job: &Job, kinds: &Registry, channel: &mut Channel) -> Result<(),
         out.meter.loaded();
     });
 
-    let mut bench = Bench { workload, out, residency, has_stepped: false };
+    let mut bench = Bench { workload, out, residency, has_stepped: false, is_outside };
     match job.depth {
         Depth::Timing | Depth::Full if !bench.out.is_virtual() => bench.time(job, &mut samples)?,
+        _ if is_outside => bench.step().map(drop)?,
         _ => bench.count(job)?,
     }
     bench.finish(job)
@@ -76,7 +85,7 @@ fn report_size(size: &Footprint, out: &mut Recorder) {
     }
     if left > 0 {
         out.note(format_args!(
-            "{left} of {} matrices stay in f32, as only a linear layer whose input width is a multiple of the \
+            "{left} of {} matrices stay in f32, as only a `runner::Linear` whose input width is a multiple of the \
              format's block can be quantized: {:.2000}",
             left + size.quantized,
             size.unquantized_names(),
@@ -102,7 +111,7 @@ impl Bench<'_> {
     }
 
     fn observe(&mut self) -> Result<(), Failure> {
-        Ok(self.residency.observe(|| self.out.live())?)
+        if self.is_outside { Ok(()) } else { Ok(self.residency.observe(|| self.out.live())?) }
     }
 
     fn observed_step(&mut self) -> Result<f64, Failure> {
@@ -136,7 +145,10 @@ impl Bench<'_> {
 
         self.out.send(|| Message::Phase(Phase::Sampling));
         let (start, energy_before) = (Instant::now(), self.out.meter.energy());
-        let stop = sampler::sample(&job.measure, samples, || self.observed_step())?;
+        let stop = sampler::sample(&job.measure, samples, || {
+            let seconds = self.observed_step()?;
+            self.workload.sample(seconds, &mut self.out).map(|()| seconds)
+        })?;
         let energy =
             self.out.meter.energy().zip(energy_before).map(|(after, before)| after - before);
         if let Some(joules) = energy
@@ -195,7 +207,7 @@ impl Bench<'_> {
 
     fn finish(mut self, job: &Job) -> Result<(), Failure> {
         self.report_leak(job.measure.soak.is_some());
-        let Self { workload, mut out, residency, .. } = self;
+        let Self { mut workload, mut out, residency, .. } = self;
         let resident = residency.readings().first().map_or(0, |reading| reading.bytes);
         heap::uncounted(|| {
             out.meter
@@ -211,6 +223,6 @@ impl Bench<'_> {
             return Ok(());
         }
         out.send(|| Message::Phase(Phase::Comparing));
-        Ok(workload.compare(&mut out)?)
+        workload.compare(&mut out)
     }
 }

@@ -15,11 +15,25 @@ const MAX_REASON_CHARS: usize = 500;
 pub struct Failure {
     pub outcome: Outcome,
     pub reason: String,
+    /// Whether the user has to fix something first. Found while getting ready, it ends the run.
+    pub is_refusal: bool,
 }
 
 impl Failure {
+    pub fn new(outcome: Outcome, reason: impl Into<String>) -> Self {
+        Self { outcome, reason: reason.into(), is_refusal: false }
+    }
+
     pub fn unsupported(reason: impl Into<String>) -> Self {
-        Self { outcome: Outcome::Unsupported, reason: reason.into() }
+        Self::new(Outcome::Unsupported, reason)
+    }
+
+    pub fn crashed(reason: impl Into<String>) -> Self {
+        Self::new(Outcome::Crashed, reason)
+    }
+
+    pub fn refusal(reason: impl Into<String>) -> Self {
+        Self { is_refusal: true, ..Self::crashed(reason) }
     }
 
     pub fn from_panic(payload: &(dyn Any + Send)) -> Self {
@@ -30,17 +44,11 @@ impl Failure {
 
     fn classify(text: &str) -> Self {
         if let Some(sign) = OUT_OF_MEMORY.iter().find(|sign| text.contains(**sign)) {
-            return Self {
-                outcome: Outcome::Oom,
-                reason: format!("the GPU ran out of memory ({sign})"),
-            };
+            return Self::new(Outcome::Oom, format!("the GPU ran out of memory ({sign})"));
         }
         // The log has the rest, which may be a backtrace.
         let first_line = text.lines().next().unwrap_or_default();
-        Self {
-            outcome: Outcome::Crashed,
-            reason: first_line.chars().take(MAX_REASON_CHARS).collect(),
-        }
+        Self::crashed(first_line.chars().take(MAX_REASON_CHARS).collect::<String>())
     }
 }
 
@@ -51,9 +59,15 @@ impl From<candle_core::Error> for Failure {
     }
 }
 
+impl From<std::io::Error> for Failure {
+    fn from(error: std::io::Error) -> Self {
+        Self::crashed(error.to_string())
+    }
+}
+
 impl From<ParamError> for Failure {
     fn from(error: ParamError) -> Self {
-        Self::classify(&error.to_string())
+        Self::refusal(error.to_string())
     }
 }
 

@@ -19,7 +19,12 @@ const TOLERANCE: f32 = 0.05;
 
 /// Also reports the process's memory with all these kernels loaded, which gives its overhead.
 pub fn check(ordinal: usize, out: &mut Channel) -> std::result::Result<(), Failure> {
-    let mut meter = meter::open(&Request { ordinal: Some(ordinal), limit: None, predicts: false })?;
+    let mut meter = meter::open(&Request {
+        ordinal: Some(ordinal),
+        limit: None,
+        predicts: false,
+        is_outside: false,
+    })?;
     meter.start()?;
     for rows in ROWS {
         for (name, format) in [("dense", None), ("quantized", Some(GgmlDType::Q8_0))] {

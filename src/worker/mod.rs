@@ -11,9 +11,10 @@ mod sampler;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::process::ExitCode;
 
+use self::channel::Channel;
 pub use self::failure::Failure;
 pub use self::recorder::{Recorder, StepPhase};
-use crate::domain::protocol::{Message, Task, WORKER_ARGUMENT};
+use crate::domain::protocol::{Errand, Message, Phase, Task, WORKER_ARGUMENT};
 use crate::domain::record::Outcome;
 use crate::workloads::Registry;
 use crate::{meter, sys};
@@ -39,11 +40,22 @@ pub fn serve(kinds: &Registry) -> ExitCode {
             Ok(())
         }
         Task::CheckGpu { ordinal } => gpu_check::check(*ordinal, &mut out),
+        Task::Prepare(errand) => prepare(errand, kinds, &mut out),
         Task::Measure(job) => case::measure(job, kinds, &mut out),
     }));
     out.send(&match result.unwrap_or_else(|panic| Err(Failure::from_panic(&*panic))) {
         Ok(()) => Message::End { outcome: Outcome::Ok, reason: None },
+        Err(failure) if failure.is_refusal && matches!(task, Task::Prepare(_)) => {
+            Message::Refused(failure.reason)
+        }
         Err(failure) => Message::End { outcome: failure.outcome, reason: Some(failure.reason) },
     });
     ExitCode::SUCCESS
+}
+
+fn prepare(errand: &Errand, kinds: &Registry, out: &mut Channel) -> Result<(), Failure> {
+    out.send(&Message::Phase(Phase::Preparing));
+    let params = kinds.prepare(errand, &mut |headway| out.send(&Message::Headway(headway)))?;
+    out.send(&Message::Prepared(params));
+    Ok(())
 }

@@ -5,7 +5,7 @@ use candle_core::{Device, Result};
 use super::channel::Channel;
 use crate::domain::metric::{Measurement, Metric};
 use crate::domain::protocol::Message;
-use crate::domain::record::Stage;
+use crate::domain::record::{Reading, Stage};
 use crate::meter::{Meter, heap};
 
 /// The phases of a training step, in order.
@@ -55,6 +55,21 @@ impl<'a> Recorder<'a> {
 
     pub fn metric(&mut self, metric: Metric, value: f64, source: &str) {
         self.figure(|| metric.measured(value, source));
+    }
+
+    /// One of many values, of which the parent takes the median.
+    pub fn sample(&mut self, figure: impl FnOnce() -> Measurement) {
+        heap::uncounted(|| {
+            let figure = figure();
+            if figure.value.is_finite() {
+                self.channel.send(&Message::Sample(figure));
+            }
+        });
+    }
+
+    /// The live bytes at each length of context.
+    pub fn context(&mut self, readings: &[Reading]) {
+        self.send(|| Message::Context(readings.into()));
     }
 
     /// Bytes that the meter gave, for the reason named by `what`.

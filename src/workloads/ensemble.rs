@@ -3,17 +3,17 @@
 use std::rc::Rc;
 use std::time::Instant;
 
-use candle_core::{Error, Result};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use super::kind::{Kind, Loaded, Loader, Workload};
+use super::kind::{Kind, Loaded, Loader, Tell, Workload};
 use super::params::{self, Size};
 use super::weights::{Footprint, Stash};
 use super::{Context, Registry};
-use crate::domain::case::{self, Mode};
-use crate::domain::catalog::{Abilities, Member, ParamError};
+use crate::domain::case;
+use crate::domain::catalog::{Abilities, Member, Nature, ParamError, Prepared};
 use crate::domain::metric::{Measurement, Metric};
+use crate::domain::protocol::Errand;
 use crate::domain::stats::Sorted;
 use crate::meter::preparation;
 use crate::worker::{Failure, Recorder};
@@ -57,7 +57,8 @@ pub struct Ensemble {
 
 impl Kind for Ensemble {
     type Params = Rc<Params>;
-    const HAS_MEMBERS: bool = true;
+    const NATURE: Nature =
+        Nature { has_members: true, preparation: Prepared::Per(&["members"]), ..Nature::PLAIN };
 
     fn properties() -> Map<String, Value> {
         let members = json!({ "type": "array", "description": "Tables of `model`, `precision` and `batch_size`." });
@@ -65,17 +66,23 @@ impl Kind for Ensemble {
         Map::from_iter([("members".into(), members), ("max_resident".into(), max_resident)])
     }
 
-    fn parse(given: &case::Params) -> std::result::Result<Rc<Params>, ParamError> {
+    fn parse(given: &case::Params) -> Result<Rc<Params>, ParamError> {
         let (Given { members, max_resident }, kinds) =
             (params::parse(given)?, Registry::built_in());
         let with_loader = |member: Member| {
-            let loader = kinds
-                .loader(&member.definition)
-                .map_err(|failure| ParamError::new("members", failure.reason))?;
+            let blame = |failure: Failure| ParamError::new("members", failure.reason);
+            let nature = kinds.nature(&member.definition).map_err(blame)?;
+            if nature.is_open || nature.is_outside {
+                let model = &member.definition.model;
+                return Err(ParamError::new(
+                    "members",
+                    format!("`{model}` needs a process of its own"),
+                ));
+            }
+            let loader = kinds.loader(&member.definition).map_err(blame)?;
             Ok((member, loader))
         };
-        let members =
-            members.into_iter().map(with_loader).collect::<std::result::Result<_, _>>()?;
+        let members = members.into_iter().map(with_loader).collect::<Result<_, _>>()?;
         Ok(Rc::new(Params { members, max_resident: max_resident.map_or(usize::MAX, Size::get) }))
     }
 
@@ -84,8 +91,19 @@ impl Kind for Ensemble {
             .into_iter()
             .chain(params.swaps().then_some(Metric::SwapTime));
         Abilities {
-            metrics: [(Mode::Inference, own.chain(Metric::OF_EVERY_STEP).collect())].into(),
+            is_native: true,
+            ..Abilities::inference(&[&Vec::from_iter(own), &Metric::OF_EVERY_STEP])
         }
+    }
+
+    fn prepare(params: &Rc<Params>, errand: &Errand, tell: Tell) -> Result<case::Params, Failure> {
+        let (kinds, mut members) = (Registry::built_in(), Vec::new());
+        for (member, _) in &params.members {
+            let mut own = Errand { definition: (*member.definition).clone(), ..errand.clone() };
+            own.definition.params.extend(kinds.prepare(&own, tell)?);
+            members.push(Member { definition: own.definition.into(), ..*member });
+        }
+        Ok([("members".into(), json!(members))].into())
     }
 
     fn load(params: &Rc<Params>, cx: &Context, out: &mut Recorder) -> Loaded {
@@ -130,7 +148,7 @@ impl Ensemble {
         &mut self,
         index: usize,
         out: &mut Recorder,
-    ) -> std::result::Result<&mut Box<dyn Workload>, Failure> {
+    ) -> Result<&mut Box<dyn Workload>, Failure> {
         let is_full = self.slots.iter().filter(|slot| slot.loaded.is_some()).count()
             >= self.params.max_resident;
         if is_full && self.slots[index].loaded.is_none() {
@@ -155,7 +173,7 @@ impl Workload for Ensemble {
         Some(self.size.clone()).filter(|size| size.parameters > 0)
     }
 
-    fn step(&mut self, out: &mut Recorder) -> Result<()> {
+    fn step(&mut self, out: &mut Recorder) -> Result<(), Failure> {
         let (mut swapping, swaps) = (0.0, self.params.swaps());
         // Only a swap has to be told apart from the work around it.
         let settled = |out: &Recorder| {
@@ -164,7 +182,7 @@ impl Workload for Ensemble {
         };
         for index in 0..self.slots.len() {
             let (start, prepared) = settled(out)?;
-            let member = self.resident(index, out).map_err(|failure| Error::msg(failure.reason))?;
+            let member = self.resident(index, out)?;
             let (end, prepared_since) = settled(out)?;
             swapping += (end - start).saturating_sub(prepared_since - prepared).as_secs_f64();
             member.step(out)?;
@@ -174,7 +192,7 @@ impl Workload for Ensemble {
         Ok(())
     }
 
-    fn finish(&self, out: &mut Recorder) {
+    fn finish(&mut self, out: &mut Recorder) {
         let times = Sorted::new(self.swap_times[..self.steps.min(KEPT_STEPS)].iter().copied());
         if let Some(times) = times.filter(|_| self.params.swaps() && !out.is_virtual()) {
             let figure = Metric::SwapTime.measured(

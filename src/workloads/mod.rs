@@ -1,47 +1,65 @@
 //! The kinds of model. A new kind is one file and one line of [`Registry::built_in`].
 
 mod data;
-mod dqn;
-mod ensemble;
 mod kind;
 mod layers;
-mod liquid;
-mod mamba2;
 mod model;
 mod network;
 mod params;
-mod ppo;
 mod quality;
 mod random;
-mod synthetic;
-#[cfg(test)]
-mod tests;
-mod tft;
+mod registry;
 mod training;
-mod transformer;
+pub mod user_crate;
 mod weights;
 
+#[cfg(feature = "built-in")]
+mod ensemble;
+#[cfg(feature = "built-in")]
+mod matmul;
+#[cfg(feature = "built-in")]
+mod networks;
+#[cfg(feature = "built-in")]
+mod pretrained;
+#[cfg(feature = "built-in")]
+mod synthetic;
+
+// No prediction needs these, so only the command line's own binary has them.
+#[cfg(feature = "cli")]
+mod http;
+#[cfg(feature = "cli")]
+mod hub;
+#[cfg(feature = "cli")]
+mod ollama;
+
 pub use self::data::Data;
-pub use self::kind::{Context, Registry, Workload};
+pub use self::kind::{Context, Terms, Workload};
 pub use self::layers::Linear;
 pub use self::model::Model;
-use self::network::Network;
+pub use self::registry::Registry;
 pub use self::training::checkpoint::Segment;
 pub use self::weights::{Footprint, Weights};
 
 /// `Cargo.toml` pins this version, since the virtual GPU implements exactly its driver calls.
 pub const CANDLE_VERSION: &str = "0.11.1";
 
+#[cfg(feature = "built-in")]
 impl Registry {
     pub fn built_in() -> Self {
-        Self::default()
-            .with::<Network<dqn::Dqn>>("dqn")
-            .with::<Network<ppo::Ppo>>("ppo")
-            .with::<Network<liquid::Liquid>>("liquid")
-            .with::<Network<mamba2::Mamba2>>("mamba2")
-            .with::<Network<transformer::Transformer>>("transformer")
-            .with::<Network<tft::Tft>>("tft")
+        let kinds = Self::default()
+            .with_model::<networks::dqn::Dqn>("dqn")
+            .with_model::<networks::ppo::Ppo>("ppo")
+            .with_model::<networks::liquid::Liquid>("liquid")
+            .with_model::<networks::mamba2::Mamba2>("mamba2")
+            .with_model::<networks::transformer::Transformer>("transformer")
+            .with_model::<networks::tft::Tft>("tft")
             .with::<ensemble::Ensemble>("ensemble")
+            .with::<matmul::Matmul>("matmul")
+            .with::<pretrained::Pretrained>("pretrained")
             .with::<synthetic::Synthetic>("synthetic")
+            .with::<user_crate::Crate>(user_crate::KIND);
+        #[cfg(feature = "cli")]
+        let kinds = kinds.with::<ollama::Ollama>("ollama");
+        kinds
     }
 }

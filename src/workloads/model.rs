@@ -34,4 +34,10 @@ pub trait Model: Sized + 'static {
     fn loss(&self, _batch: &[Tensor]) -> Result<Tensor> {
         candle_core::bail!("this model has no loss")
     }
+
+    /// Values for the `metrics` that the spec declares. It is called once, after the steps, so it
+    /// counts towards neither memory nor time.
+    fn metrics(&self, _batch: &[Tensor]) -> Result<Vec<(&'static str, f64)>> {
+        Ok(Vec::new())
+    }
 }

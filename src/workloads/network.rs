@@ -4,7 +4,8 @@ use std::hint::black_box;
 use std::marker::PhantomData;
 use std::rc::Rc;
 
-use candle_core::{Result, Tensor};
+use candle_core::Tensor;
+use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use super::kind::{Kind, Loaded, Workload};
@@ -14,6 +15,7 @@ use super::weights::Footprint;
 use super::{Context, Data, Model, Weights, params, quality};
 use crate::domain::case::{Mode, Params, Precision};
 use crate::domain::catalog::{Abilities, ParamError};
+use crate::domain::declared::{self, Declarations};
 use crate::domain::metric::Metric;
 use crate::worker::{Failure, Recorder};
 
@@ -22,6 +24,7 @@ pub struct Network<M>(PhantomData<M>);
 pub struct NetworkParams<M: Model> {
     pub model: M::Params,
     pub training: TrainingParams,
+    pub declared: Declarations,
 }
 
 impl<M: Model> NetworkParams<M> {
@@ -34,6 +37,21 @@ impl<M: Model> NetworkParams<M> {
     }
 }
 
+/// What a network gives: in inference, and in training if it has such params.
+pub fn abilities(training: Option<&TrainingParams>) -> Abilities {
+    let shared = [&Footprint::METRICS[..], &Metric::OF_EVERY_STEP].concat();
+    let mut abilities =
+        Abilities::inference(&[&shared, &[Metric::OutputCosine, Metric::OutputError]]);
+    if let Some(training) = training {
+        let judged = [Metric::HeldOutLoss, Metric::TrainingTime]
+            .into_iter()
+            .filter(|_| training.train_steps > 0);
+        let own = [Metric::GradientMemory, Metric::OptimizerMemory].into_iter().chain(judged);
+        abilities.metrics.insert(Mode::Training, shared.into_iter().chain(own).collect());
+    }
+    abilities
+}
+
 impl<M: Model> Kind for Network<M> {
     type Params = Rc<NetworkParams<M>>;
 
@@ -43,35 +61,21 @@ impl<M: Model> Kind for Network<M> {
         properties
     }
 
-    fn parse(given: &Params) -> std::result::Result<Self::Params, ParamError> {
-        let parsed =
-            NetworkParams { model: params::parse(given)?, training: params::parse(given)? };
+    fn parse(given: &Params) -> Result<Self::Params, ParamError> {
+        let declared =
+            given.get(declared::KEY).and_then(|value| Declarations::deserialize(value).ok());
+        let parsed = NetworkParams {
+            model: params::parse(given)?,
+            training: params::parse(given)?,
+            declared: declared.unwrap_or_default(),
+        };
         M::check(&parsed.model)?;
         parsed.training.check()?;
         Ok(Rc::new(parsed))
     }
 
     fn describe(params: &Self::Params) -> Abilities {
-        let shared = [
-            Metric::Parameters,
-            Metric::WeightMemory,
-            Metric::ActivationMemory,
-            Metric::UnquantizedLayers,
-        ];
-        let with = |own: &[Metric]| [&shared, own, &Metric::OF_EVERY_STEP].concat();
-        let mut abilities = Abilities {
-            metrics: [(Mode::Inference, with(&[Metric::OutputCosine, Metric::OutputError]))].into(),
-        };
-        if M::TRAINABLE {
-            let mut metrics = with(&[Metric::GradientMemory, Metric::OptimizerMemory]);
-            metrics.extend(
-                [Metric::HeldOutLoss, Metric::TrainingTime]
-                    .into_iter()
-                    .filter(|_| params.training.train_steps > 0),
-            );
-            abilities.metrics.insert(Mode::Training, metrics);
-        }
-        abilities
+        abilities(M::TRAINABLE.then_some(&params.training))
     }
 
     fn load(params: &Self::Params, cx: &Context, out: &mut Recorder) -> Loaded {
@@ -85,6 +89,12 @@ impl<M: Model> Kind for Network<M> {
         let model = M::build(&params.model, &weights)?;
         let mut ledger = weights.into_ledger();
         let (size, mut trainer) = (std::mem::take(&mut ledger.size), None);
+        if ledger.linear_layers == 0 && !size.unquantized.is_empty() {
+            return Err(Failure::unsupported(format!(
+                "nothing can be quantized, as the model has no `runner::Linear`; build these with `weights.linear(...)`: {:.400}",
+                size.unquantized_names()
+            )));
+        }
         if cx.mode == Mode::Training {
             if params.training.checkpoint && ledger.segments == 0 {
                 out.note(format_args!(
@@ -122,7 +132,7 @@ impl<M: Model> Workload for Stepper<M> {
         Some(self.size.clone())
     }
 
-    fn step(&mut self, out: &mut Recorder) -> Result<()> {
+    fn step(&mut self, out: &mut Recorder) -> Result<(), Failure> {
         black_box(match &mut self.trainer {
             Some(trainer) => {
                 trainer.step(&|batch| self.model.loss(batch), &self.batch, &mut |phase| {
@@ -134,16 +144,25 @@ impl<M: Model> Workload for Stepper<M> {
         Ok(())
     }
 
-    fn compare(self: Box<Self>, out: &mut Recorder) -> Result<()> {
+    fn compare(self: Box<Self>, out: &mut Recorder) -> Result<(), Failure> {
         let Self { params, cx, model, batch, trainer, .. } = *self;
+        let mut own = params.declared.clone();
+        for (name, value) in if own.is_empty() { Vec::new() } else { model.metrics(&batch)? } {
+            if let Some(declared) = own.remove(name) {
+                out.figure(|| {
+                    declared.measured(name, value, "reported: by the model, after its steps")
+                });
+            }
+        }
+        own.keys()
+            .for_each(|name| out.note(format_args!("`Model::metrics` did not give `{name}`")));
         if cx.mode == Mode::Inference {
-            return quality::against_f32(&params, &cx, model, batch, out);
+            return Ok(quality::against_f32(&params, &cx, model, batch, out)?);
         }
         drop((model, batch, trainer));
         if params.training.train_steps > 0 {
-            quality::after_training(&params, &cx, out)
-        } else {
-            Ok(())
+            quality::after_training(&params, &cx, out)?;
         }
+        Ok(())
     }
 }

@@ -27,8 +27,17 @@ pub fn properties<P: JsonSchema>() -> Map<String, Value> {
 pub fn parse<P: DeserializeOwned>(params: &Params) -> Result<P, ParamError> {
     let object = Value::Object(params.clone().into_iter().collect());
     serde_path_to_error::deserialize(object).map_err(|error| {
+        let message = error.inner().to_string();
+        if let Some(key) =
+            message.strip_prefix("missing field `").filter(|_| error.path().iter().len() == 0)
+        {
+            return ParamError::new(
+                key.trim_end_matches('`'),
+                "it has no default, so add it to `params`",
+            );
+        }
         let key = error.path().iter().next().map(ToString::to_string).unwrap_or_default();
-        ParamError::new(&key, in_plain_words(&error.inner().to_string()))
+        ParamError::new(&key, in_plain_words(&message))
     })
 }
 

@@ -35,9 +35,9 @@ pub fn against_f32<M: Model>(
     let per_item = batch.iter().map(Tensor::elem_count).sum::<usize>() / cx.batch_size;
     let items = (COMPARED_INPUTS / per_item.max(1)).clamp(1, cx.batch_size);
     let output = |model: M, batch: Vec<Tensor>| {
-        numbers(&model.forward(
+        model.forward(
             &batch.iter().map(|tensor| tensor.narrow(0, 0, items)).collect::<Result<Vec<_>>>()?,
-        )?)
+        )
     };
     let actual = output(model, batch)?;
     let (cx, seed) = (
@@ -46,8 +46,12 @@ pub fn against_f32<M: Model>(
     );
     let reference = M::build(&params.model, &Weights::new(&cx, seed, None))?;
     let batch = reference.batch(cx.batch_size, &mut Data::new(seed, &cx))?;
-    let exact = output(reference, batch)?;
+    report_error(&actual, &output(reference, batch)?, out)
+}
 
+/// How far an output is from what the same weights and inputs give in f32.
+pub fn report_error(actual: &Tensor, exact: &Tensor, out: &mut Recorder) -> Result<()> {
+    let (actual, exact) = (numbers(actual)?, numbers(exact)?);
     let (difference, source) = (
         (&actual - &exact)?,
         "computed: against f32 on the CPU, on the same weights and the batch's first items",

@@ -3,14 +3,14 @@
 use std::hint::black_box;
 use std::time::{Duration, Instant};
 
-use candle_core::{DType, Device, Result, Tensor, bail};
+use candle_core::{DType, Device, Tensor};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use super::kind::{Kind, Loaded, Workload};
 use super::{Context, params};
-use crate::domain::case::{self, Mode};
+use crate::domain::case;
 use crate::domain::catalog::{Abilities, ParamError};
 use crate::domain::metric::Metric;
 use crate::domain::named::named_enum;
@@ -65,7 +65,7 @@ enum Block {
 }
 
 impl Block {
-    fn new(bytes: u64, device: &Device) -> Result<Self> {
+    fn new(bytes: u64, device: &Device) -> candle_core::Result<Self> {
         let bytes = bytes.min(isize::MAX as u64) as usize;
         Ok(black_box(match device {
             Device::Cuda(_) if bytes > 0 => Self::Device(Tensor::zeros(bytes, DType::U8, device)?),
@@ -88,7 +88,7 @@ impl Kind for Synthetic {
         params::properties::<Params>()
     }
 
-    fn parse(given: &case::Params) -> std::result::Result<Params, ParamError> {
+    fn parse(given: &case::Params) -> Result<Params, ParamError> {
         let params: Params = params::parse(given)?;
         match Duration::try_from_secs_f64(params.step_ms / 1e3) {
             Ok(_) => Ok(params),
@@ -97,20 +97,18 @@ impl Kind for Synthetic {
     }
 
     fn describe(_: &Params) -> Abilities {
-        Abilities { metrics: [(Mode::Inference, Metric::OF_EVERY_STEP.to_vec())].into() }
+        Abilities::inference(&[&Metric::OF_EVERY_STEP])
     }
 
     fn load(params: &Params, cx: &Context, _: &mut Recorder) -> Loaded {
-        if cx.mode == Mode::Training {
-            return Err(Failure::unsupported("a synthetic workload has nothing to train"));
-        }
+        cx.only_inference("a synthetic workload")?;
         let resident = Block::new(params.resident_bytes, &cx.device)?;
         Ok(Box::new(Self { params: params.clone(), cx: cx.clone(), _resident: resident }))
     }
 }
 
 impl Workload for Synthetic {
-    fn step(&mut self, _: &mut Recorder) -> Result<()> {
+    fn step(&mut self, _: &mut Recorder) -> Result<(), Failure> {
         let start = Instant::now();
         let bytes = self.params.spike_bytes.saturating_mul(self.cx.batch_size as u64);
         let _spike = Block::new(bytes, &self.cx.device)?;
@@ -120,7 +118,9 @@ impl Workload for Synthetic {
         }
         match self.params.fault {
             Fault::None => {}
-            Fault::Error => bail!("the spec asked for an error"),
+            Fault::Error => {
+                return Err(candle_core::Error::msg("the spec asked for an error").into());
+            }
             Fault::Panic => panic!("the spec asked for a panic"),
             Fault::Abort => std::process::abort(),
             Fault::Exit => std::process::exit(7),

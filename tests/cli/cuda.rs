@@ -220,7 +220,7 @@ fn on_a_card_that_is_not_virtual_the_worker_times_steps_and_reads_energy() {
         "model": "m", "kind": "synthetic", "params": { "step_ms": 550 }, "swept": [],
         "precision": "f32", "mode": "inference", "batch_size": 4, "device": "cuda",
     });
-    let job = json!({ "case": case, "measure": { "warmup": 0, "max_samples": 2, "max_time": 60 }, "ordinal": 0, "predicts": false, "depth": "full" });
+    let job = json!({ "case": case, "measure": { "warmup": 0, "max_samples": 2, "max_time": 60 }, "gpu": { "ordinal": 0 }, "threads": 1, "predicts": false, "depth": "full" });
     writeln!(channel, "{}", json!({ "parent": parent.id(), "task": { "measure": job } })).unwrap();
     let mut answer = String::new();
     channel.read_to_string(&mut answer).unwrap();

@@ -39,8 +39,13 @@ pub fn rule_for(gauge: &Gauge) -> Rule {
             | Metric::UnquantizedLayers
             | Metric::OutputCosine
             | Metric::OutputError
-            | Metric::HeldOutLoss,
+            | Metric::HeldOutLoss
+            | Metric::ContextMemory
+            | Metric::Perplexity
+            | Metric::Top1Agreement
+            | Metric::KlDivergence,
         ) => Rule::Exact,
+        None if !gauge.unit.is_timed() => Rule::Exact,
         Some(
             Metric::ReservedMemory
             | Metric::ProcessMemory
@@ -61,7 +66,7 @@ impl Rule {
 }
 
 /// The other metrics follow from these, or vary too much by themselves to gate on.
-const AMOUNTS: [Metric; 7] = [
+const AMOUNTS: [Metric; 8] = [
     Metric::PeakMemory,
     Metric::ResidentMemory,
     Metric::WeightMemory,
@@ -69,6 +74,7 @@ const AMOUNTS: [Metric; 7] = [
     Metric::ProcessMemory,
     Metric::MaxBatchSize,
     Metric::LeakPer100Steps,
+    Metric::Perplexity,
 ];
 
 impl<'a> Diff<'a> {
@@ -88,45 +94,78 @@ impl<'a> Diff<'a> {
             let weights = [Metric::Parameters, Metric::WeightMemory]
                 .contains(&metric)
                 .then(|| (Arc::as_ptr(&case.definition), metric, new.value.to_bits()));
-            if base.value == new.value
-                || base.few_samples
-                || new.few_samples
-                || weights.is_some_and(|key| self.listed.contains(&key))
+            if !weights.is_some_and(|key| self.listed.contains(&key))
+                && self
+                    .compare_amounts(case, base, new)
+                    .is_some_and(|standing| standing != Standing::Allowed)
             {
-                continue;
-            }
-            let rule = if rule_for(&base.gauge) == Rule::Exact {
-                rule_for(&new.gauge)
-            } else {
-                Rule::Unsteady
-            };
-            if rule.has_moved(base.value, new.value, self.new.experiment.tolerance.memory) {
-                let is_worse = (new.value > base.value) == (new.gauge.better == Better::Lower);
-                let standing = if is_worse { Standing::Regression } else { Standing::Improvement };
-                let relative = (base.value != 0.0).then(|| new.value / base.value - 1.0);
-                if self.add(
-                    Change { relative, ..change(standing, case, base, new) },
-                    Some(&new.gauge.metric),
-                ) != Standing::Allowed
-                {
-                    self.listed.extend(weights);
-                }
+                self.listed.extend(weights);
             }
         }
-        if let Some((base, new)) = both(Metric::Latency)
-            .filter(|_| (before.outcome, after.outcome) == (Outcome::Ok, Outcome::Ok))
-        {
-            self.compare_times(
-                change(Standing::Inconclusive, case, base, new),
-                before,
-                after,
-                test,
-            );
+        if (before.outcome, after.outcome) != (Outcome::Ok, Outcome::Ok) {
+            return;
+        }
+        let is_compared = |new: &&Measurement| {
+            matches!(Metric::parse(&new.gauge.metric), None | Some(Metric::Latency))
+        };
+        for new in after.measurements.iter().filter(is_compared) {
+            let Some(base) =
+                before.get(&new.gauge.metric).filter(|base| base.gauge.unit == new.gauge.unit)
+            else {
+                continue;
+            };
+            if rule_for(&new.gauge) == Rule::Timed {
+                self.compare_times(
+                    change(Standing::Inconclusive, case, base, new),
+                    before,
+                    after,
+                    test,
+                );
+            } else {
+                self.compare_amounts(case, base, new);
+            }
         }
     }
 
+    /// Gives the standing of the change, if there is one.
+    fn compare_amounts(
+        &mut self,
+        case: &'a Case,
+        base: &'a Measurement,
+        new: &'a Measurement,
+    ) -> Option<Standing> {
+        let rule = if rule_for(&base.gauge) == Rule::Exact {
+            rule_for(&new.gauge)
+        } else {
+            Rule::Unsteady
+        };
+        // A user's own metric may scatter. Where its values do, they have to have moved apart.
+        let overlap = base.range().low <= new.range().high && new.range().low <= base.range().high;
+        if base.few_samples
+            || new.few_samples
+            || (overlap && Metric::parse(&new.gauge.metric).is_none())
+            || !rule.has_moved(base.value, new.value, self.new.experiment.tolerance.memory)
+        {
+            return None;
+        }
+        let is_worse = (new.value > base.value) == (new.gauge.better == Better::Lower);
+        let standing = if is_worse { Standing::Regression } else { Standing::Improvement };
+        let relative = (base.value != 0.0).then(|| (new.value - base.value) / base.value.abs());
+        Some(
+            self.add(
+                Change { relative, ..change(standing, case, base, new) },
+                Some(&new.gauge.metric),
+            ),
+        )
+    }
+
     fn compare_times(&mut self, change: Change<'a>, before: &Record, after: &Record, test: &Test) {
-        let (base, new) = (before.medians(), after.medians());
+        // A rate is judged as the time that one item takes.
+        let is_rate =
+            after.get(change.subject).is_some_and(|figure| figure.gauge.better == Better::Higher);
+        let oriented = |value: f64| if is_rate { value.recip() } else { value };
+        let [base, new] = [before, after]
+            .map(|record| Vec::from_iter(record.medians(change.subject).into_iter().map(oriented)));
         let few_samples = [before, after]
             .iter()
             .any(|record| record.get(change.subject).is_some_and(|figure| figure.few_samples));
@@ -150,7 +189,7 @@ impl<'a> Diff<'a> {
         };
         let metric = change.subject;
         self.add(
-            Change { standing, relative: Some(estimate.ratio - 1.0), note, ..change },
+            Change { standing, relative: Some(oriented(estimate.ratio) - 1.0), note, ..change },
             Some(metric),
         );
     }

@@ -1,11 +1,13 @@
 //! Judges thresholds.
 
+use super::bootstrap;
 use crate::domain::case::DeviceKind;
 use crate::domain::metric::{Interval, Measurement, Metric};
 use crate::domain::named::Named;
 use crate::domain::record::Outcome;
 use crate::domain::run::{Entry, Run};
-use crate::domain::threshold::{Judgement, Quantifier, Quantity, Threshold, Verdict};
+use crate::domain::stats::Sorted;
+use crate::domain::threshold::{Evidence, Judgement, Quantifier, Quantity, Threshold, Verdict};
 use crate::domain::twins::Twins;
 
 /// A value exactly on a bound passes, whatever rounding did to either.
@@ -16,6 +18,7 @@ struct Reading {
     value: f64,
     range: Interval,
     few_samples: bool,
+    evidence: Option<Evidence>,
 }
 
 /// A verdict that was reached without a value.
@@ -36,12 +39,12 @@ fn judge_threshold(run: &Run, index: usize) -> Vec<Judgement> {
             let twin = twins
                 .as_mut()
                 .and_then(|twins| Some(&run.entries[*twins.of(&entry.case).first()?]));
-            let (verdict, value, reason) = match read(threshold, entry, twin) {
+            let (verdict, value, reason, evidence) = match read(threshold, entry, twin) {
                 Ok(reading) => {
                     let (verdict, reason) = compare(threshold, &reading);
-                    (verdict, Some(reading.value), reason)
+                    (verdict, Some(reading.value), reason, reading.evidence)
                 }
-                Err(NoValue(verdict, reason)) => (verdict, None, Some(reason)),
+                Err(NoValue(verdict, reason)) => (verdict, None, Some(reason), None),
             };
             judgements.push(Judgement {
                 threshold: index,
@@ -49,6 +52,7 @@ fn judge_threshold(run: &Run, index: usize) -> Vec<Judgement> {
                 verdict,
                 value,
                 reason,
+                evidence,
             });
         }
     }
@@ -56,6 +60,7 @@ fn judge_threshold(run: &Run, index: usize) -> Vec<Judgement> {
         let reason = match (threshold.planned, run.info.overrides.is_empty()) {
             (0, true) => format!("it selects no case in a run on {}", run.info.device),
             (0, false) => "it selects no case on this device, with --set applied".into(),
+            _ if run.info.shard.is_some() => "its cases are not in this shard".into(),
             _ => "--only leaves out the cases that it selects".into(),
         };
         return vec![Judgement {
@@ -64,6 +69,7 @@ fn judge_threshold(run: &Run, index: usize) -> Vec<Judgement> {
             verdict: Verdict::Skipped,
             value: None,
             reason: Some(reason),
+            evidence: None,
         }];
     }
     match threshold.cases {
@@ -108,39 +114,64 @@ fn figure<'a>(entry: &'a Entry, metric: &str) -> Result<&'a Measurement, NoValue
             skipped(match (Metric::parse(metric), entry.case.device) {
                 (Some(Metric::TargetShare), _) => "the spec has no [target]",
                 (_, DeviceKind::Virtual) => "a prediction cannot give this metric",
+                (None, _) => "the model did not report this metric",
+                (Some(Metric::ProcessMemory), _) if record.value(Metric::PeakMemory).is_none() => {
+                    "the program's memory could not be read"
+                }
                 (Some(Metric::SwapTime), _) => "nothing is swapped",
                 (Some(Metric::UnquantizedLayers), _) => "the precision is not a quantized one",
                 (_, DeviceKind::Cpu) => "the CPU did not give this metric",
                 (_, DeviceKind::Cuda) => "this card did not give this metric",
             })
         }),
-        Outcome::Unsupported => Err(skipped("the case is unsupported")),
+        Outcome::Unsupported => {
+            let why = record.reason.as_ref().map(|reason| format!(": {reason}"));
+            Err(skipped(&format!("the case is unsupported{}", why.unwrap_or_default())))
+        }
         outcome => Err(NoValue(Verdict::Fail, format!("the case's outcome is {outcome}"))),
     }
 }
 
 fn read(threshold: &Threshold, entry: &Entry, twin: Option<&Entry>) -> Result<Reading, NoValue> {
     let own = figure(entry, &threshold.metric)?;
-    if threshold.quantity == Quantity::Value {
-        return Ok(Reading { value: own.value, range: own.range(), few_samples: own.few_samples });
+    let judged =
+        |amount: f64| if threshold.quantity == Quantity::Saving { 1.0 - amount } else { amount };
+    let (mut amount, mut range, mut few_samples) = (own.value, own.range(), own.few_samples);
+    if threshold.quantity != Quantity::Value {
+        let skipped = |reason: String| NoValue(Verdict::Skipped, reason);
+        let twin = twin.ok_or_else(|| skipped("its twin is not in this run".into()))?;
+        let other = figure(twin, &threshold.metric)
+            .map_err(|NoValue(_, why)| skipped(format!("its twin has no value: {why}")))?;
+        if other.range().low <= 0.0 {
+            return Err(skipped("its twin's value is not above zero, so there is no ratio".into()));
+        }
+        range =
+            Interval { low: range.low / other.range().high, high: range.high / other.range().low };
+        (amount, few_samples) = (amount / other.value, few_samples || other.few_samples);
     }
-    let skipped = |reason: String| NoValue(Verdict::Skipped, reason);
-    let twin = twin.ok_or_else(|| skipped("its twin is not in this run".into()))?;
-    let other = figure(twin, &threshold.metric)
-        .map_err(|NoValue(_, why)| skipped(format!("its twin has no value: {why}")))?;
-    if other.range().low <= 0.0 {
-        return Err(skipped("its twin's value is not above zero, so there is no ratio".into()));
+    let (value, ends) = (judged(amount), (judged(range.low), judged(range.high)));
+    let evidence = || {
+        let distance = |bound: &f64| (bound - value).abs();
+        let bounds = threshold.min.into_iter().chain(threshold.max);
+        let nearest = bounds.min_by(|a, b| distance(a).total_cmp(&distance(b)))?;
+        let twin = twin.map_or(Some(None), |twin| samples(twin, &threshold.metric).map(Some))?;
+        bootstrap::evidence(&samples(entry, &threshold.metric)?, twin.as_ref(), judged, nearest)
+    };
+    let evidence = if few_samples { None } else { evidence() };
+    let plain = Interval { low: ends.0.min(ends.1), high: ends.0.max(ends.1) };
+    let range = evidence.map_or(plain, |evidence| evidence.interval);
+    Ok(Reading { value, range, few_samples, evidence })
+}
+
+fn samples(entry: &Entry, metric: &str) -> Option<Sorted> {
+    let record = entry.record.as_ref()?;
+    if record.get(metric)?.interval.is_none() {
+        return None;
+    } else if metric != Metric::Throughput.name() {
+        return Sorted::independent(&record.samples(metric));
     }
-    let (ratio, few_samples) = (own.value / other.value, own.few_samples || other.few_samples);
-    let (low, high) = (own.range().low / other.range().high, own.range().high / other.range().low);
-    Ok(match threshold.quantity {
-        Quantity::Saving => Reading {
-            value: 1.0 - ratio,
-            range: Interval { low: 1.0 - high, high: 1.0 - low },
-            few_samples,
-        },
-        _ => Reading { value: ratio, range: Interval { low, high }, few_samples },
-    })
+    let (steps, items) = (samples(entry, Metric::Latency.name())?, entry.case.batch_size? as f64);
+    Sorted::new(steps.values().iter().map(|seconds| items / seconds))
 }
 
 fn compare(threshold: &Threshold, reading: &Reading) -> (Verdict, Option<String>) {
@@ -173,11 +204,11 @@ fn compare(threshold: &Threshold, reading: &Reading) -> (Verdict, Option<String>
     } else if Metric::parse(&threshold.metric) == Some(Metric::MaxBatchSize) {
         (Verdict::Inconclusive, Some("the search stopped at its limit; raise `up_to`".into()))
     } else {
-        let (low, high) = (threshold.unit.format(low), threshold.unit.format(high));
+        let interval = reading.range.text(&threshold.unit);
         (
             Verdict::Inconclusive,
             Some(format!(
-                "its interval, {low} to {high}, straddles the bound; raise `min_samples` or `repeats`"
+                "its interval, {interval}, straddles the bound; raise `min_samples` or `repeats`"
             )),
         )
     }

@@ -4,7 +4,7 @@ use super::axis::Scale;
 use super::shapes::{self, Chart, Dot, Group, Key, Plot};
 use super::{lines, positive};
 use crate::domain::metric::Metric;
-use crate::domain::record::Stage;
+use crate::domain::record::{Curves, Reading, Stage};
 use crate::domain::run::Entry;
 use crate::domain::units::{Unit, bytes};
 use crate::report::models::{PARTS, fullest, representatives};
@@ -84,14 +84,32 @@ pub fn timeline(entries: &[Entry]) -> Option<Chart> {
 
 /// Only a soak or a leak has such a curve.
 pub fn residency(entries: &[Entry]) -> Option<Chart> {
+    readings(
+        entries,
+        |curves| &curves.residency,
+        "Resident memory from step to step",
+        "steps after warm-up",
+    )
+}
+
+pub fn context(entries: &[Entry]) -> Option<Chart> {
+    readings(entries, |curves| &curves.context, "Memory as the context grows", "tokens of context")
+}
+
+fn readings(
+    entries: &[Entry],
+    curve: fn(&Curves) -> &Vec<Reading>,
+    title: &str,
+    x_title: &'static str,
+) -> Option<Chart> {
     let dots = |series: &[Entry]| {
         let mut curves = series
             .iter()
-            .filter_map(|entry| Some((&entry.case, &entry.record.as_ref()?.curves.residency)));
+            .filter_map(|entry| Some((&entry.case, curve(&entry.record.as_ref()?.curves))));
         let Some((case, curve)) = curves.rfind(|(_, curve)| !curve.is_empty()) else {
             return Vec::new();
         };
-        let text = |step, live| format!("{case}: {} after {step} steps", bytes(live));
+        let text = |step, live| format!("{case}: {} at {step} {x_title}", bytes(live));
         curve
             .iter()
             .map(|at| Dot {
@@ -101,8 +119,8 @@ pub fn residency(entries: &[Entry]) -> Option<Chart> {
             .collect()
     };
     let plot = Plot {
-        title: "Resident memory from step to step".into(),
-        x_title: "steps after warm-up",
+        title: title.into(),
+        x_title,
         x: (Scale::Linear, Unit::Ratio),
         y: (Scale::Linear, Unit::Bytes),
         names: Vec::new(),

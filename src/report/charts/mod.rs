@@ -44,6 +44,7 @@ pub fn of_model(run: &Run, entries: &[Entry], history: &History) -> Vec<Chart> {
         memory::parts(entries),
         memory::timeline(entries),
         memory::residency(entries),
+        memory::context(entries),
         over_runs(entries, history),
     ];
     charts.into_iter().flatten().collect()

@@ -74,8 +74,8 @@ mod tests {
     use candle_core::{Device, Var};
 
     use super::*;
+    use crate::workloads::networks::tests::values;
     use crate::workloads::random;
-    use crate::workloads::tests::values;
 
     #[test]
     fn it_gives_what_the_real_format_stores_and_passes_gradients_through() {

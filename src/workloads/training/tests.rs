@@ -2,8 +2,9 @@ use serde_json::json;
 
 use super::*;
 use crate::domain::case::{Mode, Precision};
-use crate::workloads::tests::{assert_close, build, context, small, values};
-use crate::workloads::{Data, Model, Weights, dqn, liquid, mamba2, ppo, tft, transformer};
+use crate::workloads::networks::tests::{assert_close, build, context, small, values};
+use crate::workloads::networks::{dqn, liquid, mamba2, ppo, tft, transformer};
+use crate::workloads::{Data, Model, Weights};
 
 fn set_up<M: Model>(
     model: &serde_json::Value,

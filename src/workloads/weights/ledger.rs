@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 
 use candle_core::{Result, Var};
 
+use crate::domain::metric::Metric;
+
 /// A weight that training changes.
 pub struct Trained {
     pub name: String,
@@ -38,6 +40,7 @@ pub struct Ledger {
     pub size: Footprint,
     pub trained: Vec<Trained>,
     pub segments: usize,
+    pub linear_layers: usize,
 }
 
 #[derive(Clone, Default)]
@@ -50,6 +53,14 @@ pub struct Footprint {
 }
 
 impl Footprint {
+    /// What a case with weights gives for them.
+    pub const METRICS: [Metric; 4] = [
+        Metric::Parameters,
+        Metric::WeightMemory,
+        Metric::ActivationMemory,
+        Metric::UnquantizedLayers,
+    ];
+
     /// Those names, with the ones that differ only in an index put together: `layers.*.weight (6)`.
     pub fn unquantized_names(&self) -> String {
         let mut groups: BTreeMap<String, Vec<&str>> = BTreeMap::new();

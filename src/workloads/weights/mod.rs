@@ -81,6 +81,7 @@ impl Weights {
     ) -> Result<Linear> {
         let init = random::symmetric((inputs as f64).sqrt().recip());
         let layer = self.scope(name);
+        self.books().ledger.linear_layers += 1;
         let format = quantized_format(self.shared.cx.precision);
         let format = format.filter(|format| inputs.is_multiple_of(format.block_size()));
         let weight = layer.take("weight", (outputs, inputs).into(), init, format)?;
