@@ -253,7 +253,7 @@ mod tests {
 
     #[test]
     fn another_protocol_version_is_named() {
-        let fault = hear([SESSION.replace(":1}", ":99}").as_bytes()]).fault(1.0);
+        let fault = hear([SESSION.replace(":2}", ":99}").as_bytes()]).fault(1.0);
         assert!(fault.contains("speaks protocol 99"), "{fault}");
     }
 

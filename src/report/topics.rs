@@ -106,6 +106,11 @@ fn grid(run: &Run, limit: usize) -> Table {
         precisions
             .extend(Some(entry.case.precision).filter(|precision| !precisions.contains(precision)));
     }
+    if precisions.len() < 2
+        && groups().all(|group| group.len() == 1 && group[0].case.definition.swept.is_empty())
+    {
+        return Table::default();
+    }
     let rows = groups().flat_map(|group| {
         let mut sizes: Vec<u64> = group.iter().filter_map(|entry| entry.case.batch_size).collect();
         sizes.sort_unstable();

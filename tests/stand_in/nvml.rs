@@ -78,6 +78,12 @@ pub unsafe extern "C" fn nvmlDeviceGetName(_card: usize, out: *mut c_char) -> i3
 }
 
 #[unsafe(no_mangle)]
+pub unsafe extern "C" fn nvmlDeviceGetUUID(card: usize, out: *mut c_char) -> i32 {
+    // SAFETY: the caller's buffer is passed on.
+    unsafe { give_text(out, if card == 2 { c"GPU-01" } else { c"GPU-00" }) }
+}
+
+#[unsafe(no_mangle)]
 pub extern "C" fn nvmlDeviceGetCount_v2(out: &mut u32) -> i32 {
     give(out, 2)
 }

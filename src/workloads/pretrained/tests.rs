@@ -107,9 +107,13 @@ fn every_other_precision_is_close_or_says_why_it_cannot_run() {
                 Precision::Int8 => decoders::find(&source).is_some(),
                 _ => !["phi", "distilbert", "whisper"].contains(&&*source),
             };
-            // The case's note says why.
+            // Quantized, these lose their activation and their rope scaling, as the cases' notes say.
             let limit =
-                if (&*source, precision) == ("gemma3_text", Precision::Int8) { 0.3 } else { 0.08 };
+                if precision == Precision::Int8 && ["gemma3_text", "llama"].contains(&&*source) {
+                    0.3
+                } else {
+                    0.08
+                };
             match run(&source, precision) {
                 Ok((parameters, output)) => {
                     assert!(
