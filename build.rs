@@ -1,28 +1,32 @@
-//! Lists the files that the binary carries in order to build its prediction worker.
+//! Lists the files that the binary carries: its own source, to build workers from, and the examples.
 
 use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
-const CARRIED: [&str; 4] = ["Cargo.toml", "Cargo.lock", "build.rs", "src"];
+const SOURCE: &[&str] = &["Cargo.toml", "Cargo.lock", "build.rs", "src"];
 
 fn collect(path: &Path, files: &mut Vec<PathBuf>) -> io::Result<()> {
-    if path.is_dir() {
+    // Users keep their own models in the last of these.
+    let is_skipped = path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
+        || path.ends_with("__pycache__")
+        || path == Path::new("experiments/results")
+        || path == Path::new("experiments/models");
+    if path.is_dir() && !is_skipped {
         for entry in fs::read_dir(path)? {
             collect(&entry?.path(), files)?;
         }
-    } else if !path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b".")) {
+    } else if !is_skipped {
         files.push(path.into());
     }
     Ok(())
 }
 
-fn main() -> io::Result<()> {
+/// Writes an expression that holds the path and content of each file under `roots`.
+fn carry(name: &str, roots: &[&str]) -> io::Result<()> {
     let mut files = Vec::new();
-    for path in CARRIED {
-        println!("cargo::rerun-if-changed={path}");
-        if env::var_os("CARGO_FEATURE_CLI").is_some() {
-            collect(Path::new(path), &mut files)?;
-        }
+    for root in roots {
+        println!("cargo::rerun-if-changed={root}");
+        collect(Path::new(root), &mut files)?;
     }
     files.sort();
     let entry = |path| {
@@ -31,8 +35,14 @@ fn main() -> io::Result<()> {
         )
     };
     let folder = PathBuf::from(env::var_os("OUT_DIR").ok_or(io::ErrorKind::NotFound)?);
-    fs::write(
-        folder.join("source.rs"),
-        format!("&[\n{}]", files.iter().map(entry).collect::<String>()),
-    )
+    fs::write(folder.join(name), format!("&[\n{}]", files.iter().map(entry).collect::<String>()))
+}
+
+fn main() -> io::Result<()> {
+    println!("cargo::rerun-if-changed=build.rs");
+    if env::var_os("CARGO_FEATURE_CLI").is_some() {
+        carry("source.rs", SOURCE)?;
+        carry("examples.rs", &["experiments", "scripts/to_gguf.py"])?;
+    }
+    Ok(())
 }

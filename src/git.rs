@@ -90,6 +90,18 @@ impl Repository {
         Ok(tree)
     }
 
+    /// The changes to tracked files, but for those to results and prose, which no case runs.
+    pub fn uncommitted(&self) -> Option<String> {
+        let skipped = ["md", "html", "db"].map(|ending| format!(":(top,exclude)*.{ending}"));
+        self.git(
+            ["diff", "--no-ext-diff", "--no-color", "HEAD", "--", ":/"]
+                .map(String::from)
+                .into_iter()
+                .chain(skipped),
+        )
+        .ok()
+    }
+
     /// Whether a tracked file has changed, or the spec is not tracked. Other untracked files, such
     /// as the results of the last run, do not count.
     pub fn is_dirty(&self, spec: &Path) -> Option<bool> {

@@ -6,6 +6,7 @@ pub mod diff;
 #[cfg(test)]
 mod fixtures;
 pub mod history;
+pub mod shards;
 pub mod slowdown;
 pub mod tally;
 pub mod verdicts;

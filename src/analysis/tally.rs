@@ -65,11 +65,13 @@ impl Tally {
     }
 
     pub fn conclusion(&self, run: &Run) -> Conclusion {
+        // What a shard leaves undecided is judged once the shards are joined.
+        let is_whole = run.info.shard.is_none();
         if run.info.status != Status::Finished {
             Conclusion::Interrupted
-        } else if self.crashed + self.timeout > 0 || self.unsupported == self.cases {
+        } else if self.crashed + self.timeout > 0 || (is_whole && self.unsupported == self.cases) {
             Conclusion::Broken
-        } else if self.fail > 0 || (run.info.strict && self.undecided > 0) {
+        } else if self.fail > 0 || (is_whole && run.info.strict && self.undecided > 0) {
             Conclusion::Failed
         } else {
             Conclusion::Passed

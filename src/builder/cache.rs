@@ -49,6 +49,21 @@ impl Cache {
         tempfile::tempdir_in(&self.root)
     }
 
+    /// Deletes the programs with this prefix that were built over a month ago. Any is built again on demand.
+    pub fn prune(&self, prefix: &str) {
+        const KEPT: Duration = Duration::from_secs(30 * 86_400);
+        for entry in fs::read_dir(&self.root).into_iter().flatten().flatten() {
+            let age = entry
+                .metadata()
+                .and_then(|file| file.modified())
+                .ok()
+                .and_then(|time| time.elapsed().ok());
+            if entry.file_name().to_string_lossy().starts_with(prefix) && age > Some(KEPT) {
+                let _ = fs::remove_file(entry.path());
+            }
+        }
+    }
+
     /// Waits for the right to build, which lasts as long as any process has the file open.
     pub fn lock(&self, on_wait: impl FnOnce()) -> Result<File, BuildError> {
         self.create()?;

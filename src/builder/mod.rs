@@ -1,7 +1,9 @@
 //! The one place that runs cargo, rustc and the C compiler.
 
 mod cache;
+mod cargo;
 pub mod source;
+pub mod user_crate;
 pub mod worker;
 
 use std::io;
@@ -9,12 +11,13 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 
 pub use self::cache::Cache;
+pub use self::cargo::Flavour;
 use crate::sys;
 
 #[derive(Debug, thiserror::Error)]
 pub enum BuildError {
     #[error(
-        "cannot run `{program}`: {cause}\n  = help: the virtual GPU is built on first use, with Rust (https://rustup.rs) and a C compiler"
+        "cannot run `{program}`: {cause}\n  = help: the virtual GPU and your own crates are built with Rust (https://rustup.rs) and a C compiler"
     )]
     Missing { program: String, cause: io::Error },
     #[error("`{program}` failed\n{output}")]
@@ -23,6 +26,8 @@ pub enum BuildError {
         "cannot write to the cache: {0}\n  = help: set RUNNER_CACHE_DIR to a folder that you can write to"
     )]
     Cache(#[from] io::Error),
+    #[error("{0}")]
+    Crate(String),
     #[error("interrupted")]
     Interrupted,
 }

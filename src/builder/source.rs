@@ -5,6 +5,7 @@ use std::fs;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io;
 use std::path::Path;
+use std::time::{Duration, SystemTime};
 
 /// Each file's path in the package, and its content.
 const FILES: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/source.rs"));
@@ -26,4 +27,14 @@ pub fn unpack(prefix: &str, folder: &Path) -> io::Result<()> {
         fs::create_dir_all(path.parent().unwrap_or(folder))?;
         fs::write(path, content)
     })
+}
+
+pub fn lockfile() -> &'static [u8] {
+    under("Cargo.lock").next().map_or(&[], |(_, content)| content)
+}
+
+/// Gives the unpacked files a time long past, so that cargo takes another copy for the same.
+pub fn backdate(folder: &Path) -> io::Result<()> {
+    let past = SystemTime::UNIX_EPOCH + Duration::from_secs(1 << 30);
+    FILES.iter().try_for_each(|(path, _)| fs::File::open(folder.join(path))?.set_modified(past))
 }

@@ -3,24 +3,10 @@
 use std::fs::{self, File};
 use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
-use std::process::Stdio;
 
-use super::{BuildError, Cache, finish, source, tool};
+use super::cargo::{Cargo, Flavour};
+use super::{BuildError, Cache, source};
 use crate::virtual_gpu::Toolkit;
-
-/// Nothing is computed, so only the code that keeps track of tensors is optimized, and the rest
-/// builds quickly. Checks are as in release.
-const PROFILE: [&str; 9] = [
-    "profile.dev.package.candle-core.opt-level=1",
-    "profile.dev.package.candle-transformers.opt-level=1",
-    "profile.dev.package.cudarc.opt-level=1",
-    "profile.dev.package.runner.opt-level=1",
-    "profile.dev.opt-level=0",
-    "profile.dev.debug=false",
-    "profile.dev.debug-assertions=false",
-    "profile.dev.overflow-checks=false",
-    "profile.dev.incremental=false",
-];
 
 /// Where this version's worker is, once it has been built.
 pub fn path(cache: &Cache) -> PathBuf {
@@ -45,12 +31,17 @@ pub fn prepare(
         say("Building the prediction worker. This takes a few minutes, the first time only");
         let package = cache.path("source");
         unpack_afresh(&package)?;
-        let built = build(&package, &cache.path("target"), toolkit, &lock, tell.is_some())?;
-        let scratch = cache.scratch()?;
-        let copy = scratch.path().join("worker");
-        fs::copy(built, &copy)?;
-        File::open(&copy)?.sync_all()?;
-        fs::rename(copy, &worker)?;
+        let cargo =
+            Cargo { cache, flavour: Flavour::Virtual(toolkit), package: &package, lock: &lock };
+        let arguments =
+            ["--locked", "--bin=runner", "--no-default-features", "--features=built-in,cuda"];
+        let built = cargo.build(&arguments.map(String::from), tell.is_some())?.pop();
+        let missing = || BuildError::Failed {
+            program: "cargo".into(),
+            output: "it named no executable".into(),
+        };
+        cargo.keep(&built.ok_or_else(missing)?, &worker)?;
+        cache.prune("worker-");
     }
     Ok(worker)
 }
@@ -66,38 +57,4 @@ fn unpack_afresh(package: &Path) -> Result<(), BuildError> {
         .append(true)
         .open(package.join("Cargo.toml"))?
         .write_all(b"\n[workspace]\n")?)
-}
-
-fn build(
-    package: &Path,
-    target: &Path,
-    toolkit: &Toolkit,
-    lock: &File,
-    show_progress: bool,
-) -> Result<PathBuf, BuildError> {
-    let mut cargo = tool("cargo");
-    toolkit.set_up_build(&mut cargo, target);
-    cargo.current_dir(package).args([
-        "build",
-        "--locked",
-        "--bin=runner",
-        "--no-default-features",
-        "--features=built-in,cuda",
-    ]);
-    cargo
-        .arg("--message-format=json-render-diagnostics")
-        .args(PROFILE.iter().flat_map(|setting| ["--config", setting]));
-    // If this process is killed, cargo keeps the lock until it too has ended.
-    cargo.stdin(lock.try_clone()?).stderr(if show_progress {
-        Stdio::inherit()
-    } else {
-        Stdio::piped()
-    });
-    let messages = finish(&mut cargo)?;
-    let executable = |line| {
-        Some(serde_json::from_slice::<serde_json::Value>(line).ok()?["executable"].as_str()?.into())
-    };
-    let missing =
-        || BuildError::Failed { program: "cargo".into(), output: "it named no executable".into() };
-    messages.rsplit(|&byte| byte == b'\n').find_map(executable).ok_or_else(missing)
 }

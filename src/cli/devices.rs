@@ -3,6 +3,8 @@
 use std::str::FromStr;
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 use super::Failure;
 use crate::domain::case::DeviceKind;
 use crate::domain::machine::{Gpu, Machine};
@@ -55,7 +57,10 @@ pub struct NoGpu {
     pub is_surprising: bool,
 }
 
-pub fn usable_gpus(launcher: &Launcher) -> Result<Result<Vec<Gpu>, NoGpu>, Failure> {
+pub fn usable_gpus(
+    launcher: &Launcher,
+    is_all_outside: bool,
+) -> Result<Result<Vec<Gpu>, NoGpu>, Failure> {
     let no_gpu =
         |problem: String, hint: String, is_surprising| Err(NoGpu { problem, hint, is_surprising });
     let check_driver = "check the driver with nvidia-smi, and CUDA_VISIBLE_DEVICES".to_owned();
@@ -67,6 +72,7 @@ pub fn usable_gpus(launcher: &Launcher) -> Result<Result<Vec<Gpu>, NoGpu>, Failu
         GpuSurvey::Failed { reason } => {
             no_gpu(format!("CUDA did not start: {reason}"), check_driver, true)
         }
+        GpuSurvey::NotBuilt { cards } if is_all_outside && !cards.is_empty() => Ok(cards),
         GpuSurvey::NotBuilt { cards } => {
             let card = cards
                 .first()
@@ -77,27 +83,37 @@ pub fn usable_gpus(launcher: &Launcher) -> Result<Result<Vec<Gpu>, NoGpu>, Failu
     })
 }
 
-/// `wants_gpu` says that a model is pinned to one, whatever the choice.
-pub fn choose(choice: &Choice, wants_gpu: bool) -> Result<Devices, Failure> {
+/// What a spec asks of the devices, whatever the choice.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct Needs {
+    /// A model is pinned to a GPU.
+    pub pins_a_gpu: bool,
+    /// Other programs do all the work, so a card needs no CUDA in this build.
+    pub is_all_outside: bool,
+}
+
+pub fn choose(choice: &Choice, needs: Needs) -> Result<Devices, Failure> {
+    let wants_gpu = needs.pins_a_gpu;
     let (launcher, host) = (Launcher::own(), sys::host::describe());
     let lane = |gpu: Option<&Gpu>| {
         let machine = Machine { host: host.clone(), gpu: gpu.cloned() };
         Lane { launcher: launcher.clone(), machine: Arc::new(machine) }
     };
     let mut warnings = Vec::new();
-    let gpus =
-        match (*choice != Choice::Cpu || wants_gpu).then(|| usable_gpus(&launcher)).transpose()? {
-            Some(Err(no_gpu)) if matches!(choice, Choice::Cuda(_)) => {
-                return Err(Failure::with_hint(no_gpu.problem, no_gpu.hint));
-            }
-            Some(Err(NoGpu { problem, hint, is_surprising })) => {
-                warnings
-                    .extend(is_surprising.then(|| format!("No GPU is used: {problem}; {hint}.")));
-                Vec::new()
-            }
-            Some(Ok(gpus)) => gpus,
-            None => Vec::new(),
-        };
+    let gpus = match (*choice != Choice::Cpu || wants_gpu)
+        .then(|| usable_gpus(&launcher, needs.is_all_outside))
+        .transpose()?
+    {
+        Some(Err(no_gpu)) if matches!(choice, Choice::Cuda(_)) => {
+            return Err(Failure::with_hint(no_gpu.problem, no_gpu.hint));
+        }
+        Some(Err(NoGpu { problem, hint, is_surprising })) => {
+            warnings.extend(is_surprising.then(|| format!("No GPU is used: {problem}; {hint}.")));
+            Vec::new()
+        }
+        Some(Ok(gpus)) => gpus,
+        None => Vec::new(),
+    };
     let card = |&ordinal: &usize| {
         gpus.get(ordinal).map(|gpu| lane(Some(gpu))).ok_or_else(|| {
             let names: Vec<_> =
@@ -118,7 +134,8 @@ pub fn choose(choice: &Choice, wants_gpu: bool) -> Result<Devices, Failure> {
         (_, first_gpu) => Fleet { lanes: vec![cpu], for_pinned: first_gpu },
     };
     for lane in fleet.lanes.iter().chain(fleet.for_pinned.iter().filter(|_| wants_gpu)) {
-        if let Some(gpu) = lane.machine.gpu.as_ref().filter(|gpu| !gpu.is_virtual)
+        if let Some(gpu) =
+            lane.machine.gpu.as_ref().filter(|gpu| !gpu.is_virtual && !needs.is_all_outside)
             && let Err(problem) = executor::check_gpu(&launcher, gpu)?
         {
             return Err(Failure::with_hint(
@@ -142,6 +159,17 @@ pub fn rebuild_for(gpu: &Gpu) -> String {
 }
 
 impl Devices {
+    /// Stand for a cluster's nodes while a run is planned and got ready. No case runs on them.
+    pub fn of_a_cluster(device: DeviceKind) -> Self {
+        let lane = |gpu| Lane {
+            launcher: Launcher::own(),
+            machine: Arc::new(Machine { host: sys::host::describe(), gpu }),
+        };
+        let (cpu, gpu) = (lane(None), lane(Some(Gpu::default())));
+        let (own, other) = if device == DeviceKind::Cpu { (cpu, gpu) } else { (gpu, cpu) };
+        Self { fleet: Fleet { lanes: vec![own], for_pinned: Some(other) }, warnings: Vec::new() }
+    }
+
     /// The first thing that a run says.
     pub fn announcement(&self, choice: &Choice) -> String {
         let titles: Vec<_> = self.fleet.lanes.iter().map(|lane| lane.machine.title()).collect();

@@ -26,7 +26,7 @@ fn lacks(page: &mut Page, text: &str, fix: &str) {
 pub fn main() -> Result<Conclusion, Failure> {
     let (mut page, host, launcher) = (output::page(), sys::host::describe(), Launcher::own());
     cpu(&mut page, &host);
-    match devices::usable_gpus(&launcher)? {
+    match devices::usable_gpus(&launcher, false)? {
         Ok(gpus) => gpus.iter().try_for_each(|gpu| card(&mut page, &host, &launcher, gpu))?,
         Err(NoGpu { problem, hint, is_surprising }) => {
             page.heading("GPU");

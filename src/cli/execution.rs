@@ -34,13 +34,13 @@ pub fn execute(
     let mut finished = Vec::new();
     let executed =
         take_turns(base.as_deref(), new, setups, fleet, pairing, quiet, |mut results| {
-            for (run, result) in [base.as_deref(), Some(&*new)].into_iter().zip(&mut results) {
-                if let Some((run, (position, record))) = run.zip(result.as_mut()) {
-                    store.add_record(run.info.id, *position, record)?;
-                    // Only `show` needs the log, and it has the database.
-                    record.log = String::new();
-                }
-            }
+            let sides = [base.as_deref(), Some(&*new)].into_iter().zip(&results);
+            let stored = sides.filter_map(|(run, result)| {
+                Some((run?.info.id, result.as_ref()?.0, &result.as_ref()?.1))
+            });
+            store.add_records(&stored.collect::<Vec<_>>())?;
+            // Only `show` needs the log, and it has the database.
+            results.iter_mut().flatten().for_each(|(_, record)| record.log = String::new());
             finished.push(results);
             Ok(())
         });
@@ -65,10 +65,15 @@ fn take_turns(
     mut keep: impl FnMut(Results) -> Result<(), Failure>,
 ) -> Result<(), Failure> {
     let matches = base.map_or(vec![None; new.entries.len()], |base| diff::match_cases(base, new));
-    let turns = turns(base.map_or(0, |base| base.entries.len()), &matches);
+    let mut turns = turns(base.map_or(0, |base| base.entries.len()), &matches);
     let test = diff::timing_test(new, &matches);
     // Without a base there is no turn that asks for one.
     let runs = [base.unwrap_or(new), new];
+    // A pair is stored in one transaction, so a resumed run has both sides of a case or neither.
+    turns.retain(|&turn| match turn {
+        Turn::Base(base) => runs[0].entries[base].record.is_none(),
+        Turn::New(new) | Turn::Both { new, .. } => runs[1].entries[new].record.is_none(),
+    });
     let assignment = |side: usize, position: usize| {
         Assignment::new(
             &runs[side].experiment,

@@ -6,6 +6,7 @@ use crate::builder::BuildError;
 use crate::executor::Halt;
 use crate::report::escape;
 use crate::report::templates::TemplateError;
+use crate::slurm::SlurmError;
 use crate::spec::SpecError;
 use crate::store::StoreError;
 use crate::sys;
@@ -66,6 +67,12 @@ impl From<SpecError> for Failure {
 
 impl From<StoreError> for Failure {
     fn from(error: StoreError) -> Self {
+        Self::new(error)
+    }
+}
+
+impl From<SlurmError> for Failure {
+    fn from(error: SlurmError) -> Self {
         Self::new(error)
     }
 }

@@ -2,6 +2,7 @@
 
 mod against;
 mod check;
+mod cluster;
 mod devices;
 mod diff;
 mod doctor;
@@ -10,18 +11,22 @@ mod export;
 mod failure;
 mod files;
 mod history;
+mod init;
 mod merge;
 mod output;
+mod planning;
 mod predict;
 mod preparation;
 mod progress;
 mod report;
+mod resume;
 mod run;
 mod runs;
 mod session;
 mod show;
 mod spec_file;
 mod summary;
+mod task;
 mod virtual_gpu;
 
 use std::process::ExitCode;
@@ -34,7 +39,7 @@ use crate::analysis::tally::Conclusion;
 const EXIT_CODES: &str = "Exit codes:
   0    Done, and nothing failed
   1    A threshold failed, or a diff found a regression
-  2    Bad usage, spec or database
+  2    Bad usage, spec or database, a missing program or a compile error
   3    A case crashed or timed out, every case was unsupported, or nothing could be compared
   130  Interrupted; the finished cases are stored";
 
@@ -64,10 +69,14 @@ enum Command {
     History(history::Arguments),
     /// Write a run as CSV, JSON, JUnit XML or Bencher's format
     Export(export::Arguments),
-    /// Add the runs of other databases to one
+    /// Add the runs of other databases to one, and join shards into one run
     Merge(merge::Arguments),
     /// Build or run any candle program against the virtual GPU, and print its peak
     Virtual(virtual_gpu::Arguments),
+    /// Write a starter spec, a shipped experiment, or a crate for your own model
+    Init(init::Arguments),
+    #[command(name = task::COMMAND, hide = true)]
+    Task(task::Arguments),
     /// Say what this machine can measure, and how to fix what it cannot
     Doctor,
 }
@@ -88,6 +97,8 @@ fn dispatch(command: Command) -> Result<u8, Failure> {
         Command::Export(arguments) => export::main(&arguments)?,
         Command::Merge(arguments) => merge::main(&arguments)?,
         Command::Virtual(arguments) => return virtual_gpu::main(&arguments),
+        Command::Init(arguments) => init::main(&arguments)?,
+        Command::Task(arguments) => task::main(&arguments)?,
         Command::Doctor => doctor::main()?,
     };
     Ok(conclusion as u8)

@@ -39,7 +39,7 @@ pub fn main(arguments: &Arguments) -> Result<Conclusion, Failure> {
     if !quiet {
         output::say(&format!("Predicting on the {}", devices.fleet.lanes[0].machine.title()));
     }
-    session.carry_out(&devices)
+    session.carry_out(&devices, false)
 }
 
 /// A lane for each core, since nothing is timed.

@@ -1,19 +1,23 @@
 //! Gets every model of a run ready, before anything is stored: downloads, builds and checks.
 
+use std::cell::RefCell;
 use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::Failure;
 use super::progress::Meanwhile;
-use crate::builder::Cache;
-use crate::domain::case::Case;
+use super::{Failure, output};
+use crate::builder::user_crate::Crate;
+use crate::builder::{Cache, Flavour};
+use crate::domain::case::{Case, DeviceKind};
 use crate::domain::catalog::{KindInfo, Prepared};
 use crate::domain::protocol::Errand;
 use crate::domain::record::Outcome;
 use crate::domain::run::{Run, by_definition};
 use crate::executor::{self, Fleet, Launcher, Setup};
+use crate::virtual_gpu::Toolkit;
 use crate::workloads::Registry;
+use crate::workloads::user_crate::{self, CrateParams};
 
 /// For each case of a run, by position.
 pub type Setups = Vec<Arc<Setup>>;
@@ -22,7 +26,10 @@ pub struct Preparation<'a> {
     pub fleet: &'a Fleet,
     /// What the spec's paths are relative to, in the order in which they are tried.
     pub folders: Vec<PathBuf>,
+    pub is_for_a_cluster: bool,
     pub quiet: bool,
+    /// The binaries that have been built, so that no crate is built twice.
+    pub built: RefCell<HashMap<String, PathBuf>>,
 }
 
 impl Preparation<'_> {
@@ -74,8 +81,61 @@ impl Preparation<'_> {
             cache: Cache::locate().ok().map(|cache| cache.path("")),
             predicts: self.predicts(),
         };
+        if kind.name == user_crate::KIND {
+            return self.prepare_crate(case, errand);
+        }
         let meanwhile = Meanwhile::new(self.quiet);
         executor::prepare(&Launcher::parent(), errand, &|headway| meanwhile.show(headway))?
             .map_err(|problem| Failure::new(format!("model `{}`: {problem}", case.model())))
+    }
+
+    fn prepare_crate(&self, case: &Case, errand: Errand) -> Result<Setup, Failure> {
+        let blame = |problem: String| Failure::new(format!("model `{}`: {problem}", case.model()));
+        let own =
+            CrateParams::of(&case.definition.params).map_err(|error| blame(error.to_string()))?;
+        let manifest =
+            errand.find(&format!("{}/Cargo.toml", own.path.trim_end_matches("/Cargo.toml")));
+        let manifest = manifest.ok_or_else(|| {
+            blame(format!(
+                "there is no Cargo.toml in `{}`; `runner init --crate` writes one",
+                own.path
+            ))
+        })?;
+        let folder =
+            manifest.with_file_name("").canonicalize().map_err(|error| blame(error.to_string()))?;
+        if self.folders.len() > 1 && !manifest.starts_with(&self.folders[0]) {
+            output::say(&format!(
+                "warning: the other commit lacks `{}`, so both sides measure the working tree's crate",
+                own.path
+            ));
+        }
+        let key = format!("{:?}", (&folder, &own.bin, &own.features, case.device));
+        if !self.built.borrow().contains_key(&key) {
+            let cache = Cache::locate()?;
+            let toolkit = (case.device == DeviceKind::Virtual)
+                .then(|| Toolkit::prepare(&cache))
+                .transpose()?;
+            let real = if case.device == DeviceKind::Cpu { Flavour::Cpu } else { Flavour::Cuda };
+            let source =
+                Crate { folder: &folder, bin: own.bin.as_deref(), features: &own.features };
+            let program = source.build(
+                &cache,
+                toolkit.as_ref().map_or(real, Flavour::Virtual),
+                (!self.quiet).then_some(output::say),
+            )?;
+            self.built.borrow_mut().insert(key.clone(), program);
+        }
+        let program = Some(self.built.borrow()[&key].clone());
+        // The host that submits to a cluster may lack the driver, without which this binary cannot start.
+        if case.device == DeviceKind::Cuda && self.is_for_a_cluster {
+            return Ok(Setup { program, ..Setup::default() });
+        }
+        let launcher = self.fleet.lanes[0].launcher.running(program.as_deref());
+        match executor::prepare(&launcher, errand, &|_| {})?.map_err(blame)? {
+            Setup { failure: Some((_, reason)), .. } => Err(blame(format!(
+                "its binary does not answer as a worker ({reason}); it needs `runner::main!(YourModel);`"
+            ))),
+            setup => Ok(Setup { program, ..setup }),
+        }
     }
 }

@@ -45,6 +45,13 @@ impl Progress {
         Self::Bar(bar)
     }
 
+    pub fn say(&self, text: &str) {
+        match self {
+            Self::Bar(bar) => bar.println(escape::line(text)),
+            _ => output::say(text),
+        }
+    }
+
     pub fn started(&self, case: &Case) {
         if let Self::Bar(bar) = self {
             bar.set_message(escape::line(&case.to_string()).into_owned());

@@ -163,6 +163,7 @@ fn flaw(run: &RunInfo, device: Option<DeviceKind>) -> Option<String> {
     Some(match run {
         _ if run.git_dirty != Some(false) => "had uncommitted changes".into(),
         _ if run.status != Status::Finished => format!("is {}", run.status),
+        _ if run.shard.is_some() => "is only a shard".into(),
         _ if !run.filters.is_empty() => "was filtered with --only".into(),
         _ if !run.overrides.is_empty() => "used --set".into(),
         _ if device.is_some_and(|device| device != run.device) => {

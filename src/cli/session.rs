@@ -4,33 +4,23 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::against::{self, AgainstArguments, Baseline};
-use super::devices::Devices;
+use super::cluster::Cluster;
+use super::devices::{Devices, Needs};
 use super::output::{self, Format};
 use super::preparation::{Preparation, Setups};
 use super::spec_file::{SpecArguments, SpecFile};
-use super::{Failure, execution, files, runs, summary};
-use crate::analysis::diff::Diff;
+use super::{Failure, execution, files, planning, resume, runs, summary};
+use crate::analysis::diff::{Allowance, Diff};
 use crate::analysis::tally::{Conclusion, Tally};
 use crate::analysis::verdicts;
 use crate::domain::preset::Preset;
-use crate::domain::run::{Entry, Run, RunInfo, Status};
+use crate::domain::run::{Run, Shard, Status};
+use crate::domain::units::count;
 use crate::git::Repository;
 use crate::report::templates::Templates;
-use crate::spec::Plan;
-use crate::store::Store;
-use crate::workloads::CANDLE_VERSION;
-
-/// Variables that start like this change candle's or the allocator's behaviour.
-const RECORDED_VARIABLES: [&str; 8] = [
-    "CANDLE_",
-    "MALLOC_",
-    "GLIBC_TUNABLES",
-    "LD_PRELOAD",
-    "CUDA_VISIBLE_DEVICES",
-    "CUDA_MODULE_LOADING",
-    "CUDA_LAUNCH_BLOCKING",
-    "CUBLAS_",
-];
+use crate::store::{Claims, Store};
+use crate::sys;
+use crate::workloads::Registry;
 
 #[derive(clap::Args)]
 pub struct SessionArguments {
@@ -41,10 +31,16 @@ pub struct SessionArguments {
     db: Option<PathBuf>,
     /// A name for the run
     #[arg(long, value_name = "NAME", value_parser = runs::label)]
-    label: Option<String>,
+    pub label: Option<String>,
     /// Fail on skipped and inconclusive verdicts too
     #[arg(long)]
-    strict: bool,
+    pub strict: bool,
+    /// Finish the newest run of this spec that was cut short, if nothing has changed since
+    #[arg(long)]
+    resume: bool,
+    /// Run only the Kth of N parts of the cases; `runner merge` joins the parts
+    #[arg(long, value_name = "K/N", conflicts_with = "against")]
+    pub shard: Option<Shard>,
     /// The summary's form
     #[arg(long, value_enum, ignore_case = true, default_value = "text")]
     format: Format,
@@ -74,14 +70,26 @@ impl<'a> Session<'a> {
         Ok(Self { arguments, file, baseline })
     }
 
-    pub fn pins_a_gpu(&self) -> bool {
-        self.file.spec.pins_a_gpu()
-            || self.baseline.as_ref().is_some_and(|baseline| baseline.file.spec.pins_a_gpu())
+    pub fn needs(&self) -> Needs {
+        let specs =
+            || self.baseline.iter().map(|baseline| &baseline.file.spec).chain([&self.file.spec]);
+        let catalog = Registry::built_in().catalog();
+        let is_outside =
+            |name: &str| catalog.iter().any(|kind| kind.name == name && kind.nature.is_outside);
+        Needs {
+            pins_a_gpu: specs().any(|spec| spec.pins_a_gpu()),
+            is_all_outside: specs()
+                .flat_map(|spec| &spec.experiment.models)
+                .all(|model| is_outside(&model.kind)),
+        }
     }
 
-    pub fn carry_out(&self, devices: &Devices) -> Result<Conclusion, Failure> {
+    /// With `on_cluster`, the devices only stand for Slurm's nodes.
+    pub fn carry_out(&self, devices: &Devices, on_cluster: bool) -> Result<Conclusion, Failure> {
         let arguments = self.arguments;
-        let (mut base, mut run) = self.plan(devices)?;
+        let (mut base, mut run) =
+            planning::runs(arguments, &self.file, self.baseline.as_ref(), devices)?;
+        run.info.hardware.take_if(|_| on_cluster);
         let allowance = base
             .as_ref()
             .map(|base| against::allowance(&arguments.against.allow, base, &run))
@@ -92,32 +100,123 @@ impl<'a> Session<'a> {
             .clone()
             .unwrap_or_else(|| Path::new("results").join(format!("{}.db", run.experiment.name)));
         files::check_database_name(&database)?;
-        let setups = self.prepare(base.as_ref(), &run, devices)?;
-        let store = Store::create(&database)?;
-        base.iter_mut().chain([&mut run]).try_for_each(|run| store.add_run(run))?;
-        devices.warnings.iter().for_each(|warning| output::say(&format!("warning: {warning}")));
+        let setups = self.prepare(base.as_mut(), &mut run, devices, on_cluster)?;
 
-        let executed = execution::execute(
-            base.as_mut(),
-            &mut run,
-            &setups,
-            &devices.fleet,
-            &store,
-            &arguments.against,
-            arguments.quiet,
-        );
+        let store = Store::create(&database)?;
+        let claims = store.claims();
+        self.begin(&store, &claims, base.as_mut(), &mut run)?;
+        run.info.warnings.iter().for_each(|warning| output::say(&format!("warning: {warning}")));
+        // A run that began on a cluster goes on there.
+        let executed = if run.info.hardware.is_none() {
+            let (needs, quiet) = (self.needs(), arguments.quiet);
+            Cluster {
+                arguments: &self.file.spec.slurm_arguments,
+                needs,
+                database: &database,
+                store: &store,
+                quiet,
+            }
+            .execute(&mut run, &setups[1])
+        } else {
+            execution::execute(
+                base.as_mut(),
+                &mut run,
+                &setups,
+                &devices.fleet,
+                &store,
+                &arguments.against,
+                arguments.quiet,
+            )
+        };
         let stored = base.iter_mut().chain([&mut run]).try_for_each(|run| store.catch_up(end(run)));
         match executed {
             Ok(()) | Err(Failure::Interrupted) => stored?,
             Err(failure) => return Err(failure),
         }
+        self.conclude(base, run, allowance, &store, &database)
+    }
 
+    /// The setups of the baseline's run and of the working tree's. They decide each run's `code`.
+    fn prepare(
+        &self,
+        base: Option<&mut Run>,
+        run: &mut Run,
+        devices: &Devices,
+        on_cluster: bool,
+    ) -> Result<[Setups; 2], Failure> {
+        let spec = &self.arguments.spec.spec;
+        let spec =
+            spec.canonicalize().or_else(|_| std::path::absolute(spec)).map_err(Failure::new)?;
+        let own = spec.parent().unwrap_or(&spec).to_owned();
+        let within = |folders| Preparation {
+            fleet: &devices.fleet,
+            folders,
+            is_for_a_cluster: on_cluster,
+            quiet: self.arguments.quiet,
+            built: Default::default(),
+        };
+        let new = within(vec![own.clone()]).of(run)?;
+        let uncommitted = run
+            .info
+            .git_dirty
+            .filter(|&is_dirty| is_dirty)
+            .and_then(|_| Repository::holding(&spec).uncommitted());
+        run.info.code = Some(resume::code_digest(
+            uncommitted.as_deref().filter(|changes| !changes.is_empty()),
+            &new,
+        ));
+        let base = base
+            .zip(self.baseline.as_ref())
+            .map(|(run, baseline)| within(vec![baseline.folder.clone(), own]).of(run));
+        Ok([base.transpose()?.unwrap_or_default(), new])
+    }
+
+    /// Stores the runs, or under `--resume` replaces them with the stored ones.
+    fn begin(
+        &self,
+        store: &Store,
+        claims: &Claims,
+        mut base: Option<&mut Run>,
+        run: &mut Run,
+    ) -> Result<(), Failure> {
+        if claims.are_held_by_others() {
+            output::say(
+                "warning: another run is writing to this database. Both are stored, but on one machine they disturb each other's timings",
+            );
+        }
+        let is_resumed =
+            self.arguments.resume && resume::adopt(store, claims, base.as_deref_mut(), run)?;
+        if self.arguments.resume && !self.arguments.quiet {
+            output::say(&match is_resumed {
+                true => format!(
+                    "Resuming run #{}, with {} left",
+                    run.info.id,
+                    count(run.missing().count(), "case")
+                ),
+                false => "There is no run to resume, so a new one starts".into(),
+            });
+        }
+        if !is_resumed {
+            store.add_runs(base.into_iter().chain([&mut *run]))?;
+            claims.take(run.info.id);
+        }
+        Ok(())
+    }
+
+    fn conclude(
+        &self,
+        base: Option<Run>,
+        run: Run,
+        allowance: Option<Allowance>,
+        store: &Store,
+        database: &Path,
+    ) -> Result<Conclusion, Failure> {
         let (run, templates) = (Arc::new(run), Templates::new(None)?);
-        let reports = files::write_reports(&run, &store, &templates, &database, None);
+        let reports = files::write_reports(&run, store, &templates, database, None);
         let diff = base.as_ref().map(|base| Diff::new(base, &run, allowance.as_ref()));
-        summary::print(&run, diff.as_ref(), &templates, arguments.format)?;
+        summary::print(&run, diff.as_ref(), &templates, self.arguments.format)?;
         let reports: Vec<_> = reports?.iter().map(|path| path.display().to_string()).collect();
-        if !arguments.quiet {
+        if !self.arguments.quiet {
             let ids: Vec<_> =
                 base.iter().chain([&*run]).map(|run| format!("run #{}", run.info.id)).collect();
             output::say(&format!(
@@ -127,99 +226,20 @@ impl<'a> Session<'a> {
                 reports.join(" and ")
             ));
         }
-        Ok(Tally::of(&run)
-            .conclusion(&run)
-            .max(diff.map_or(Conclusion::Passed, |diff| diff.conclusion())))
+        Ok(match Tally::of(&run).conclusion(&run) {
+            // Nobody asked for that: a cluster lost some of its tasks.
+            Conclusion::Interrupted if !sys::interrupted() => Conclusion::Broken,
+            own => own.max(diff.map_or(Conclusion::Passed, |diff| diff.conclusion())),
+        })
     }
-
-    /// The setups of the baseline's run and of the working tree's.
-    fn prepare(
-        &self,
-        base: Option<&Run>,
-        run: &Run,
-        devices: &Devices,
-    ) -> Result<[Setups; 2], Failure> {
-        let spec = &self.arguments.spec.spec;
-        let spec =
-            spec.canonicalize().or_else(|_| std::path::absolute(spec)).map_err(Failure::new)?;
-        let own = spec.parent().unwrap_or(&spec).to_owned();
-        let within =
-            |folders| Preparation { fleet: &devices.fleet, folders, quiet: self.arguments.quiet };
-        let new = within(vec![own.clone()]).of(run)?;
-        let base = base
-            .zip(self.baseline.as_ref())
-            .map(|(run, baseline)| within(vec![baseline.folder.clone(), own]).of(run));
-        Ok([base.transpose()?.unwrap_or_default(), new])
-    }
-
-    /// The baseline's run, if there is one, and the working tree's.
-    fn plan(&self, devices: &Devices) -> Result<(Option<Run>, Run), Failure> {
-        let SpecArguments { spec: path, only, set } = &self.arguments.spec;
-        let device = devices.fleet.device();
-        let plan = self.file.plan(device, only)?;
-        let repository = Repository::holding(path);
-        let git_commit = repository.commit("HEAD");
-        let variables = std::env::vars_os()
-            .map(|(name, value)| (name.display().to_string(), value.display().to_string()));
-        let mut info = RunInfo {
-            id: 0,
-            uuid: uuid::Uuid::new_v4().to_string(),
-            label: self.arguments.label.clone(),
-            started_at: now(),
-            finished_at: None,
-            status: Status::Unfinished,
-            device,
-            spec_path: path.display().to_string(),
-            spec_text: self.file.text.clone(),
-            git_dirty: git_commit.as_ref().and_then(|_| repository.is_dirty(path)),
-            git_commit,
-            runner_version: env!("CARGO_PKG_VERSION").into(),
-            candle_version: CANDLE_VERSION.into(),
-            filters: only.clone(),
-            overrides: set.clone(),
-            strict: self.arguments.strict,
-            environment: variables
-                .filter(|(name, _)| RECORDED_VARIABLES.iter().any(|start| name.starts_with(start)))
-                .collect(),
-            warnings: devices.warnings.clone(),
-            paired_with: None,
-            shard: None,
-            code: None,
-            hardware: None,
-        };
-        let base = self.baseline.as_ref().map(|baseline| {
-            let mut base_plan = baseline.file.spec.whole_plan(device);
-            base_plan.cases.retain(|case| plan.filter.matches(case));
-            let info = RunInfo {
-                uuid: uuid::Uuid::new_v4().to_string(),
-                label: None,
-                spec_text: baseline.file.text.clone(),
-                git_commit: Some(baseline.commit.clone()),
-                git_dirty: Some(false),
-                overrides: baseline.overrides.clone(),
-                paired_with: Some(info.uuid.clone()),
-                ..info.clone()
-            };
-            start(info, base_plan)
-        });
-        info.paired_with = base.as_ref().map(|base| base.info.uuid.clone());
-        Ok((base, start(info, plan)))
-    }
-}
-
-fn now() -> String {
-    format!("{:.0}", jiff::Timestamp::now())
-}
-
-fn start(info: RunInfo, plan: Plan) -> Run {
-    let entries = plan.cases.into_iter().map(|case| Entry { case, record: None }).collect();
-    Run { info, experiment: plan.experiment, entries, judgements: Vec::new() }
 }
 
 fn end(run: &mut Run) -> &Run {
-    let is_whole = run.entries.iter().all(|entry| entry.record.is_some());
-    run.info.status = if is_whole { Status::Finished } else { Status::Interrupted };
-    run.info.finished_at = Some(now());
+    if run.info.status != Status::Finished {
+        run.info.status =
+            if run.missing().next().is_none() { Status::Finished } else { Status::Interrupted };
+        run.info.finished_at = Some(planning::now());
+    }
     run.judgements = verdicts::judge(run);
     run
 }

@@ -69,6 +69,7 @@ fn describe(page: &mut Page, run: &Run, entry: &Entry, verdicts: &[&Judgement], 
     page.line(&format!("  kind {}: {}", case.definition.kind, params.join(" ")));
     let Some(record) = record else { return };
 
+    page.line(&format!("  ran on {}", record.machine.place()));
     page.table(&figures(record), false);
     for repeat in &record.repeats {
         let (warmups, samples) =

@@ -104,6 +104,12 @@ impl Machine {
         cautions
     }
 
+    /// "node7 cuda:1": the host, and the card on it.
+    pub fn place(&self) -> String {
+        let card = self.gpu.as_ref().map_or("cpu".into(), |gpu| format!("cuda:{}", gpu.ordinal));
+        format!("{} {card}", self.host.name.as_deref().unwrap_or_default()).trim().into()
+    }
+
     /// The device in a few words.
     pub fn title(&self) -> String {
         match &self.gpu {

@@ -77,6 +77,8 @@ pub struct Job {
     pub threads: u64,
     /// The bytes at which the allocator gives up. The parent judges the fit.
     pub memory_limit: Option<u64>,
+    /// The whole of the target, for a program that has no allocator to limit.
+    pub target_memory: Option<u64>,
     /// Whether only the allocations matter, so that no value has to be drawn.
     pub predicts: bool,
     pub depth: Depth,

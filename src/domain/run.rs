@@ -58,6 +58,9 @@ pub struct RunInfo {
     pub code: Option<String>,
     /// The device of its first lane, for `--resume`. Absent where a cluster chooses.
     pub hardware: Option<String>,
+    /// The UUIDs of the shards that were joined into it.
+    #[serde(default)]
+    pub joins: Vec<String>,
 }
 
 /// One of several parts of a run, which are dealt its cases in turn.
@@ -71,6 +74,20 @@ pub struct Shard {
 impl Shard {
     pub fn has(self, position: usize) -> bool {
         position % self.count + 1 == self.index
+    }
+}
+
+impl std::str::FromStr for Shard {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let parts = text
+            .split_once('/')
+            .and_then(|(index, count)| index.trim().parse().ok().zip(count.trim().parse().ok()));
+        let shard = parts
+            .map(|(index, count)| Self { index, count })
+            .filter(|shard| (1..=shard.count).contains(&shard.index) && shard.count <= 100_000);
+        shard.ok_or("write K/N with K from 1 to N, as in 2/3")
     }
 }
 
@@ -161,6 +178,11 @@ impl Run {
             }
         }
         machines
+    }
+
+    /// The positions of the cases that have not run.
+    pub fn missing(&self) -> impl Iterator<Item = usize> {
+        (0..self.entries.len()).filter(|&position| self.entries[position].record.is_none())
     }
 
     /// The cases that have run.

@@ -89,6 +89,7 @@ impl Lane {
             threads,
             memory_limit: fit::allocator_limit(target, &self.machine)
                 .filter(|_| !self.launcher.predicts),
+            target_memory: target.map(|target| target.memory),
             predicts: self.launcher.predicts,
             depth,
         };

@@ -160,7 +160,7 @@ impl Listener {
             Message::Hello { protocol: VERSION } => self.greeted = true,
             Message::Hello { protocol } => {
                 return Err(format!(
-                    "the worker speaks protocol {protocol} and this runner speaks {VERSION}; build both from one version"
+                    "the worker speaks protocol {protocol} and this runner speaks {VERSION}; build both from one version, as by depending on `.runner`"
                 ));
             }
             _ if !self.greeted => {

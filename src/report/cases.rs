@@ -39,6 +39,7 @@ pub fn status(record: Option<&Record>, target: Option<&Target>) -> Cell {
 
 /// Every case of one model, with its main figures.
 pub fn batches(run: &Run, entries: &[Entry], limit: usize) -> Table {
+    let is_spread = run.machines().len() > 1;
     Table::of(entries, limit, |entry| {
         let record = entry.record.as_ref();
         let metric = |metric| Cell::metric(record, metric);
@@ -67,6 +68,13 @@ pub fn batches(run: &Run, entries: &[Entry], limit: usize) -> Table {
             ("Throughput", metric(Metric::Throughput)),
             ("Energy per item", metric(Metric::EnergyPerItem)),
             ("Samples", Cell::whole(samples.filter(|&samples| samples > 0))),
+            (
+                "Ran on",
+                record
+                    .filter(|_| is_spread)
+                    .map(|record| Cell::text(record.machine.place()))
+                    .unwrap_or_default(),
+            ),
         ]);
         row
     })

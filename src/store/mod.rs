@@ -1,5 +1,6 @@
 //! The results database: one SQLite file, with a transaction per case.
 
+mod claim;
 mod columns;
 mod error;
 mod open;
@@ -12,6 +13,7 @@ use std::path::PathBuf;
 use rusqlite::Connection;
 use tempfile::TempDir;
 
+pub use self::claim::Claims;
 use self::error::Cause;
 pub use self::error::StoreError;
 pub use self::read::Detail;

@@ -25,8 +25,8 @@ pub enum Detail {
 /// The columns that [`run_info`] reads.
 const INFO: &str = "id, uuid, label, started_at, finished_at, status, device, spec_path, spec_text, git_commit,
     git_dirty, runner_version, candle_version, filters, overrides, strict, environment, warnings, paired_with,
-    shard, code, hardware";
-const AFTER_INFO: usize = 22;
+    shard, code, hardware, joins";
+const AFTER_INFO: usize = 23;
 
 impl Store {
     /// Every run, oldest first.
@@ -101,6 +101,7 @@ fn run_info(row: &Row) -> rusqlite::Result<RunInfo> {
         shard: json(row, 19)?,
         code: row.get(20)?,
         hardware: row.get(21)?,
+        joins: json(row, 22)?,
     })
 }
 

@@ -13,23 +13,32 @@ use crate::domain::record::Record;
 use crate::domain::run::Run;
 
 impl Store {
-    /// Stores a run as far as it has got, in one transaction, and gives it its id.
-    pub fn add_run(&self, run: &mut Run) -> Result<(), StoreError> {
+    /// Stores runs as far as they have got, in one transaction, and gives each its id. The shards
+    /// that one of them joins go.
+    pub fn add_runs<'a>(
+        &self,
+        runs: impl IntoIterator<Item = &'a mut Run>,
+    ) -> Result<(), StoreError> {
         self.attempt(|connection| {
             let transaction = begin_writing(connection)?;
-            run.info.id = insert_run(&transaction, run)?;
-            insert_cases(&transaction, run)?;
-            insert_missing_records(&transaction, run)?;
-            update_ending(&transaction, run)?;
+            for run in runs {
+                run.info.joins.iter().try_for_each(|shard| delete_run(&transaction, shard))?;
+                run.info.id = insert_run(&transaction, run)?;
+                insert_cases(&transaction, run)?;
+                insert_missing_records(&transaction, run)?;
+                update_ending(&transaction, run)?;
+            }
             Ok(transaction.commit()?)
         })
     }
 
-    /// Stores the result of the case at `position` in its run.
-    pub fn add_record(&self, run: u64, position: usize, record: &Record) -> Result<(), StoreError> {
+    /// Stores results in one transaction, each under its run's id and its case's position there.
+    pub fn add_records(&self, records: &[(u64, usize, &Record)]) -> Result<(), StoreError> {
         self.attempt(|connection| {
             let transaction = begin_writing(connection)?;
-            insert_record(&transaction, run, position, record)?;
+            records.iter().try_for_each(|&(run, position, record)| {
+                insert_record(&transaction, run, position, record)
+            })?;
             Ok(transaction.commit()?)
         })
     }
@@ -45,13 +54,26 @@ impl Store {
     }
 }
 
+fn delete_run(connection: &Connection, uuid: &str) -> rusqlite::Result<()> {
+    let run = "SELECT id FROM runs WHERE uuid = ?";
+    let cases = format!("SELECT id FROM cases WHERE run_id IN ({run})");
+    let statements = [
+        format!("DELETE FROM measurements WHERE case_id IN ({cases})"),
+        format!("DELETE FROM repeats WHERE case_id IN ({cases})"),
+        format!("DELETE FROM judgements WHERE run_id IN ({run})"),
+        format!("DELETE FROM cases WHERE run_id IN ({run})"),
+        "DELETE FROM runs WHERE uuid = ?".into(),
+    ];
+    statements.iter().try_for_each(|statement| connection.execute(statement, [uuid]).map(drop))
+}
+
 fn insert_run(connection: &Connection, run: &Run) -> rusqlite::Result<u64> {
     let info = &run.info;
     connection.query_row(
         "INSERT INTO runs (uuid, experiment, label, started_at, status, device, spec_path, git_commit, git_dirty,
                            runner_version, candle_version, filters, overrides, environment, warnings, strict,
-                           paired_with, spec_text, plan, shard, code, hardware)
-         VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING id",
+                           paired_with, spec_text, plan, shard, code, hardware, joins)
+         VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING id",
         params![
             info.uuid,
             run.experiment.name,
@@ -74,7 +96,7 @@ fn insert_run(connection: &Connection, run: &Run) -> rusqlite::Result<u64> {
             Json(&run.experiment),
             Json(&info.shard),
             info.code,
-            info.hardware,
+            info.hardware, Json(&info.joins),
         ],
         |row| row.get(0),
     )
@@ -217,8 +239,8 @@ fn insert_record(
 fn update_ending(connection: &Connection, run: &Run) -> rusqlite::Result<()> {
     let info = &run.info;
     connection.execute(
-        "UPDATE runs SET status = ?, finished_at = ?, warnings = ? WHERE id = ?",
-        params![info.status.name(), info.finished_at, Json(&info.warnings), info.id],
+        "UPDATE runs SET status = ?, finished_at = ?, warnings = ?, strict = ? WHERE id = ?",
+        params![info.status.name(), info.finished_at, Json(&info.warnings), info.strict, info.id],
     )?;
     connection.execute("DELETE FROM judgements WHERE run_id = ?", [info.id])?;
     let mut add =

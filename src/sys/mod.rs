@@ -6,6 +6,7 @@ use std::os::unix::net::UnixStream;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
+pub mod family;
 pub mod host;
 pub mod processes;
 
@@ -79,14 +80,19 @@ pub enum Signal {
     Kill,
 }
 
+impl Signal {
+    fn number(self) -> libc::c_int {
+        match self {
+            Self::Terminate => libc::SIGTERM,
+            Self::Kill => libc::SIGKILL,
+        }
+    }
+}
+
 /// Signals a process group. Its leader must not have been reaped, or the id may be another's.
 pub fn signal_group(leader: u32, signal: Signal) {
-    let number = match signal {
-        Signal::Terminate => libc::SIGTERM,
-        Signal::Kill => libc::SIGKILL,
-    };
     // SAFETY: no pointer is involved. The group may be gone, which is fine.
-    unsafe { libc::killpg(leader as libc::pid_t, number) };
+    unsafe { libc::killpg(leader as libc::pid_t, signal.number()) };
 }
 
 /// "SIGSEGV (a segmentation fault)".
@@ -152,4 +158,34 @@ pub fn interrupted() -> bool {
 /// A path that runs this very program, even after its file has been rebuilt or removed.
 pub fn own_executable() -> std::path::PathBuf {
     "/proc/self/exe".into()
+}
+
+/// Makes a request about a write lock that belongs to the open file. A length of 0 has no end.
+fn file_lock(
+    file: &std::fs::File,
+    request: libc::c_int,
+    start: u64,
+    length: i64,
+) -> io::Result<libc::flock> {
+    // SAFETY: `flock` is plain data, and outlives the call.
+    unsafe {
+        let mut lock: libc::flock = std::mem::zeroed();
+        (lock.l_type, lock.l_start, lock.l_len) = (libc::F_WRLCK as _, start as _, length as _);
+        check(libc::fcntl(file.as_raw_fd(), request, &mut lock)).map(|_| lock)
+    }
+}
+
+/// Locks one byte until the file is closed. False if another has it.
+pub fn lock_byte(file: &std::fs::File, offset: u64) -> io::Result<bool> {
+    match file_lock(file, libc::F_OFD_SETLK, offset, 1) {
+        Err(error) if matches!(error.raw_os_error(), Some(libc::EAGAIN | libc::EACCES)) => {
+            Ok(false)
+        }
+        result => result.map(|_| true),
+    }
+}
+
+/// Whether another has locked any byte from this one on.
+pub fn is_locked_from(file: &std::fs::File, offset: u64) -> io::Result<bool> {
+    Ok(i32::from(file_lock(file, libc::F_OFD_GETLK, offset, 0)?.l_type) != libc::F_UNLCK)
 }

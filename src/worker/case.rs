@@ -45,7 +45,7 @@ pub fn measure(job: &Job, kinds: &Registry, channel: &mut Channel) -> Result<(),
         terms: Terms {
             threads: job.threads,
             card: job.gpu.as_ref().map(|gpu| gpu.uuid.clone()),
-            memory_limit: job.memory_limit,
+            target_memory: job.target_memory,
         },
         ..Context::new(out.device(), job.case.precision, job.case.mode, batch_size)
     };

@@ -29,7 +29,9 @@ pub fn serve(kinds: &Registry) -> ExitCode {
     let (mut out, task) = match channel::connect() {
         Ok(connection) => connection,
         Err(error) => {
-            eprintln!("error: this is a worker, which only `runner` can start: {error}");
+            eprintln!(
+                "error: this is a worker, which only `runner` can start; use `runner run` on its spec ({error})"
+            );
             return ExitCode::from(2);
         }
     };

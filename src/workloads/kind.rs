@@ -29,7 +29,7 @@ pub struct Terms {
     pub threads: u64,
     /// The card's UUID; absent on a CPU.
     pub card: Option<String>,
-    pub memory_limit: Option<u64>,
+    pub target_memory: Option<u64>,
 }
 
 impl Context {

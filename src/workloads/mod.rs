@@ -26,6 +26,8 @@ mod synthetic;
 
 // No prediction needs these, so only the command line's own binary has them.
 #[cfg(feature = "cli")]
+mod command;
+#[cfg(feature = "cli")]
 mod http;
 #[cfg(feature = "cli")]
 mod hub;
@@ -59,7 +61,7 @@ impl Registry {
             .with::<synthetic::Synthetic>("synthetic")
             .with::<user_crate::Crate>(user_crate::KIND);
         #[cfg(feature = "cli")]
-        let kinds = kinds.with::<ollama::Ollama>("ollama");
+        let kinds = kinds.with::<command::Program>("command").with::<ollama::Ollama>("ollama");
         kinds
     }
 }

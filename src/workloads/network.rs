@@ -144,6 +144,17 @@ impl<M: Model> Workload for Stepper<M> {
         Ok(())
     }
 
+    fn finish(&mut self, out: &mut Recorder) {
+        let weights = self.trainer.iter().flat_map(Trainer::weights);
+        let idle: Vec<_> =
+            weights.filter(|weight| !weight.has_learned).map(|weight| &*weight.name).collect();
+        if !idle.is_empty() {
+            out.note(format_args!(
+"{} of its weights got no gradient, so this is less than training them takes; candle's fused norms, softmax and rope \
+                 drop gradients: {:.400}", idle.len(), idle.join(", ")));
+        }
+    }
+
     fn compare(self: Box<Self>, out: &mut Recorder) -> Result<(), Failure> {
         let Self { params, cx, model, batch, trainer, .. } = *self;
         let mut own = params.declared.clone();

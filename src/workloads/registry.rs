@@ -40,8 +40,9 @@ impl Registry {
         self
     }
 
+    /// Of a type's path, only the last part is the name.
     pub fn with_model<M: Model>(self, name: &'static str) -> Self {
-        self.with::<Network<M>>(name)
+        self.with::<Network<M>>(name.rsplit("::").next().unwrap_or(name).trim())
     }
 
     pub(crate) fn catalog(&self) -> Vec<KindInfo> {

@@ -1,7 +1,9 @@
 //! The real binary, with real workers and real databases. One test program, so that it links once.
 
 mod browser;
+mod clusters;
 mod commands;
+mod crates;
 mod cuda;
 mod database;
 mod diff;
@@ -16,6 +18,7 @@ mod ollama;
 mod outcomes;
 mod predict;
 mod pretrained;
+mod programs;
 mod reports;
 mod search;
 mod signals;

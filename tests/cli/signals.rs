@@ -13,16 +13,6 @@ struct Stuck {
     worker: u32,
 }
 
-/// The fields of `/proc/<id>/stat` from the state on.
-fn stat(process: u32) -> Option<Vec<String>> {
-    let text = fs::read_to_string(format!("/proc/{process}/stat")).ok()?;
-    Some(text.rsplit_once(')')?.1.split_whitespace().map(String::from).collect())
-}
-
-fn is_gone(process: u32) -> Option<()> {
-    stat(process).is_none_or(|fields| fields[0] == "Z").then_some(())
-}
-
 impl Stuck {
     fn start() -> Self {
         let spec =

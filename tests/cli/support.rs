@@ -33,10 +33,14 @@ pub struct Outcome {
 }
 
 impl Project {
-    /// A folder that holds `spec.toml`. Its name is one that careless quoting would break on.
+    /// Its name is one that careless quoting would break on.
+    pub fn empty() -> Self {
+        Self { folder: tempfile::Builder::new().prefix("my modèles ").tempdir().unwrap() }
+    }
+
+    /// A folder that holds `spec.toml`.
     pub fn new(spec: &str) -> Self {
-        let project =
-            Self { folder: tempfile::Builder::new().prefix("my modèles ").tempdir().unwrap() };
+        let project = Self::empty();
         project.write("spec.toml", spec);
         project
     }
@@ -72,7 +76,7 @@ impl Project {
 
     /// Commits everything but the results, and gives the commit's id.
     pub fn commit(&self, message: &str) -> String {
-        self.write(".gitignore", "/results\n");
+        self.write(".gitignore", "/results\n/.runner\n");
         self.git(&["init", "--quiet"]);
         self.git(&["add", "."]);
         self.git(&[
@@ -171,4 +175,14 @@ pub fn wait_for<T>(what: &str, mut look: impl FnMut() -> Option<T>) -> T {
 pub fn signal(process: u32, number: i32) {
     // SAFETY: no pointer is involved, and the process is one that this test started.
     assert_eq!(unsafe { libc::kill(process as i32, number) }, 0);
+}
+
+/// The fields of `/proc/<id>/stat` from the state on.
+pub fn stat(process: u32) -> Option<Vec<String>> {
+    let text = fs::read_to_string(format!("/proc/{process}/stat")).ok()?;
+    Some(text.rsplit_once(')')?.1.split_whitespace().map(String::from).collect())
+}
+
+pub fn is_gone(process: u32) -> Option<()> {
+    stat(process).is_none_or(|fields| fields[0] == "Z").then_some(())
 }

@@ -34,6 +34,11 @@ impl Gradients {
         Ok(())
     }
 
+    /// Whether the weight at this place has no gradient.
+    pub fn lacks(&self, index: usize) -> bool {
+        self.sums[index].is_none()
+    }
+
     /// Reads one number from the device.
     pub fn are_finite(&self) -> Result<bool> {
         let sums = self.sums.iter().flatten().map(Tensor::sum_all).collect::<Result<Vec<_>>>()?;

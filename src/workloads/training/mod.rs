@@ -128,6 +128,10 @@ impl Trainer {
     /// Returns the loss before the update.
     pub fn step(&mut self, loss: Loss, batch: &[Tensor], mark: Marker) -> Result<Tensor> {
         let (value, gradients) = self.finite_gradients(loss, batch, mark)?;
+        self.weights
+            .iter_mut()
+            .enumerate()
+            .for_each(|(index, weight)| weight.has_learned |= !gradients.lacks(index));
         self.optimizer.step(gradients.into_store(&self.weights)?)?;
         self.steps += 1;
         for weight in &self.weights {

@@ -15,6 +15,8 @@ pub struct Trained {
     pub wide: Option<Var>,
     /// A target network's copy.
     pub frozen: Option<Var>,
+    /// Whether any step has given it a gradient.
+    pub has_learned: bool,
 }
 
 impl Trained {

@@ -257,6 +257,7 @@ impl Weights {
                 working,
                 wide,
                 frozen: None,
+                has_learned: false,
             });
         }
         Ok(wanted

@@ -1,0 +1,124 @@
+//! One run in several parts: `--shard` with `merge`, and `--slurm`.
+
+use std::process::{Child, Stdio};
+
+use crate::programs::script;
+use crate::support::*;
+
+fn quick() -> Project {
+    Project::new(&std::fs::read_to_string(format!("{REPOSITORY}/experiments/quick.toml")).unwrap())
+}
+
+/// The cases of a run with their counted memory, and its verdicts.
+fn figures(project: &Project, run: &str) -> [Vec<String>; 2] {
+    let case = "model || precision || mode || batch_size";
+    [
+        project.column(&format!("SELECT {case} || outcome || metric || value FROM results WHERE run_id = {run} AND metric IN ('peak_memory', 'resident_memory', 'weight_memory') ORDER BY 1")),
+        project.column(&format!("SELECT {case} || threshold || verdict || value FROM verdicts WHERE run_id = {run} ORDER BY 1")),
+    ]
+}
+
+#[test]
+fn three_merged_shards_give_the_local_run() {
+    let project = quick();
+    project.run(&[]).exits(0);
+    for index in ["1", "2", "3"] {
+        project
+            .run(&["--shard", &format!("{index}/3"), "--db", &format!("{index}.db"), "--strict"])
+            .exits(0);
+    }
+    project.runner(&["merge", DB, "3.db"]).exits(1).logs("shard 1/3, 2/3");
+    project.runner(&["merge", DB, "1.db", "2.db"]).exits(0).prints("Joined 3 shards");
+    project.runner(&["merge", DB, "1.db", "2.db", "3.db"]).exits(0).prints("now holds 2");
+    assert_eq!(figures(&project, "1")[0].len(), 16 * 3);
+    assert_eq!(figures(&project, "1"), figures(&project, "(SELECT max(run_id) FROM results)"));
+}
+
+#[test]
+fn a_threshold_across_shards_is_judged_when_they_join() {
+    let models =
+        synthetic("small", "resident_bytes = 100") + &synthetic("big", "resident_bytes = 900000");
+    let project = Project::new(&format!(
+        "{models}[[threshold]]\nmetric = 'peak_memory'\nversus.model = 'small'\nmax_ratio = 2"
+    ));
+    // The third shard has no case.
+    for shard in ["1/3", "2/3", "3/3"] {
+        project.run(&["--shard", shard, "--db", "parts.db"]).exits(0);
+    }
+    for _ in 0..2 {
+        project.runner(&["merge", DB, "parts.db"]).exits(1);
+    }
+    assert_eq!(project.column::<String>("SELECT verdict FROM verdicts"), ["fail"]);
+    project.run(&["--shard", "4/3"]).exits(2).logs("K from 1 to N");
+}
+
+#[test]
+#[ignore = "needs Slurm"]
+fn a_job_array_gives_the_local_run() {
+    let project = quick();
+    project.run(&[]).exits(0);
+    // The cluster of `.ci/peers` allows arrays of 5.
+    let run = project
+        .run(&["--slurm", "--format=json"])
+        .exits(0)
+        .logs("16 cases in 5 tasks")
+        .logs("[16/16]")
+        .json();
+    assert_eq!(figures(&project, "1"), figures(&project, "2"));
+    assert!(run["cases"].as_array().unwrap().iter().all(|case| case["host"].is_string()));
+    assert!(!project.path("results/spec.db.slurm").exists());
+    project.write("spec.toml", project.read("spec.toml") + "[slurm]\nargs = '--partition=none'");
+    project.run(&["--slurm"]).exits(2).logs("artition");
+}
+
+/// A run whose first case has been stored, and whose second waits for the file `go`. Gives that one's task.
+fn waiting() -> (Project, Child, String) {
+    let project = script(
+        "echo $1 >> runs\n[ $1 = 1 ] && exit\necho $SLURM_JOB_ID > task\nuntil [ -e go ]; do sleep 0.05; done",
+        "batch_sizes = [1, 2]",
+    );
+    let mut command = project.program(RUNNER, &["run", "spec.toml", "--slurm"]);
+    let submitter = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+    let task = wait_for("the second task", || {
+        std::fs::read_to_string(project.path("task")).ok().filter(|id| id.ends_with('\n'))
+    });
+    wait_for("the first case", || project.values("m", "latency").pop());
+    (project, submitter, task.trim().into())
+}
+
+fn assert_resumes(project: &Project, executions: usize) {
+    project.write("go", "");
+    project.run(&["--resume"]).exits(0).prints("2 cases: 2 ok");
+    assert_eq!(project.column::<u64>("SELECT DISTINCT run_id FROM results"), [1]);
+    assert_eq!(project.read("runs").lines().count(), executions);
+}
+
+#[test]
+#[ignore = "needs Slurm"]
+fn ctrl_c_cancels_the_jobs() {
+    let (project, mut submitter, _) = waiting();
+    signal(submitter.id(), libc::SIGINT);
+    assert_eq!(submitter.wait().unwrap().code(), Some(130));
+    wait_for("an empty queue", || {
+        project.program("squeue", &["--noheader"]).output().unwrap().stdout.is_empty().then_some(())
+    });
+    assert_resumes(&project, 3);
+}
+
+#[test]
+#[ignore = "needs Slurm"]
+fn a_killed_task_loses_only_its_own_case() {
+    let (project, mut submitter, task) = waiting();
+    assert!(project.program("scancel", &[&task]).status().unwrap().success());
+    assert_eq!(submitter.wait().unwrap().code(), Some(3));
+    assert_resumes(&project, 3);
+}
+
+#[test]
+#[ignore = "needs Slurm"]
+fn the_tasks_of_a_killed_submitter_go_on_and_are_gathered() {
+    let (project, mut submitter, _) = waiting();
+    submitter.kill().unwrap();
+    submitter.wait().unwrap();
+    assert_resumes(&project, 2);
+}

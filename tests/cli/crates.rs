@@ -1,0 +1,128 @@
+//! `runner init`, and a user's own model as a crate.
+
+use crate::support::*;
+
+fn new_crate() -> Project {
+    let project = Project::empty();
+    project.runner(&["init", "--crate", "spec.toml"]).exits(0).prints("src/main.rs");
+    project
+}
+
+#[test]
+fn init_writes_a_spec_that_runs_and_never_replaces_a_file() {
+    let project = Project::empty();
+    project.runner(&["init"]).exits(0).prints("experiment.toml");
+    project.runner(&["run", "experiment.toml", "--device=cpu", "--only=batch_size=1"]).exits(0);
+    project.write("experiment.toml", "mine");
+    project.runner(&["init", "--crate"]).exits(2).logs("experiment.toml already exists");
+    assert!(project.read("experiment.toml") == "mine" && !project.path("Cargo.toml").exists());
+}
+
+#[test]
+fn an_example_comes_with_the_files_that_it_names() {
+    let project = Project::empty();
+    for (name, file) in [
+        ("llm-fit", "configs/phi-2.json"),
+        ("PyTorch", "pytorch_mlp.py"),
+        ("parity-small", "scripts/to_gguf.py"),
+    ] {
+        project.runner(&["init", "--example", name, "new"]).exits(0).prints(file);
+        project.runner(&["check", &format!("new/{}.toml", name.to_lowercase())]).exits(0);
+    }
+    project.runner(&["init", "--example", "quik"]).exits(2).logs("did you mean `quick`?");
+}
+
+#[test]
+fn widening_the_model_in_its_source_is_a_regression_measured_and_predicted() {
+    let project = new_crate();
+    project.commit("Start");
+    project.run(&[]).exits(0).prints("6 cases: 6 ok");
+    assert_eq!(project.git(&["status", "--porcelain"]), "");
+    let parameters = |width: f64| {
+        129.0 * width + 2.0 * (8.0 * width * width + 5.0 * width) + 10.0 * (width + 1.0)
+    };
+    assert_eq!(project.values("classifier", "parameters"), [parameters(256.0); 6]);
+    assert_has(&project.read("results/spec.md"), "head.weight");
+
+    let against = ["--against", "HEAD", "--max-pairs", "1"];
+    project.predict(&against).exits(0).prints("no regression");
+    project.write(
+        "src/main.rs",
+        project.read("src/main.rs").replace("WIDTH: usize = 256", "WIDTH: usize = 320"),
+    );
+    project.run(&against).exits(1).prints("peak_memory");
+    project.predict(&against).exits(1).prints("peak_memory");
+    // The newest run is the working tree's, although the other commit was built after it.
+    assert_eq!(project.values("classifier", "parameters").last(), Some(&parameters(320.0)));
+    project.run(&["--only=precision=int8"]).exits(0);
+    assert_eq!(project.values("classifier", "parameters").last(), Some(&parameters(320.0)));
+}
+
+#[test]
+fn mistakes_in_a_crate_or_its_params_stop_the_run_before_it_starts() {
+    let project = new_crate();
+    project.run(&["--set", "classifier.block=3"]).exits(2).logs("no such param; it has `blocks`");
+    project.run(&["--set", "classifier.blocks=many"]).exits(2).logs("param `blocks`");
+    project.write("src/main.rs", "fn main() { let _: u8 = \"\"; }");
+    project
+        .run(&["--quiet"])
+        .exits(2)
+        .logs("error[E0308]: mismatched types")
+        .logs("--> src/main.rs:1:25");
+    project.write("src/main.rs", "fn main() {}");
+    project.run(&[]).exits(2).logs("it needs `runner::main!(YourModel);`");
+    let newer = r#"use std::{io::Write, os::fd::FromRawFd};
+        fn main() { unsafe { std::fs::File::from_raw_fd(0) }.write_all(b"{\"hello\":{\"protocol\":99}}\n").unwrap() }"#;
+    project.write("src/main.rs", newer);
+    project.run(&[]).exits(2).logs("speaks protocol 99");
+    assert!(!project.path("results").exists());
+}
+
+const STOCK: &str = r#"
+use runner::candle::{Module, Result, Tensor};
+use runner::{Data, Model, Weights, nn};
+
+#[derive(serde::Deserialize, schemars::JsonSchema)]
+struct Nothing {}
+
+struct Stock<const WIDTH: usize>(nn::Linear);
+type Narrow = Stock<32>;
+type Wide = Stock<64>;
+
+impl<const WIDTH: usize> Model for Stock<WIDTH> {
+    type Params = Nothing;
+    fn build(_: &Nothing, weights: &Weights) -> Result<Self> {
+        Ok(Self(nn::linear(WIDTH, 2, weights.vars().pp("only"))?))
+    }
+    fn batch(&self, size: usize, data: &mut Data) -> Result<Vec<Tensor>> {
+        Ok(vec![data.normal((size, WIDTH))?])
+    }
+    fn forward(&self, batch: &[Tensor]) -> Result<Tensor> {
+        self.0.forward(&batch[0])
+    }
+    fn metrics(&self, _: &[Tensor]) -> Result<Vec<(&'static str, f64)>> {
+        Ok(vec![("width", WIDTH as f64)])
+    }
+}
+
+runner::main!(Narrow, Wide);
+"#;
+
+#[test]
+fn stock_layers_run_in_floats_and_say_what_quantizing_needs() {
+    let project = new_crate();
+    project.write("src/main.rs", STOCK);
+    let model = "[[model]]\nkind = 'crate'\nparams.workload = 'Wide'\nprecisions = ['f16', 'int8']\nmetrics.width = { unit = '' }\n";
+    project.write(
+        "spec.toml",
+        format!("[target]\nmemory = '1 MiB'\n{model}max_batch = {{ where.precision = 'f16' }}"),
+    );
+    let run = project.run(&["--format", "json"]).exits(0).json();
+    assert_eq!(
+        [project.values("crate", "weight_memory"), project.values("crate", "width")],
+        [[260.0], [64.0]]
+    );
+    assert!(project.values("crate", "max_batch_size")[0] > 1000.0);
+    assert_ended(&run["cases"][2], "unsupported", "no `runner::Linear`");
+    project.run(&["--set", "crate.workload=Other"]).exits(2).logs("Narrow, Wide");
+}
