@@ -38,3 +38,8 @@ pub fn decode(bytes: &[u8]) -> Option<String> {
     };
     Some(text.trim_start_matches('\u{feff}').into())
 }
+
+pub fn starts_with(path: &Path, start: &[u8]) -> bool {
+    let mut found = vec![0; start.len()];
+    File::open(path).and_then(|mut file| file.read_exact(&mut found)).is_ok() && found == start
+}

@@ -189,3 +189,12 @@ pub fn lock_byte(file: &std::fs::File, offset: u64) -> io::Result<bool> {
 pub fn is_locked_from(file: &std::fs::File, offset: u64) -> io::Result<bool> {
     Ok(i32::from(file_lock(file, libc::F_OFD_GETLK, offset, 0)?.l_type) != libc::F_UNLCK)
 }
+
+/// Has large blocks come fresh from the kernel every time, so that zeroed ones are never written to.
+pub fn map_large_blocks() {
+    #[cfg(target_env = "gnu")]
+    // SAFETY: no pointer is involved.
+    unsafe {
+        libc::mallopt(libc::M_MMAP_THRESHOLD, 256 << 10);
+    }
+}

@@ -27,6 +27,9 @@ struct Bench<'a> {
 }
 
 pub fn measure(job: &Job, kinds: &Registry, channel: &mut Channel) -> Result<(), Failure> {
+    if job.predicts {
+        crate::sys::map_large_blocks();
+    }
     // All of the harness's own memory is taken before the baseline.
     let load = kinds.loader(&job.case.definition)?;
     let (mut samples, residency) =

@@ -39,7 +39,12 @@ impl Failure {
     pub fn from_panic(payload: &(dyn Any + Send)) -> Self {
         let owned = payload.downcast_ref::<String>().map(String::as_str);
         let text = owned.or(payload.downcast_ref::<&str>().copied());
-        Self::classify(&format!("panic: {}", text.unwrap_or("no message")))
+        let text = text.unwrap_or("no message");
+        // candle's models unwrap their errors, which say enough by themselves.
+        match text.strip_prefix("called `Result::unwrap()` on an `Err` value: ") {
+            Some(error) => Self::classify(error),
+            None => Self::classify(&format!("panic: {text}")),
+        }
     }
 
     fn classify(text: &str) -> Self {

@@ -10,7 +10,7 @@ fn every_shipped_experiment_is_valid_and_check_runs_nothing() {
     let project = Project::new("");
     for entry in fs::read_dir(format!("{REPOSITORY}/experiments")).unwrap() {
         let path = entry.unwrap().path();
-        if path.is_dir() {
+        if path.extension().is_none_or(|ending| ending != "toml") {
             continue;
         }
         project.runner(&["check", path.to_str().unwrap()]).exits(0).prints("is valid");

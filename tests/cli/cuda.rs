@@ -3,6 +3,7 @@
 use std::io::{Read, Write};
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
+use std::process::Stdio;
 
 use serde_json::{Value, json};
 
@@ -239,4 +240,17 @@ fn on_a_card_that_is_not_virtual_the_worker_times_steps_and_reads_energy() {
     assert_eq!(figure("peak_memory")["source"], "counted: the CUDA memory pool");
     assert_eq!(messages.iter().find_map(|message| message["samples"].as_array()).unwrap().len(), 2);
     assert_has(&answer, "throttled by heat");
+}
+
+#[test]
+fn two_virtual_cards_run_two_cases_at_once() {
+    let project = Project::new(&(synthetic("m", "fault = 'hang'") + "batch_sizes = [1, 2]"));
+    let mut command = project
+        .on_gpu_machine(&[], &[RUNNER, "run", "spec.toml", "--device=cuda:0,cuda:1", "--quiet"]);
+    let mut outer = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+    // Neither case ever ends, so there are two workers only if each has a lane.
+    let parent = wait_for("the parent", || children(outer.id()).pop());
+    wait_for("two workers", || (children(parent).len() == 2).then_some(()));
+    signal(parent, libc::SIGINT);
+    assert_eq!(outer.wait().unwrap().code(), Some(130));
 }

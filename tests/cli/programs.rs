@@ -161,11 +161,32 @@ fn two_cards_run_two_cases_at_once_and_each_case_records_its_own() {
         "echo $CUDA_VISIBLE_DEVICES > $1.card\nuntil [ -s $((3 - $1)).card ]; do sleep 0.01; done",
         "batch_sizes = [1, 2]\nmeasure.timeout = '60 s'",
     );
-    let run = project.run_on_gpu(&[], "cuda:0,cuda:1");
+    let mut command =
+        project.program(RUNNER, &["run", "spec.toml", "--device=cuda:0,cuda:1", "--format=json"]);
+    let run = Outcome::from(command.env("LD_LIBRARY_PATH", &*crate::gpu::NVML).output().unwrap())
+        .exits(0)
+        .json();
     let cards = ["1.card", "2.card"].map(|name| project.read(name).trim().to_owned());
     assert_ne!(cards[0], cards[1]);
     assert_eq!([&run["cases"][0]["gpu"], &run["cases"][1]["gpu"]], [&cards[0], &cards[1]]);
-    assert_has(&project.read("results/spec.predicted.md"), " cuda:1 |");
+    assert_has(&project.read("results/spec.md"), " cuda:1 |");
+}
+
+#[test]
+fn on_a_card_memory_is_nvmls_figure_for_any_descendant() {
+    let project =
+        script("sh -c 'echo $$ > holder; sleep 1'; rm holder", "[target]\nmemory = '1000 MiB'");
+    let mut command = project.program(RUNNER, &["run", "spec.toml", "--device=cuda"]);
+    command.env("LD_LIBRARY_PATH", &*crate::gpu::NVML).env("NVML_HOLDER", project.path("holder"));
+    Outcome::from(command.output().unwrap()).exits(0);
+    assert_eq!(
+        [project.values("m", "process_memory"), project.values("m", "target_share")],
+        [[500.0 * MIB], [0.5]]
+    );
+    assert_has(
+        &project.read("results/spec.md"),
+        "polled: NVML's figure for all of the program's processes",
+    );
 }
 
 #[test]

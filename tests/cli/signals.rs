@@ -1,6 +1,5 @@
 //! What is left when the parent or a worker gets a signal.
 
-use std::fs;
 use std::io::{BufRead, BufReader};
 use std::process::{Child, Stdio};
 
@@ -25,17 +24,9 @@ impl Stuck {
         let mut lines = BufReader::new(parent.stderr.take().unwrap()).lines();
         assert!(lines.any(|line| line.unwrap().starts_with("[1/3]")));
         // A worker has more than one thread once it has taken its request.
-        let is_worker = |id: &u32| {
-            stat(*id)
-                .is_some_and(|fields| fields[1] == parent.id().to_string() && fields[17] != "1")
-        };
-        let processes = || {
-            fs::read_dir("/proc")
-                .unwrap()
-                .flatten()
-                .filter_map(|entry| entry.file_name().to_str()?.parse().ok())
-        };
-        let worker = wait_for("the second worker", || processes().find(is_worker));
+        let is_at_work = |id: &u32| stat(*id).is_some_and(|fields| fields[17] != "1");
+        let worker =
+            wait_for("the second worker", || children(parent.id()).into_iter().find(is_at_work));
         Self { project, parent, worker }
     }
 

@@ -186,3 +186,16 @@ pub fn stat(process: u32) -> Option<Vec<String>> {
 pub fn is_gone(process: u32) -> Option<()> {
     stat(process).is_none_or(|fields| fields[0] == "Z").then_some(())
 }
+
+pub fn processes() -> impl Iterator<Item = u32> {
+    fs::read_dir("/proc")
+        .unwrap()
+        .flatten()
+        .filter_map(|entry| entry.file_name().to_str()?.parse().ok())
+}
+
+pub fn children(parent: u32) -> Vec<u32> {
+    processes()
+        .filter(|&id| stat(id).is_some_and(|fields| fields[1] == parent.to_string()))
+        .collect()
+}

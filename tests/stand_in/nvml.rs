@@ -2,6 +2,7 @@
 //! opposite order to CUDA's, and asks the virtual driver what this process holds on them.
 //!
 //! `NVML_SCENARIO` picks its behaviour: `wsl2`, `container`, `same-id`, `refuses` or `busy`.
+//! `NVML_HOLDER` names a file with the id of a process that holds 500 MiB.
 
 #![allow(non_snake_case, clippy::missing_safety_doc)]
 
@@ -119,7 +120,11 @@ pub extern "C" fn nvmlDeviceGetComputeRunningProcesses_v3(
     out: Option<&mut Process>,
 ) -> i32 {
     let own = std::process::id();
+    let holder = std::env::var("NVML_HOLDER")
+        .ok()
+        .and_then(|path| std::fs::read_to_string(path).ok()?.trim().parse().ok());
     let (id, used) = match held(card) {
+        _ if let Some(holder) = holder => (holder, 500 * MIB),
         _ if is("refuses") => return NOT_SUPPORTED,
         // Another program has, on the host, the id that we have in our container.
         _ if is("same-id") => (own, 7 * MIB),

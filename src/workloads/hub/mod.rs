@@ -96,7 +96,7 @@ pub struct Repository {
     revision: String,
     endpoint: String,
     token: Option<String>,
-    is_offline: bool,
+    pub is_offline: bool,
     agent: ureq::Agent,
     folder: Folder,
 }
@@ -137,7 +137,8 @@ impl Repository {
         })
     }
 
-    /// The file in the cache, fetched if need be; absent if the repository has no such file.
+    /// The file in the cache, fetched if need be; absent if the repository has no such file, or
+    /// offline if the cache has none.
     pub fn fetch(&self, file: &str, tell: Tell) -> Result<Option<PathBuf>, Failure> {
         self.fetch_with(file, |listing| {
             let _lock = self.folder.lock(&listing.etag)?;
@@ -157,7 +158,9 @@ impl Repository {
         is_enough: impl Fn(&[u8]) -> bool,
     ) -> Result<Option<PathBuf>, Failure> {
         let folder = own_cache.map_or_else(std::env::temp_dir, PathBuf::from).join("headers");
-        self.fetch_with(file, |listing| {
+        // Names the version that was last fetched, for when the hub cannot be asked.
+        let latest = folder.join(escape(&format!("{}/{}/{file}", self.id, self.revision)));
+        let fetched = self.fetch_with(file, |listing| {
             let (path, mut start) = (folder.join(format!("{}.gguf", listing.etag)), Vec::new());
             while !path.is_file() {
                 let from = start.len() as u64;
@@ -172,8 +175,18 @@ impl Repository {
                     cache::write_whole(&path, &start)?;
                 }
             }
+            cache::write_whole(&latest, listing.etag.as_bytes())?;
             Ok(path)
-        })
+        });
+        let kept = fs::read_to_string(latest)
+            .ok()
+            .map(|etag| folder.join(format!("{etag}.gguf")))
+            .filter(|path| path.is_file());
+        match (fetched, kept) {
+            (Ok(None), kept) if self.is_offline => Ok(kept),
+            (Err(_), kept @ Some(_)) => Ok(kept),
+            (fetched, _) => fetched,
+        }
     }
 
     fn fetch_with(
@@ -188,13 +201,7 @@ impl Repository {
             |problem: String| Failure::crashed(format!("cannot fetch {file} of {self}: {problem}"));
         let cached = self.folder.find(&self.revision, file);
         if self.is_offline {
-            let knows_it =
-                cached.is_some() || self.folder.find(&self.revision, "config.json").is_some();
-            return if knows_it {
-                Ok(cached)
-            } else {
-                Err(fail("it is not in the cache, and HF_HUB_OFFLINE is set".into()))
-            };
+            return Ok(cached);
         }
         let listing = match &cached {
             // A commit never changes, and without a network the last copy is the best there is.
@@ -210,6 +217,10 @@ impl Repository {
             Some(current) if cached.as_ref() == Some(&current) => Ok(cached),
             _ => with_retries(|| transfer(&listing)).map(Some).map_err(fail),
         }
+    }
+
+    pub fn not_cached(&self, file: &str) -> Failure {
+        Failure::crashed(format!("{file} of {self} is not in the cache, and HF_HUB_OFFLINE is set"))
     }
 
     fn url(&self, revision: &str, file: &str) -> String {

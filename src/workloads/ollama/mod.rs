@@ -13,6 +13,7 @@ use super::{Context, Terms};
 use crate::domain::case;
 use crate::domain::catalog::{Abilities, Nature, ParamError};
 use crate::domain::metric::Metric;
+use crate::domain::units::count;
 use crate::meter::nvml::Card;
 use crate::sys::processes;
 use crate::worker::{Failure, Recorder};
@@ -222,7 +223,10 @@ impl Ollama {
             self.context = room(prompt_tokens);
             self.generate(1)?;
         }
-        out.note(format_args!("the prompt has {prompt_tokens} tokens; its first word changes each time, to miss Ollama's cache"));
+        out.note(format_args!(
+            "the prompt has {}; it opens with another word each time, to miss Ollama's cache",
+            count(prompt_tokens as usize, "token")
+        ));
         Ok(())
     }
 

@@ -15,13 +15,13 @@ pub struct Server {
 
 /// A URL, from any form that `OLLAMA_HOST` takes; absent if it is none of them.
 pub fn address(endpoint: &str) -> Option<ureq::http::Uri> {
-    let endpoint = endpoint.trim().trim_end_matches('/');
+    let endpoint = endpoint.trim();
     let url = match endpoint.split_once("://") {
         Some(("http" | "https", _)) => endpoint.to_owned(),
         Some(_) => return None,
         None if endpoint.starts_with(':') => format!("http://127.0.0.1{endpoint}"),
         None if endpoint.rsplit(']').next()?.contains(':') => format!("http://{endpoint}"),
-        None => format!("http://{endpoint}:{DEFAULT_PORT}"),
+        None => format!("http://{}:{DEFAULT_PORT}", endpoint.trim_end_matches('/')),
     };
     url.parse().ok().filter(|url: &ureq::http::Uri| url.host().is_some_and(|host| !host.is_empty()))
 }

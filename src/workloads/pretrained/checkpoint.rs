@@ -64,6 +64,13 @@ impl Checkpoint {
         ]
     }
 
+    /// Whether the files hold a decoder layer with this number.
+    pub fn has_layer(&self, number: usize) -> bool {
+        self.files.as_ref().is_some_and(|files| {
+            files.get(&format!("model.layers.{number}.input_layernorm.weight")).is_ok()
+        })
+    }
+
     /// Reading it from the file is part of loading; converting or drawing it is not.
     pub fn tensor(&self, name: &str, shape: &Shape, dtype: DType) -> Result<Tensor> {
         let name = if name == HEAD && self.is_tied { EMBEDDING } else { name };

@@ -72,6 +72,15 @@ impl Config {
         if decoders::find(&config.model_type).is_some() {
             config.derive_heads()?;
         }
+        if let Some(other) = config
+            .get("hidden_act")
+            .as_str()
+            .filter(|name| config.model_type == "llama" && *name != "silu")
+        {
+            config.notes.push(format!(
+                "candle's llama uses SiLU in place of its `{other:.40}`, so its output is off"
+            ));
+        }
         Ok(config)
     }
 

@@ -2,7 +2,7 @@
 
 use std::hint::black_box;
 
-use candle_core::{Device, Tensor};
+use candle_core::{DType, Device, Tensor};
 
 use super::checkpoint::Checkpoint;
 use super::config::Config;
@@ -43,6 +43,12 @@ pub fn build(
     let checkpoint = Checkpoint::open(config, if cx.blank { &[] } else { &found.shards })?;
     let (model, mut size) = checkpoint
         .build(config.dtype(cx.precision), cx, |weights| (family.build)(config, weights))?;
+    if matches!(model.input, Input::Values(_))
+        && config.dtype(cx.precision) == DType::BF16
+        && cx.device.is_cpu()
+    {
+        return Err(Failure::unsupported("candle has no convolution in bf16 on a CPU; use f16"));
+    }
     size.parameters += model.unloaded_parameters as u64;
     Ok((model, size))
 }
@@ -96,7 +102,7 @@ impl Workload for Pass {
             &config,
             &Context::new(&Device::Cpu, Precision::F32, cx.mode, 1),
         )?;
-        let dtype = if input.dtype().is_float() { candle_core::DType::F32 } else { input.dtype() };
+        let dtype = if input.dtype().is_float() { DType::F32 } else { input.dtype() };
         let exact = (exact.forward)(&input.to_device(&Device::Cpu)?.to_dtype(dtype)?)?;
         Ok(quality::report_error(&actual, &exact, out)?)
     }

@@ -154,6 +154,7 @@ impl LanguageModel {
             vec!["candle holds the embedding table in f32, beside the stored weights".to_owned()];
         if family.architecture == "gemma3" {
             notes.push("candle's quantized Gemma 3 uses SiLU where the model has GELU, so its output is off".into());
+            notes.push("candle's quantized Gemma 3 builds rotary tables of 131,072 positions for every layer, which can outweigh the weights".into());
         }
         if cx.device.is_cpu() {
             heap::expect(size.bytes);

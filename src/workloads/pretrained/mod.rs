@@ -152,7 +152,12 @@ impl Kind for Pretrained {
         }
         config.notes.iter().for_each(|note| out.note(format_args!("{note}")));
         match encoders::find(&config.model_type) {
-            Some(family) => forward::load(params, family, config, cx),
+            Some(family) => {
+                if params.text.is_some() {
+                    out.note(format_args!("only a decoder is scored on a `text`"));
+                }
+                forward::load(params, family, config, cx)
+            }
             None => generation::load(params, Some(config), cx, out),
         }
     }

@@ -3,8 +3,9 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
+use super::checkpoint::Checkpoint;
 use super::config::{Config, read_json};
-use super::{Found, Params, checkpoint, gguf, text};
+use super::{Found, Params, gguf, text};
 use crate::domain::protocol::Errand;
 use crate::worker::Failure;
 use crate::workloads::hub::{self, Repository};
@@ -46,6 +47,9 @@ impl Place {
     fn require(&self, name: &str, hint: &str, tell: Tell) -> Result<PathBuf, Failure> {
         self.get(name, tell)?.ok_or_else(|| {
             Failure::refusal(match self {
+                Self::Hub(repository) if repository.is_offline => {
+                    return repository.not_cached(name);
+                }
                 Self::File(path) => format!("there is no {name} beside {}; {hint}", path.display()),
                 Self::Folder(path) => format!("{} has no {name}; {hint}", path.display()),
                 Self::Hub(repository) => format!("the hub's {repository} has no {name}; {hint}"),
@@ -154,14 +158,35 @@ fn find_checkpoint(
     };
     found.model = match place {
         Place::File(path) if !is_weights(path) => path.clone(),
+        Place::File(path)
+            if path.file_name().is_some_and(|name| name.to_string_lossy().contains("-of-0")) =>
+        {
+            return Err(Failure::refusal(format!(
+                "{} is one shard; name its folder",
+                path.display()
+            )));
+        }
         _ => place.require(CONFIG, "for a GGUF file, name it with `file`", tell)?,
     };
     // An architecture that we lack is found out before gigabytes are fetched for it.
-    Config::read(&found.model)?;
+    if crate::domain::text::starts_with(&found.model, b"GGUF") {
+        return Err(Failure::refusal(format!(
+            "{} is a GGUF file; link it under a name that ends in .gguf",
+            found.model.display()
+        )));
+    }
+    let config = Config::read(&found.model)?;
     found.shards = match place {
         _ if errand.predicts => Vec::new(),
         Place::File(path) => Vec::from_iter(is_weights(path).then(|| path.clone())),
         _ => place.shards(tell)?,
     };
-    checkpoint::open_shards(&found.shards).map(drop)
+    let checkpoint = Checkpoint::open(&config, &found.shards)?;
+    match config.size("num_hidden_layers") {
+        Ok(layers) if checkpoint.has_layer(layers) => Err(Failure::refusal(format!(
+            "the checkpoint has more layers than the {layers} of {}",
+            found.model.display()
+        ))),
+        _ => Ok(()),
+    }
 }

@@ -105,6 +105,7 @@ fn every_other_precision_is_close_or_says_why_it_cannot_run() {
         for precision in [Precision::F16, Precision::Bf16, Precision::Int8] {
             let can_run = match precision {
                 Precision::Int8 => decoders::find(&source).is_some(),
+                Precision::Bf16 if source == "vit" => false,
                 _ => !["phi", "distilbert", "whisper"].contains(&&*source),
             };
             // Quantized, these lose their activation and their rope scaling, as the cases' notes say.
