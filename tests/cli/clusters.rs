@@ -9,13 +9,32 @@ fn quick() -> Project {
     Project::new(&std::fs::read_to_string(format!("{REPOSITORY}/experiments/quick.toml")).unwrap())
 }
 
-/// The cases of a run with their counted memory, and its verdicts.
-fn figures(project: &Project, run: &str) -> [Vec<String>; 2] {
-    let case = "model || precision || mode || batch_size";
-    [
-        project.column(&format!("SELECT {case} || outcome || metric || value FROM results WHERE run_id = {run} AND metric IN ('peak_memory', 'resident_memory', 'weight_memory') ORDER BY 1")),
-        project.column(&format!("SELECT {case} || threshold || verdict || value FROM verdicts WHERE run_id = {run} ORDER BY 1")),
-    ]
+/// The first and the newest run have the same cases, counted memory and verdicts.
+fn assert_runs_agree(project: &Project) {
+    let [first, newest] = ["1", "(SELECT max(run_id) FROM results WHERE run_id > 1)"].map(|run| {
+        let (case, memory) = (
+            "model || precision || mode || batch_size",
+            "metric IN ('peak_memory', 'resident_memory', 'weight_memory')",
+        );
+        let rows =
+            format!("FROM results WHERE run_id = {run} AND {memory} ORDER BY {case}, metric");
+        let verdicts = project.column::<String>(&format!(
+            "SELECT {case} || threshold || verdict FROM verdicts WHERE run_id = {run} ORDER BY 1"
+        ));
+        (
+            project.column::<String>(&format!("SELECT {case} || outcome || metric {rows}")),
+            verdicts,
+            project.column::<f64>(&format!("SELECT value {rows}")),
+        )
+    });
+    assert_eq!((first.0.len(), &first.0, &first.1), (16 * 3, &newest.0, &newest.1));
+    // The thread pool's queue grows by a block of this size, at a moment that its threads race for.
+    assert!(
+        first.2.iter().zip(&newest.2).all(|(a, b)| (a - b).abs() <= 1520.0),
+        "{:?}\n{:?}",
+        first.2,
+        newest.2
+    );
 }
 
 #[test]
@@ -30,8 +49,7 @@ fn three_merged_shards_give_the_local_run() {
     project.runner(&["merge", DB, "3.db"]).exits(1).logs("shard 1/3, 2/3");
     project.runner(&["merge", DB, "1.db", "2.db"]).exits(0).prints("Joined 3 shards");
     project.runner(&["merge", DB, "1.db", "2.db", "3.db"]).exits(0).prints("now holds 2");
-    assert_eq!(figures(&project, "1")[0].len(), 16 * 3);
-    assert_eq!(figures(&project, "1"), figures(&project, "(SELECT max(run_id) FROM results)"));
+    assert_runs_agree(&project);
 }
 
 #[test]
@@ -64,7 +82,7 @@ fn a_job_array_gives_the_local_run() {
         .logs("16 cases in 5 tasks")
         .logs("[16/16]")
         .json();
-    assert_eq!(figures(&project, "1"), figures(&project, "2"));
+    assert_runs_agree(&project);
     assert!(run["cases"].as_array().unwrap().iter().all(|case| case["host"].is_string()));
     assert!(!project.path("results/spec.db.slurm").exists());
     project.write("spec.toml", project.read("spec.toml") + "[slurm]\nargs = '--partition=none'");
