@@ -5,6 +5,7 @@ mod gate;
 mod isolation;
 mod pretrained;
 mod scale;
+mod streaming;
 mod support;
 
 use std::process::ExitCode;
@@ -19,6 +20,8 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("gate", gate::measure),
     ("predict", pretrained::predict),
     ("decode", pretrained::decode),
+    ("lrdf", streaming::lrdf),
+    ("pipeline", streaming::pipeline),
 ];
 
 fn main() -> ExitCode {

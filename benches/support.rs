@@ -58,16 +58,11 @@ pub fn cost(command: &mut Command, exit_code: i32) -> (f64, f64) {
 /// Runs a spec on the CPU, and gives its cases as JSON.
 pub fn run(folder: &Path, spec: &str) -> Vec<Value> {
     std::fs::write(folder.join("spec.toml"), spec).unwrap();
-    let output = runner(folder, &["run", "spec.toml", "--device=cpu", "--quiet", "--format=json"])
-        .output()
-        .unwrap();
-    assert!(
-        output.status.success(),
-        "{}{}",
-        String::from_utf8_lossy(&output.stdout),
-        String::from_utf8_lossy(&output.stderr)
-    );
-    serde_json::from_slice::<Value>(&output.stdout).unwrap()["cases"].as_array().unwrap().clone()
+    let run = output(&mut runner(
+        folder,
+        &["run", "spec.toml", "--device=cpu", "--quiet", "--format=json"],
+    ));
+    serde_json::from_str::<Value>(&run).unwrap()["cases"].as_array().unwrap().clone()
 }
 
 pub fn value(case: &Value, metric: &str) -> f64 {
@@ -100,9 +95,13 @@ pub fn bare(arguments: &[&str]) -> f64 {
         .arg("--bare")
         .args(arguments)
         .envs([("RAYON_NUM_THREADS", &threads), ("CANDLE_NUM_THREADS", &threads)]);
-    String::from_utf8(command.stderr(Stdio::inherit()).output().unwrap().stdout)
-        .unwrap()
-        .trim()
-        .parse()
-        .unwrap()
+    output(&mut command).trim().parse().unwrap()
+}
+
+/// What a command prints. It has to succeed.
+pub fn output(command: &mut Command) -> String {
+    let output = command.stderr(Stdio::inherit()).output().unwrap();
+    let text = String::from_utf8(output.stdout).unwrap();
+    assert!(output.status.success(), "{command:?}: {text}");
+    text
 }

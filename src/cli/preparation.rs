@@ -60,7 +60,7 @@ impl Preparation<'_> {
         let params = &case.definition.params;
         let values: Vec<_> = match kind.nature.preparation {
             _ if !self.fleet.has(case.device) => return None,
-            _ if kind.nature.is_outside && self.predicts() => Vec::new(),
+            _ if kind.nature.unpredictable.is_some() && self.predicts() => Vec::new(),
             Prepared::Never => return None,
             Prepared::Per(keys) => {
                 params.iter().filter(|(key, _)| keys.contains(&key.as_str())).collect()
@@ -71,9 +71,11 @@ impl Preparation<'_> {
     }
 
     fn prepare(&self, kind: &KindInfo, case: &Case) -> Result<Setup, Failure> {
-        if kind.nature.is_outside && self.predicts() {
-            let reason = "another program does its work, so there is no allocation to count".into();
-            return Ok(Setup { failure: Some((Outcome::Unsupported, reason)), ..Setup::default() });
+        if let Some(reason) = kind.nature.unpredictable.filter(|_| self.predicts()) {
+            return Ok(Setup {
+                failure: Some((Outcome::Unsupported, reason.into())),
+                ..Setup::default()
+            });
         }
         let errand = Errand {
             definition: (*case.definition).clone(),

@@ -29,6 +29,8 @@ pub struct Nature {
     pub is_outside: bool,
     /// Unless the spec says otherwise, it gets no warm-up and one sample.
     pub runs_once: bool,
+    /// Why `predict` cannot count it, if it cannot.
+    pub unpredictable: Option<&'static str>,
     pub preparation: Prepared,
 }
 
@@ -38,7 +40,13 @@ impl Nature {
         is_open: false,
         is_outside: false,
         runs_once: false,
+        unpredictable: None,
         preparation: Prepared::Never,
+    };
+    pub const OUTSIDE: Self = Self {
+        is_outside: true,
+        unpredictable: Some("another program does its work, so there is no allocation to count"),
+        ..Self::PLAIN
     };
 }
 

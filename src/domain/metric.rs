@@ -48,6 +48,17 @@ named_enum! {
         Perplexity = "perplexity",
         Top1Agreement = "top1_agreement",
         KlDivergence = "kl_divergence",
+        WeightCosine = "weight_cosine",
+        EncodeTime = "encode_time",
+        DecodeTime = "decode_time",
+        EncodeSpeed = "encode_speed",
+        DecodeSpeed = "decode_speed",
+        EncodedSize = "encoded_size",
+        TransferTime = "transfer_time",
+        ComputeTime = "compute_time",
+        HiddenShare = "hidden_share",
+        ProjectedSlowdown = "projected_slowdown",
+        TokensToHide = "tokens_to_hide",
     }
 }
 
@@ -101,10 +112,14 @@ impl Metric {
             | Self::MaxBatchSize
             | Self::Probes
             | Self::RecommendedBatchSize
+            | Self::TokensToHide
             | Self::UnquantizedLayers => Unit::Count,
-            Self::OutputCosine | Self::HeldOutLoss | Self::Perplexity | Self::KlDivergence => {
-                Unit::Ratio
-            }
+            Self::WeightCosine
+            | Self::ProjectedSlowdown
+            | Self::OutputCosine
+            | Self::HeldOutLoss
+            | Self::Perplexity
+            | Self::KlDivergence => Unit::Ratio,
             Self::WeightMemory
             | Self::ResidentMemory
             | Self::PeakMemory
@@ -115,11 +130,13 @@ impl Metric {
             | Self::OptimizerMemory
             | Self::ActivationMemory
             | Self::ContextMemory
+            | Self::EncodedSize
             | Self::LeakPer100Steps => Unit::Bytes,
             Self::TargetShare
             | Self::OutputError
             | Self::LatencyCv
             | Self::BandwidthShare
+            | Self::HiddenShare
             | Self::Top1Agreement => Unit::Fraction,
             Self::TrainingTime
             | Self::SwapTime
@@ -128,11 +145,16 @@ impl Metric {
             | Self::LatencyP95
             | Self::LatencyP99
             | Self::CopyTime
+            | Self::EncodeTime
+            | Self::DecodeTime
+            | Self::TransferTime
+            | Self::ComputeTime
             | Self::FirstTokenLatency => Unit::Seconds,
             Self::Throughput | Self::PrefillTps | Self::DecodeTps | Self::BandwidthTps => {
                 Unit::PerSecond
             }
             Self::Gflops => Unit::Other("GFLOP/s".into()),
+            Self::EncodeSpeed | Self::DecodeSpeed => Unit::Other("MiB/s".into()),
             Self::EnergyPerItem => Unit::Joules,
         }
     }
@@ -141,10 +163,11 @@ impl Metric {
         match self {
             Self::MaxBatchSize
             | Self::OutputCosine
-            | Self::Gflops
+            | Self::WeightCosine
+            | Self::HiddenShare
             | Self::BandwidthShare
             | Self::Top1Agreement => Better::Higher,
-            _ if self.unit() == Unit::PerSecond => Better::Higher,
+            _ if self.unit().name().ends_with("/s") => Better::Higher,
             _ => Better::Lower,
         }
     }

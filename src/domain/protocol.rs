@@ -12,7 +12,7 @@ use super::machine::Gpu;
 use super::measure::Measure;
 use super::metric::Measurement;
 use super::named::named_enum;
-use super::record::{Outcome, Reading, Stage, Stop};
+use super::record::{Arrival, Level, Outcome, Reading, Stage, Stop};
 
 pub const VERSION: u32 = 2;
 /// The argument that makes a binary act as a worker.
@@ -129,6 +129,8 @@ pub enum Message {
     /// Replaces any that was sent before.
     Residency(Vec<Reading>),
     Context(Vec<Reading>),
+    Arrivals(Vec<Arrival>),
+    Levels(Vec<Level>),
     Samples(Vec<f64>),
     /// Closes the samples sent so far.
     Sampled {

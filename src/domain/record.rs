@@ -69,6 +69,25 @@ pub struct Reading {
     pub bytes: u64,
 }
 
+/// A token that was generated while fragments were arriving.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Arrival {
+    pub loaded: usize,
+    pub token: String,
+    /// What the whole model would have said after the same tokens.
+    pub expected: String,
+    pub agrees: bool,
+}
+
+/// How well a model predicts a text with so many fragments loaded.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Level {
+    pub loaded: usize,
+    pub perplexity: f64,
+    pub top1_agreement: f64,
+    pub kl_divergence: f64,
+}
+
 /// The values behind a case's figures.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -82,6 +101,10 @@ pub struct Curves {
     /// From token to token, through one generation.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub context: Vec<Reading>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub arrivals: Vec<Arrival>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub levels: Vec<Level>,
     /// For each sampled metric but `latency`, each process's values.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub samples: BTreeMap<String, Vec<Vec<f64>>>,

@@ -187,6 +187,8 @@ impl Listener {
             Message::Headway(headway) => self.headway = Some(headway),
             Message::Prepared(params) => self.prepared = Some(params),
             Message::Refused(problem) => self.ending = Some(Ending::Refused(problem)),
+            Message::Arrivals(arrivals) => self.curves.arrivals = arrivals,
+            Message::Levels(levels) => self.curves.levels = levels,
             Message::Context(readings) => self.curves.context = readings,
             Message::Note(note) if self.notes.len() < MAX_NOTES && !self.notes.contains(&note) => {
                 self.notes.push(note)

@@ -15,9 +15,9 @@ use candle_core::{Device, Result};
 use crate::domain::metric::Measurement;
 
 #[cfg(feature = "cuda")]
-pub use cuda::{blank_quantized, find_gpus, open as open_gpu};
+pub use cuda::{Pinned, blank_quantized, find_gpus, open as open_gpu};
 #[cfg(not(feature = "cuda"))]
-pub use without_cuda::{blank_quantized, find_gpus, open_gpu};
+pub use without_cuda::{Pinned, blank_quantized, find_gpus, open_gpu};
 
 /// Which meter to open.
 pub struct Request {
@@ -81,10 +81,26 @@ pub fn open(request: &Request) -> Result<Box<dyn Meter>> {
 #[cfg(not(feature = "cuda"))]
 mod without_cuda {
     use candle_core::quantized::{GgmlDType, QTensor};
-    use candle_core::{Device, Error, Result, Shape};
+    use candle_core::{Device, Error, Result, Shape, Tensor};
 
     use super::{Meter, Request, nvml};
     use crate::domain::protocol::GpuSurvey;
+
+    pub enum Pinned {}
+
+    impl Pinned {
+        pub fn new(_: &Device) -> Result<Self> {
+            Err(Error::NotCompiledWithCudaSupport)
+        }
+
+        pub fn push(&mut self, _: &[u8], _: usize) -> Result<()> {
+            match *self {}
+        }
+
+        pub fn copy_to(&self, _: usize, _: &Tensor) -> Result<()> {
+            match *self {}
+        }
+    }
 
     pub fn find_gpus() -> GpuSurvey {
         GpuSurvey::NotBuilt { cards: nvml::cards() }

@@ -9,7 +9,7 @@ use crate::analysis::tally::Tally;
 use crate::domain::case::Case;
 use crate::domain::machine::Machine;
 use crate::domain::metric::{Better, Interval, Measurement};
-use crate::domain::record::{Outcome, Reading, Record, Repeat, Stage};
+use crate::domain::record::{self, Arrival, Outcome, Reading, Record, Repeat, Stage};
 use crate::domain::run::{Entry, Run, RunInfo};
 use crate::domain::target::{Fit, Target};
 use crate::domain::threshold::{Judgement, Level, Verdict};
@@ -29,6 +29,8 @@ pub struct CaseData<'a> {
     timeline: &'a [Stage],
     residency: &'a [Reading],
     context: &'a [Reading],
+    arrivals: &'a [Arrival],
+    levels: &'a [record::Level],
     samples: &'a BTreeMap<String, Vec<Vec<f64>>>,
 }
 
@@ -114,6 +116,8 @@ pub fn case<'a>(run: &'a Run, entry: &'a Entry) -> CaseData<'a> {
         timeline: record.map_or(&[], |record| &record.curves.timeline),
         residency: record.map_or(&[], |record| &record.curves.residency),
         context: record.map_or(&[], |record| &record.curves.context),
+        arrivals: record.map_or(&[], |record| &record.curves.arrivals),
+        levels: record.map_or(&[], |record| &record.curves.levels),
         samples: record.map_or(const { &BTreeMap::new() }, |record| &record.curves.samples),
     }
 }

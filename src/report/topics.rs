@@ -3,11 +3,12 @@
 use serde::Serialize;
 
 use super::cases::{identity, status};
-use super::table::{Cell, Table};
+use super::table::{Cell, Table, Tone};
 use crate::domain::case::Precision;
 use crate::domain::metric::Metric;
 use crate::domain::named::Named;
 use crate::domain::run::{Entry, Run, by_mode};
+use crate::domain::units::Unit;
 
 #[derive(Serialize)]
 pub struct Topic {
@@ -52,7 +53,37 @@ const OUTLINES: &[Outline] = &[
             (Metric::OutputError, "Error"),
         ],
     ),
+    (
+        "Low-rank fragments",
+        "A cosine from 0.95 is excellent, from 0.85 good and from 0.70 acceptable; that says nothing of whether a model still works. A quantized precision is plain quantization.",
+        &[
+            (Metric::WeightCosine, "Cosine"),
+            (Metric::EncodedSize, "Size"),
+            (Metric::EncodeTime, "Encoding"),
+            (Metric::EncodeSpeed, "Encoded"),
+            (Metric::DecodeTime, "Decoding"),
+            (Metric::DecodeSpeed, "Decoded"),
+        ],
+    ),
+    (
+        "Streaming",
+        "The last two columns are projections onto a larger model and another card. Their formula is among the sources, and its inputs are in each case's notes.",
+        &[
+            (Metric::ComputeTime, "Compute"),
+            (Metric::TransferTime, "Transfer"),
+            (Metric::HiddenShare, "Hidden"),
+            (Metric::Latency, "Step"),
+            (Metric::PeakMemory, "Peak"),
+            (Metric::OutputError, "Error"),
+            (Metric::ProjectedSlowdown, "Projected slowdown"),
+            (Metric::TokensToHide, "Projected tokens to hide"),
+        ],
+    ),
 ];
+
+/// The least cosine of each grade.
+const GRADES: [(f64, &str); 4] =
+    [(0.95, "excellent"), (0.85, "good"), (0.70, "acceptable"), (f64::NEG_INFINITY, "poor")];
 
 /// Those that the run has any row for.
 pub fn of(run: &Run, limit: usize) -> Vec<Topic> {
@@ -77,7 +108,7 @@ pub fn of(run: &Run, limit: usize) -> Vec<Topic> {
     [grid]
         .into_iter()
         .chain(built_in)
-        .chain([own])
+        .chain([levels(run, limit), own])
         .filter(|topic| !topic.table.rows.is_empty())
         .collect()
 }
@@ -88,11 +119,69 @@ fn figures(run: &Run, leading: &[(&str, &str)], columns: &[(&str, &str)], limit:
         .records()
         .filter(|(_, record)| leading.iter().any(|(metric, _)| record.get(metric).is_some()));
     let mut table = Table::of(cases, limit, |(case, record)| {
-        let figures =
-            columns.iter().map(|(metric, title)| (*title, Cell::figure(record.get(metric))));
+        let figures = columns.iter().map(|(metric, title)| {
+            let mut cell = Cell::figure(record.get(metric));
+            let grade = GRADES.iter().find(|(least, _)| {
+                *metric == Metric::WeightCosine.name() && cell.value >= Some(*least)
+            });
+            cell.text.extend(grade.map(|(_, name)| format!(", {name}")));
+            (*title, cell)
+        });
         identity(Some(case)).into_iter().chain(figures).collect()
     });
     table.take_constant_columns(&["Mode", "Batch"]);
+    table
+}
+
+fn levels(run: &Run, limit: usize) -> Topic {
+    let rows = run
+        .records()
+        .flat_map(|(case, record)| record.curves.levels.iter().map(move |level| (case, level)));
+    let mut table = Table::of(rows, limit, |(case, level)| {
+        let mut row = identity(Some(case));
+        row.extend([
+            ("Fragments", Cell::whole(Some(level.loaded as u64))),
+            ("Perplexity", Cell::amount(&Unit::Ratio, Some(level.perplexity))),
+            ("Top-1 agreement", Cell::amount(&Unit::Fraction, Some(level.top1_agreement))),
+            ("KL divergence", Cell::amount(&Unit::Ratio, Some(level.kl_divergence))),
+        ]);
+        row
+    });
+    table.take_constant_columns(&["Mode", "Batch"]);
+    Topic {
+        title: "Quality as fragments arrive",
+        intro: "The text is scored anew at each level.",
+        table,
+    }
+}
+
+/// For progressive models: each token, with the fragments that it was made with.
+pub fn arrivals(entries: &[Entry], limit: usize) -> Table {
+    let cases = entries
+        .iter()
+        .filter_map(|entry| Some((&entry.case, &entry.record.as_ref()?.curves.arrivals)));
+    let rows = cases.flat_map(|(case, arrivals)| {
+        (1..).zip(arrivals).map(move |(number, arrival)| (case, number, arrival))
+    });
+    let mut table = Table::of(rows, limit, |(case, number, arrival)| {
+        let mut row = identity(Some(case)).split_off(1);
+        row.extend([
+            ("Token", Cell::whole(Some(number))),
+            ("Fragments", Cell::whole(Some(arrival.loaded as u64))),
+            ("Generated", Cell::text(format!("{:?}", arrival.token))),
+            ("Whole model", Cell::text(format!("{:?}", arrival.expected))),
+            (
+                "Agrees",
+                if arrival.agrees {
+                    Cell::toned("yes", Tone::Good)
+                } else {
+                    Cell::toned("no", Tone::Warn)
+                },
+            ),
+        ]);
+        row
+    });
+    table.take_constant_columns(&["Mode", "Precision", "Batch"]);
     table
 }
 

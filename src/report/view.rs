@@ -71,6 +71,7 @@ struct ModelSection<'a> {
     precisions: Table,
     parts: Table,
     batches: Table,
+    arrivals: Table,
     notes: Vec<String>,
 }
 
@@ -148,6 +149,7 @@ impl<'a> ModelSection<'a> {
             precisions: models::precisions(run, entries, limit / 2),
             parts: models::parts(entries, limit / 10),
             batches: cases::batches(run, entries, limit),
+            arrivals: topics::arrivals(entries, limit),
             notes: notes(entries),
         }
     }

@@ -5,7 +5,7 @@ use candle_core::{Device, Result};
 use super::channel::Channel;
 use crate::domain::metric::{Measurement, Metric};
 use crate::domain::protocol::Message;
-use crate::domain::record::{Reading, Stage};
+use crate::domain::record::Stage;
 use crate::meter::{Meter, heap};
 
 /// The phases of a training step, in order.
@@ -39,7 +39,7 @@ impl<'a> Recorder<'a> {
     }
 
     /// Building the message is no part of the case's memory.
-    pub(super) fn send(&mut self, message: impl FnOnce() -> Message) {
+    pub fn send(&mut self, message: impl FnOnce() -> Message) {
         heap::uncounted(|| self.channel.send(&message()));
     }
 
@@ -65,11 +65,6 @@ impl<'a> Recorder<'a> {
                 self.channel.send(&Message::Sample(figure));
             }
         });
-    }
-
-    /// The live bytes at each length of context.
-    pub fn context(&mut self, readings: &[Reading]) {
-        self.send(|| Message::Context(readings.into()));
     }
 
     /// Bytes that the meter gave, for the reason named by `what`.

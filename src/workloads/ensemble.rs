@@ -72,7 +72,7 @@ impl Kind for Ensemble {
         let with_loader = |member: Member| {
             let blame = |failure: Failure| ParamError::new("members", failure.reason);
             let nature = kinds.nature(&member.definition).map_err(blame)?;
-            if nature.is_open || nature.is_outside {
+            if nature.is_open || nature.unpredictable.is_some() {
                 let model = &member.definition.model;
                 return Err(ParamError::new(
                     "members",

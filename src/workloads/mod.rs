@@ -22,11 +22,15 @@ mod networks;
 #[cfg(feature = "built-in")]
 mod pretrained;
 #[cfg(feature = "built-in")]
+mod streaming;
+#[cfg(feature = "built-in")]
 mod synthetic;
 
 // No prediction needs these, so only the command line's own binary has them.
 #[cfg(feature = "cli")]
 mod command;
+#[cfg(feature = "cli")]
+mod fragments;
 #[cfg(feature = "cli")]
 mod http;
 #[cfg(feature = "cli")]
@@ -58,10 +62,15 @@ impl Registry {
             .with::<ensemble::Ensemble>("ensemble")
             .with::<matmul::Matmul>("matmul")
             .with::<pretrained::Pretrained>("pretrained")
+            .with::<streaming::Streaming>("streaming")
             .with::<synthetic::Synthetic>("synthetic")
             .with::<user_crate::Crate>(user_crate::KIND);
         #[cfg(feature = "cli")]
-        let kinds = kinds.with::<command::Program>("command").with::<ollama::Ollama>("ollama");
+        let kinds = kinds
+            .with::<command::Program>("command")
+            .with::<fragments::Lrdf>("lrdf")
+            .with::<ollama::Ollama>("ollama")
+            .with::<fragments::Progressive>("progressive");
         kinds
     }
 }

@@ -4,11 +4,13 @@ use std::num::NonZeroUsize;
 
 use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
+use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
 use crate::domain::case::Params;
 use crate::domain::catalog::ParamError;
+use crate::worker::Failure;
 
 /// A width, a depth or a length.
 pub type Size = NonZeroUsize;
@@ -68,4 +70,10 @@ pub fn must_divide(
             format!("{divisor} must divide {whole_name}, which is {whole}"),
         )),
     }
+}
+
+/// What getting ready has found, as the param `found`, which no spec can set.
+pub fn found(value: &impl Serialize) -> Result<Params, Failure> {
+    let value = serde_json::to_value(value).map_err(|error| Failure::refusal(error.to_string()))?;
+    Ok([("found".into(), value)].into())
 }

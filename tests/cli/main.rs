@@ -22,5 +22,6 @@ mod programs;
 mod reports;
 mod search;
 mod signals;
+mod streaming;
 mod support;
 mod training;

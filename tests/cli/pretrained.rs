@@ -24,7 +24,7 @@ pub fn pretrained(name: &str, source: &str, params: &str) -> String {
 }
 
 /// One token for each of the words `w0` to `w63`.
-fn tokenizer() -> String {
+pub fn tokenizer() -> String {
     let vocabulary: serde_json::Map<_, _> =
         (0..64).map(|index| (format!("w{index}"), index.into())).collect();
     let model = serde_json::json!({ "type": "WordLevel", "vocab": vocabulary, "unk_token": "w0" });

@@ -40,6 +40,8 @@ pub fn rule_for(gauge: &Gauge) -> Rule {
             | Metric::OutputCosine
             | Metric::OutputError
             | Metric::HeldOutLoss
+            | Metric::WeightCosine
+            | Metric::EncodedSize
             | Metric::ContextMemory
             | Metric::Perplexity
             | Metric::Top1Agreement

@@ -183,7 +183,7 @@ fn compare(threshold: &Threshold, reading: &Reading) -> (Verdict, Option<String>
                     Some("it is timed only once; bound `latency` instead".into()),
                 );
             }
-            Some(Metric::LoadTime) => "`repeats`",
+            Some(Metric::LoadTime | Metric::EncodeTime) => "`repeats`",
             Some(Metric::LatencyP95) => "`min_samples` to 20, or `max_time`",
             Some(Metric::LatencyP99) => "`min_samples` to 100, or `max_time`",
             _ => "`max_time` or `max_samples`",

@@ -1,5 +1,6 @@
 //! Memory on a CUDA device. All code that needs the `cuda` feature is in this folder.
 
+mod pinned;
 mod poller;
 mod pool;
 mod survey;
@@ -8,6 +9,7 @@ use candle_core::quantized::cuda::QCudaStorage;
 use candle_core::quantized::{GgmlDType, QStorage, QTensor};
 use candle_core::{Device, Result, Shape};
 
+pub use self::pinned::Pinned;
 use self::poller::Poller;
 use self::pool::Pool;
 pub use self::survey::find_gpus;

@@ -1,6 +1,7 @@
 //! Which charts a model gets.
 
 mod axis;
+mod fragments;
 mod memory;
 mod shapes;
 
@@ -45,6 +46,8 @@ pub fn of_model(run: &Run, entries: &[Entry], history: &History) -> Vec<Chart> {
         memory::timeline(entries),
         memory::residency(entries),
         memory::context(entries),
+        fragments::cosine(entries),
+        fragments::perplexity(entries),
         over_runs(entries, history),
     ];
     charts.into_iter().flatten().collect()

@@ -106,10 +106,9 @@ impl Kind for Program {
     type Params = Params;
     const NATURE: Nature = Nature {
         is_open: true,
-        is_outside: true,
         runs_once: true,
         preparation: Prepared::PerDefinition,
-        ..Nature::PLAIN
+        ..Nature::OUTSIDE
     };
 
     fn properties() -> Map<String, Value> {

@@ -98,7 +98,7 @@ pub struct Ollama {
 
 impl Kind for Ollama {
     type Params = Params;
-    const NATURE: Nature = Nature { is_outside: true, ..Nature::PLAIN };
+    const NATURE: Nature = Nature::OUTSIDE;
 
     fn properties() -> Map<String, Value> {
         params::properties::<Params>()

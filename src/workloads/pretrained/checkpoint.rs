@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 use std::path::PathBuf;
+use std::sync::mpsc::Sender;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use candle_core::safetensors::MmapedSafetensors;
@@ -25,6 +26,8 @@ pub struct Checkpoint {
     model_type: String,
     /// Whether a decoder's head is its embedding.
     pub is_tied: bool,
+    /// Gets the layers' matrices as the model takes them. They share its memory.
+    pub projections: Option<Sender<(String, Tensor)>>,
 }
 
 pub fn open_shards(paths: &[PathBuf]) -> std::result::Result<MmapedSafetensors, Failure> {
@@ -44,6 +47,7 @@ impl Checkpoint {
             files: (!shards.is_empty()).then(|| open_shards(shards)).transpose()?,
             model_type: config.model_type.clone(),
             is_tied: config.is("tie_word_embeddings"),
+            projections: None,
         })
     }
 
@@ -167,7 +171,14 @@ impl SimpleBackend for Backend {
             books.size.parameters += if name.contains(".running_") { 0 } else { count };
             books.size.bytes += bytes;
         }
-        if name == EMBEDDING {
+        if let Some(projections) = self
+            .checkpoint
+            .projections
+            .as_ref()
+            .filter(|_| tensor.rank() == 2 && name.contains(".layers."))
+        {
+            let _ = projections.send((name.into(), tensor.clone()));
+        } else if name == EMBEDDING {
             books.embedding = Some(tensor.clone());
         }
         Ok(tensor)

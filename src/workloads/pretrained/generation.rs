@@ -9,6 +9,7 @@ use super::language::LanguageModel;
 use super::{Params, text};
 use crate::domain::case::{Mode, Precision};
 use crate::domain::metric::Metric;
+use crate::domain::protocol::Message;
 use crate::domain::record::Reading;
 use crate::meter::{bandwidth, heap};
 use crate::worker::{Failure, Recorder};
@@ -16,7 +17,6 @@ use crate::workloads::kind::{Loaded, Workload};
 use crate::workloads::params::Size;
 use crate::workloads::{Context, Data, Footprint, quality};
 
-const PROMPT_TOKENS: usize = 32;
 const MAX_READINGS: usize = 32;
 
 struct Generation {
@@ -49,14 +49,11 @@ pub fn tokens(
 }
 
 pub fn load(params: &Params, config: Option<Config>, cx: &Context, out: &mut Recorder) -> Loaded {
-    let given = params.found.prompt.as_ref().map(Vec::len);
-    let length = given.or(params.prompt_tokens.map(Size::get)).unwrap_or(PROMPT_TOKENS);
-    let window = params.seq_len.filter(|_| params.text.is_some()).map_or(0, Size::get);
-    let longest = length.saturating_add(params.new_tokens.get()).max(window);
-    let mut model = LanguageModel::load(&params.found, config.as_ref(), longest, cx)?;
+    let mut model =
+        LanguageModel::load(&params.found, config.as_ref(), params.longest_context(), cx)?;
     std::mem::take(&mut model.notes).iter().for_each(|note| out.note(format_args!("{note}")));
     Ok(Box::new(Generation {
-        prompt: tokens(params, length, model.vocabulary, cx)?,
+        prompt: tokens(params, params.prompt_length(), model.vocabulary, cx)?,
         generated: Vec::with_capacity(params.new_tokens.get()),
         params: params.clone(),
         config,
@@ -110,7 +107,7 @@ impl Generation {
             cached as f64,
             "what forgetting the context frees, after the last token",
         );
-        out.context(&readings[..taken]);
+        out.send(|| Message::Context(readings[..taken].into()));
         Ok(())
     }
 

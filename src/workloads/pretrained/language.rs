@@ -1,7 +1,9 @@
 //! Loads a decoder at a case's precision, from any source.
 
 use std::fs::File;
+use std::sync::mpsc;
 
+use candle_core::Tensor;
 use candle_core::quantized::gguf_file::Content;
 
 use super::checkpoint::Checkpoint;
@@ -69,6 +71,21 @@ impl LanguageModel {
                 Ok(model)
             }),
         }
+    }
+
+    /// The dense model, and the matrices of its layers, which can be changed in place.
+    pub fn with_projections(
+        found: &Found,
+        config: &Config,
+        tokens: usize,
+        cx: &Context,
+    ) -> Result<(Self, Vec<(String, Tensor)>), Failure> {
+        let family = decoders::find(&config.model_type)
+            .ok_or_else(|| Failure::unsupported(format!("{} is no decoder", config.model_type)))?;
+        let (mut checkpoint, (sender, receiver)) =
+            (Checkpoint::open(config, &found.shards)?, mpsc::channel());
+        checkpoint.projections = Some(sender);
+        Ok((Self::dense(family, config, checkpoint, tokens, cx)?, receiver.try_iter().collect()))
     }
 
     fn dense(

@@ -1,20 +1,20 @@
 //! The `pretrained` kind: a candle-transformers model, from a checkpoint or from its config alone.
 
-mod checkpoint;
-mod config;
+pub mod checkpoint;
+pub mod config;
 mod decoders;
 mod encoders;
 mod forward;
-mod generation;
+pub mod generation;
 mod gguf;
-mod language;
+pub mod language;
 mod layout;
 mod quantize;
 #[cfg(feature = "cli")]
-mod source;
+pub mod source;
 #[cfg(all(test, feature = "cli"))]
 mod tests;
-mod text;
+pub mod text;
 
 use std::path::PathBuf;
 
@@ -47,15 +47,17 @@ pub struct Params {
     prompt_tokens: Option<Size>,
     /// How many tokens a decoder generates. It never stops early.
     #[serde(default = "default_new_tokens")]
-    new_tokens: Size,
+    pub new_tokens: Size,
     /// A text file, on which to compute perplexity and the distance from f32.
     text: Option<String>,
     /// The window for `text` (512), or the length of an encoder's input (128).
-    seq_len: Option<Size>,
+    pub seq_len: Option<Size>,
     #[serde(default)]
     #[schemars(skip)]
-    found: Found,
+    pub found: Found,
 }
+
+const PROMPT_TOKENS: usize = 32;
 
 fn default_new_tokens() -> Size {
     size(32)
@@ -63,20 +65,35 @@ fn default_new_tokens() -> Size {
 
 /// What getting ready made of the params. Every path is absolute.
 #[derive(Clone, Default, Serialize, Deserialize)]
-struct Found {
+pub struct Found {
     /// `config.json`, or the GGUF file. For a prediction, that may be only its header.
-    model: PathBuf,
+    pub model: PathBuf,
     /// The safetensors files; none for seeded weights.
-    shards: Vec<PathBuf>,
+    pub shards: Vec<PathBuf>,
     /// Absent where a GGUF file's own is used, or none is needed.
     tokenizer: Option<PathBuf>,
-    prompt: Option<Vec<u32>>,
-    text: Option<PathBuf>,
+    pub prompt: Option<Vec<u32>>,
+    pub text: Option<PathBuf>,
 }
 
 impl Params {
-    fn is_gguf(&self) -> bool {
+    pub fn is_gguf(&self) -> bool {
         self.file.as_ref().unwrap_or(&self.source).to_lowercase().ends_with(".gguf")
+    }
+
+    pub fn prompt_length(&self) -> usize {
+        self.found
+            .prompt
+            .as_ref()
+            .map(Vec::len)
+            .or(self.prompt_tokens.map(Size::get))
+            .unwrap_or(PROMPT_TOKENS)
+    }
+
+    /// The most tokens that a decoder has to hold, while it generates or is scored.
+    pub fn longest_context(&self) -> usize {
+        let window = self.seq_len.filter(|_| self.text.is_some()).map_or(0, Size::get);
+        self.prompt_length().saturating_add(self.new_tokens.get()).max(window)
     }
 }
 
@@ -133,8 +150,7 @@ impl Kind for Pretrained {
         errand: &crate::domain::protocol::Errand,
         tell: super::kind::Tell,
     ) -> Result<case::Params, Failure> {
-        let found = serde_json::to_value(source::find(params, errand, tell)?);
-        Ok([("found".into(), found.map_err(|error| Failure::refusal(error.to_string()))?)].into())
+        params::found(&source::find(params, errand, tell)?)
     }
 
     fn load(params: &Params, cx: &Context, out: &mut Recorder) -> Loaded {

@@ -125,6 +125,19 @@ pub fn find(params: &Params, errand: &Errand, tell: Tell) -> Result<Found, Failu
     Ok(found)
 }
 
+/// The safetensors files of a source, which needs no config.
+pub fn find_weights(
+    source: &str,
+    revision: Option<&str>,
+    errand: &Errand,
+    tell: Tell,
+) -> Result<Vec<PathBuf>, Failure> {
+    match Place::of("source", source, revision, errand)? {
+        Place::File(path) => Ok(vec![path]),
+        place => place.shards(tell),
+    }
+}
+
 fn find_gguf(
     place: &Place,
     params: &Params,

@@ -10,6 +10,7 @@ use tokenizers::{PreTokenizerWrapper, Tokenizer};
 
 use super::{Found, gguf};
 use crate::domain::metric::Metric;
+use crate::domain::record::Level;
 use crate::domain::text;
 use crate::domain::units::MIB;
 use crate::worker::{Failure, Recorder};
@@ -112,6 +113,15 @@ impl Scores {
 
     pub fn perplexity(&self) -> f64 {
         (self.surprise / self.count).exp()
+    }
+
+    pub fn at_level(&self, loaded: usize) -> Level {
+        Level {
+            loaded,
+            perplexity: self.perplexity(),
+            top1_agreement: self.agreements / self.count,
+            kl_divergence: self.divergence / self.count,
+        }
     }
 
     pub fn report(&self, has_reference: bool, out: &mut Recorder) -> candle_core::Result<()> {
