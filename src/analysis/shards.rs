@@ -10,7 +10,8 @@ pub struct Set<'a> {
     pub shards: Vec<Option<&'a Listing>>,
 }
 
-fn are_alike(a: &Listing, b: &Listing) -> bool {
+/// Whether two runs are of one spec, commit, flags and kind of device.
+pub fn are_alike(a: &Listing, b: &Listing) -> bool {
     fn what(run: &Listing) -> impl PartialEq {
         let RunInfo {
             spec_text,
@@ -21,6 +22,7 @@ fn are_alike(a: &Listing, b: &Listing) -> bool {
             device,
             runner_version,
             shard,
+            joins,
             ..
         } = &run.info;
         (
@@ -32,7 +34,7 @@ fn are_alike(a: &Listing, b: &Listing) -> bool {
             overrides,
             device,
             runner_version,
-            shard.map(|shard| shard.count),
+            shard.map_or(joins.len(), |shard| shard.count),
         )
     }
     what(a) == what(b)
@@ -82,7 +84,11 @@ pub fn join(shards: Vec<Run>) -> Option<Run> {
         .fold(1, |all: u128, uuid| all.wrapping_add(uuid.as_u128()));
     let info = RunInfo {
         uuid: uuid::Builder::from_random_bytes(uuid.to_be_bytes()).into_uuid().to_string(),
-        label: infos().find_map(|info| info.label.clone()),
+        label: first
+            .info
+            .label
+            .clone()
+            .filter(|label| infos().all(|info| info.label.as_ref() == Some(label))),
         started_at: infos().map(|info| info.started_at.clone()).min()?,
         finished_at: infos().filter_map(|info| info.finished_at.clone()).max(),
         strict: infos().any(|info| info.strict),

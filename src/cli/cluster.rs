@@ -53,10 +53,15 @@ impl Cluster<'_> {
         let (name, progress) =
             (format!("runner-{}", run.info.uuid), Progress::new(run.missing().count(), self.quiet));
         let mut voyage = Voyage { cluster: self, run, folder, name, progress };
-        let result = voyage.complete(setups);
+        let result = sys::before_a_second_interrupt(|| {
+            let result = voyage.complete(setups);
+            if sys::interrupted() {
+                scheduler::cancel(&voyage.name)
+                    .unwrap_or_else(|error| output::say(&format!("warning: {error}")));
+            }
+            result
+        });
         if let Err(Failure::Interrupted) = result {
-            scheduler::cancel(&voyage.name)
-                .unwrap_or_else(|error| output::say(&format!("warning: {error}")));
             voyage.gather()?;
         }
         match voyage.run.missing().count() {

@@ -73,6 +73,9 @@ pub fn usable_gpus(
             no_gpu(format!("CUDA did not start: {reason}"), check_driver, true)
         }
         GpuSurvey::NotBuilt { cards } if is_all_outside && !cards.is_empty() => Ok(cards),
+        GpuSurvey::NotBuilt { .. } if is_all_outside => {
+            no_gpu("NVML sees no card".into(), check_driver, false)
+        }
         GpuSurvey::NotBuilt { cards } => {
             let card = cards
                 .first()

@@ -111,7 +111,11 @@ pub fn main(arguments: &Arguments) -> Result<Conclusion, Failure> {
             .map_err(|error| cannot(".runner", error))?;
     }
     output::print(&page.finish())?;
-    output::say(&format!("Next: runner run {}", shown(&files[0].0).display()));
+    let spec = shown(&files[0].0).display().to_string();
+    output::say(&format!(
+        "Next: runner run {}",
+        if spec.contains(' ') { format!("\"{spec}\"") } else { spec }
+    ));
     Ok(Conclusion::Passed)
 }
 

@@ -9,10 +9,11 @@ use serde_json::Value;
 
 use super::Failure;
 use super::preparation::Setups;
-use crate::builder::source;
+use crate::builder;
 use crate::domain::case::DeviceKind;
 use crate::domain::run::{Listing, Run, Status};
 use crate::domain::units::MIB;
+use crate::spec::source;
 use crate::store::{Claims, Detail, Store};
 
 /// A larger file is known by its size and time, rather than read.
@@ -35,7 +36,7 @@ pub fn code_digest(uncommitted: Option<&str>, setups: &Setups) -> String {
         }
     }
     let mut hasher = DefaultHasher::new();
-    (source::fingerprint(""), uncommitted).hash(&mut hasher);
+    (builder::source::fingerprint(""), uncommitted).hash(&mut hasher);
     for setup in setups.chunk_by(Arc::ptr_eq).map(|same| &same[0]) {
         setup.program.as_deref().and_then(Path::file_name).hash(&mut hasher);
         setup.params.values().for_each(|value| hash_files(value, &mut hasher));
@@ -51,7 +52,9 @@ fn difference(stored: &Run, planned: &Run) -> Option<String> {
         run.info.hardware.clone().unwrap_or(format!("{} through --slurm", run.info.device))
     };
     Some(match () {
-        _ if old.spec_text != new.spec_text => "the spec has changed".into(),
+        _ if !source::differ_only_for_slurm(&old.spec_text, &new.spec_text) => {
+            "the spec has changed".into()
+        }
         _ if old.changes() != new.changes() => {
             format!("it had {}", flags.as_deref().unwrap_or("no --only or --set"))
         }

@@ -193,7 +193,7 @@ impl<'a> Session<'a> {
                     run.info.id,
                     count(run.missing().count(), "case")
                 ),
-                false => "There is no run to resume, so a new one starts".into(),
+                false => "No run is left unfinished, so a new one starts".into(),
             });
         }
         if !is_resumed {

@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 use super::case::{Case, DeviceKind};
 use super::experiment::Experiment;
 use super::machine::Machine;
-use super::metric::Measurement;
-use super::named::named_enum;
+use super::metric::{Measurement, Metric};
+use super::named::{Named, named_enum};
 use super::record::Record;
 use super::threshold::Judgement;
 
@@ -178,6 +178,13 @@ impl Run {
             }
         }
         machines
+    }
+
+    /// Whether any model has an allocator to count, as another program has not.
+    pub fn has_counted_memory(&self) -> bool {
+        let mut metrics =
+            self.experiment.models.iter().flat_map(|model| model.metrics.values().flatten());
+        metrics.any(|name| name == Metric::PeakMemory.name())
     }
 
     /// The positions of the cases that have not run.

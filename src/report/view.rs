@@ -178,7 +178,7 @@ fn notices(run: &Run, tally: &Tally) -> Vec<String> {
     let mut notices = Vec::new();
     if run.info.device == DeviceKind::Cpu {
         notices.push(
-            "These figures are from a CPU, not a GPU. Memory is the heap's, which only approximates what a \
+            "These figures are from a CPU, not a GPU. Memory is the host's, which only approximates what a \
              card would hold, and the speeds say nothing about a card."
                 .into(),
         );
@@ -233,6 +233,8 @@ fn case_counts(tally: &Tally) -> String {
         .filter(|(count, _)| *count > 0)
         .map(|(count, name)| format!("{count} {name}"));
     format!("{}: {}", count(tally.cases, "case"), parts.collect::<Vec<_>>().join(", "))
+        .trim_end_matches(": ")
+        .into()
 }
 
 fn verdict_counts(tally: &Tally) -> String {

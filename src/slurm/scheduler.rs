@@ -58,8 +58,8 @@ pub fn submit(
     arguments: &[String],
     script: &Path,
 ) -> Result<String, SlurmError> {
-    let own =
-        ["--parsable", &format!("--array=0-{}", tasks - 1), "--output=logs/%A_%a.log", "--chdir"];
+    let log = format!("--output={}/logs/%A_%a.log", folder.to_string_lossy().replace('%', "%%"));
+    let own = ["--parsable", &format!("--array=0-{}", tasks - 1), &log, "--chdir"];
     let all = own
         .iter()
         .map(OsStr::new)

@@ -115,7 +115,10 @@ pub fn tolerance(node: Node) -> Result<Tolerance> {
 pub fn slurm(node: Node) -> Result<Vec<String>> {
     let arguments = node.table(&["args"])?.get("args").map(Node::items).unwrap_or_default();
     let read = |node: Node| match node.text()?.trim() {
-        text if ["--array", "--wrap", "-a"].iter().any(|own| text.starts_with(own)) => {
+        text if ["--array", "-a", "--chdir", "-D", "--wrap", "--test-only"]
+            .iter()
+            .any(|own| text.starts_with(own)) =>
+        {
             Err(node.error("runner sets this argument itself", "leave it out"))
         }
         text => Ok(text.into()),

@@ -77,3 +77,12 @@ fn likely_cause(line: &str) -> &'static str {
         "here"
     }
 }
+
+/// Whether two specs are the same text, or else ask for the same but for other `[slurm]` arguments.
+pub fn differ_only_for_slurm(old: &str, new: &str) -> bool {
+    let parts = |text: &str| {
+        text.parse::<toml::Table>().ok().map(|mut table| (table.remove("slurm"), table))
+    };
+    old == new
+        || parts(old).zip(parts(new)).is_some_and(|(old, new)| old.0 != new.0 && old.1 == new.1)
+}

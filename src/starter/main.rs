@@ -1,6 +1,6 @@
 use runner::candle::{DType, Module, Result, Tensor};
 use runner::nn::loss;
-use runner::{Data, Linear, Model, Segment, Weights};
+use runner::{Data, Linear, Model, ParamError, Segment, Weights};
 
 const INPUTS: usize = 128;
 const WIDTH: usize = 256;
@@ -41,6 +41,14 @@ impl Model for Classifier {
     type Params = Params;
     const TRAINABLE: bool = true;
 
+    /// Optional: refuses params before anything runs.
+    fn check(params: &Params) -> std::result::Result<(), ParamError> {
+        match params.blocks {
+            0 => Err(ParamError::new("blocks", "it needs at least one")),
+            _ => Ok(()),
+        }
+    }
+
     fn build(params: &Params, weights: &Weights) -> Result<Self> {
         let block = |index| {
             let own = weights.scope(format!("blocks.{index}"));
@@ -77,6 +85,12 @@ impl Model for Classifier {
 
     fn loss(&self, batch: &[Tensor]) -> Result<Tensor> {
         loss::cross_entropy(&self.forward(batch)?.to_dtype(DType::F32)?, &batch[1])
+    }
+
+    /// Optional: values for the `metrics` that the spec declares, asked for once after the steps.
+    fn metrics(&self, batch: &[Tensor]) -> Result<Vec<(&'static str, f64)>> {
+        let logits = self.forward(batch)?.to_dtype(DType::F64)?;
+        Ok(vec![("largest_logit", logits.max_all()?.to_scalar()?)])
     }
 }
 

@@ -4,7 +4,7 @@
 use std::fs::File;
 
 use super::Store;
-use crate::sys;
+use crate::sys::locks;
 
 /// SQLite's own locks are at 1 GiB.
 const FIRST_BYTE: u64 = 1 << 48;
@@ -21,11 +21,11 @@ impl Store {
 impl Claims {
     /// False if another process has the run. Where the file system has no locks, nobody does.
     pub fn take(&self, run: u64) -> bool {
-        self.0.as_ref().is_none_or(|file| sys::lock_byte(file, FIRST_BYTE + run).unwrap_or(true))
+        self.0.as_ref().is_none_or(|file| locks::lock_byte(file, FIRST_BYTE + run).unwrap_or(true))
     }
 
     /// Whether another process has any run.
     pub fn are_held_by_others(&self) -> bool {
-        self.0.as_ref().is_some_and(|file| sys::is_locked_from(file, FIRST_BYTE).unwrap_or(false))
+        self.0.as_ref().is_some_and(|file| locks::is_locked_from(file, FIRST_BYTE).unwrap_or(false))
     }
 }

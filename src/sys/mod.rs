@@ -3,13 +3,16 @@
 use std::io;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, RawFd};
 use std::os::unix::net::UnixStream;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 pub mod disk;
 pub mod family;
 pub mod host;
+mod interrupts;
+pub mod locks;
 pub mod processes;
+
+pub use self::interrupts::{before_a_second_interrupt, catch_interrupts, interrupted};
 
 fn check(result: libc::c_int) -> io::Result<libc::c_int> {
     if result < 0 { Err(io::Error::last_os_error()) } else { Ok(result) }
@@ -131,64 +134,9 @@ pub fn wait_readable<const N: usize>(
     }
 }
 
-static INTERRUPTED: AtomicBool = AtomicBool::new(false);
-
-/// Turns the first Ctrl-C, SIGTERM or SIGHUP into [`interrupted`]. A second ends the process.
-pub fn catch_interrupts() {
-    extern "C" fn handle(_: libc::c_int) {
-        if INTERRUPTED.swap(true, Ordering::SeqCst) {
-            exit_now(130);
-        }
-    }
-    let handler = handle as extern "C" fn(libc::c_int) as libc::sighandler_t;
-    for signal in [libc::SIGINT, libc::SIGTERM, libc::SIGHUP] {
-        // SAFETY: the handler only touches an atomic and calls `_exit`.
-        unsafe {
-            // Under `nohup` a hang-up must stay ignored.
-            if libc::signal(signal, handler) == libc::SIG_IGN && signal == libc::SIGHUP {
-                libc::signal(signal, libc::SIG_IGN);
-            }
-        }
-    }
-}
-
-pub fn interrupted() -> bool {
-    INTERRUPTED.load(Ordering::SeqCst)
-}
-
 /// A path that runs this very program, even after its file has been rebuilt or removed.
 pub fn own_executable() -> std::path::PathBuf {
     "/proc/self/exe".into()
-}
-
-/// Makes a request about a write lock that belongs to the open file. A length of 0 has no end.
-fn file_lock(
-    file: &std::fs::File,
-    request: libc::c_int,
-    start: u64,
-    length: i64,
-) -> io::Result<libc::flock> {
-    // SAFETY: `flock` is plain data, and outlives the call.
-    unsafe {
-        let mut lock: libc::flock = std::mem::zeroed();
-        (lock.l_type, lock.l_start, lock.l_len) = (libc::F_WRLCK as _, start as _, length as _);
-        check(libc::fcntl(file.as_raw_fd(), request, &mut lock)).map(|_| lock)
-    }
-}
-
-/// Locks one byte until the file is closed. False if another has it.
-pub fn lock_byte(file: &std::fs::File, offset: u64) -> io::Result<bool> {
-    match file_lock(file, libc::F_OFD_SETLK, offset, 1) {
-        Err(error) if matches!(error.raw_os_error(), Some(libc::EAGAIN | libc::EACCES)) => {
-            Ok(false)
-        }
-        result => result.map(|_| true),
-    }
-}
-
-/// Whether another has locked any byte from this one on.
-pub fn is_locked_from(file: &std::fs::File, offset: u64) -> io::Result<bool> {
-    Ok(i32::from(file_lock(file, libc::F_OFD_GETLK, offset, 0)?.l_type) != libc::F_UNLCK)
 }
 
 /// Has large blocks come fresh from the kernel every time, so that zeroed ones are never written to.

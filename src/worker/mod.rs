@@ -36,6 +36,9 @@ pub fn serve(kinds: &Registry) -> ExitCode {
         }
     };
     sys::deepen_stack();
+    // Printing a backtrace takes megabytes, which must not turn a panic into running out of memory.
+    let print_panic = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| meter::heap::set_aside(|| print_panic(panic))));
     let result = catch_unwind(AssertUnwindSafe(|| match &task {
         Task::FindGpus => {
             out.send(&Message::Gpus(meter::find_gpus()));

@@ -67,6 +67,13 @@ fn a_threshold_across_shards_is_judged_when_they_join() {
         project.runner(&["merge", DB, "parts.db"]).exits(1);
     }
     assert_eq!(project.column::<String>("SELECT verdict FROM verdicts"), ["fail"]);
+    // One job of the matrix is tried again.
+    project.run(&["--shard", "2/3", "--db", "parts.db"]).exits(0);
+    project
+        .runner(&["merge", DB, "parts.db"])
+        .exits(1)
+        .prints("Joined 3 shards")
+        .prints("now holds 2");
     project.run(&["--shard", "4/3"]).exits(2).logs("K from 1 to N");
 }
 
@@ -115,7 +122,9 @@ fn assert_resumes(project: &Project, executions: usize) {
 #[ignore = "needs Slurm"]
 fn ctrl_c_cancels_the_jobs() {
     let (project, mut submitter, _) = waiting();
+    // Even an impatient second signal leaves none behind.
     signal(submitter.id(), libc::SIGINT);
+    signal(submitter.id(), libc::SIGTERM);
     assert_eq!(submitter.wait().unwrap().code(), Some(130));
     wait_for("an empty queue", || {
         project.program("squeue", &["--noheader"]).output().unwrap().stdout.is_empty().then_some(())
@@ -129,6 +138,7 @@ fn a_killed_task_loses_only_its_own_case() {
     let (project, mut submitter, task) = waiting();
     assert!(project.program("scancel", &[&task]).status().unwrap().success());
     assert_eq!(submitter.wait().unwrap().code(), Some(3));
+    project.write("spec.toml", project.read("spec.toml") + "\n[slurm]\nargs = '--time=10'");
     assert_resumes(&project, 3);
 }
 

@@ -3,6 +3,19 @@
 use crate::support::*;
 
 #[test]
+fn printing_a_backtrace_does_not_make_a_panic_an_oom() {
+    let project = Project::new(&format!(
+        "[target]\nmemory = '100 KiB'\n{}",
+        synthetic("m", "fault = 'panic'")
+    ));
+    let output = project
+        .program(RUNNER, &["run", "spec.toml", "--device=cpu"])
+        .env("RUST_BACKTRACE", "1")
+        .output();
+    Outcome::from(output.unwrap()).exits(3).logs("crashed: panic");
+}
+
+#[test]
 fn every_fault_is_an_outcome_with_a_reason_and_the_run_goes_on() {
     let faults = ["panic", "error", "abort", "exit"]
         .map(|fault| synthetic(fault, &format!("fault = '{fault}'")));

@@ -31,6 +31,14 @@ pub fn advise(run: &Run) -> Vec<String> {
             leak.text()
         ));
     }
+    let unreported =
+        run.records().flat_map(|(case, record)| record.notes.iter().map(move |note| (case, note)));
+    advice.extend(
+        unreported
+            .filter(|(_, note)| note.contains("do not declare"))
+            .take(1)
+            .map(|(case, note)| format!("In {case}, {note}.")),
+    );
     advice.extend(for_room(run));
     let gating = run
         .judgements
@@ -43,7 +51,7 @@ pub fn advise(run: &Run) -> Vec<String> {
         let case =
             judgement.case.map(|case| run.entries[case].case.to_string()).unwrap_or_default();
         advice.push(format!(
-            "Change the model or the claim \"{}\": {case} gave {}.",
+            "Change the model or the claim \"{}\": for {case}, {}.",
             threshold.name,
             judgement.explain(threshold)
         ));
@@ -58,7 +66,7 @@ pub fn advise(run: &Run) -> Vec<String> {
         ));
     }
     advice.extend(match (run.info.device, &run.experiment.target) {
-        (DeviceKind::Cpu, Some(_)) => Some("For the card's own memory figures, use \"runner predict\" on this spec. It needs no GPU.".into()),
+        (DeviceKind::Cpu, Some(_)) if run.has_counted_memory() => Some("For the card's own memory figures, use \"runner predict\" on this spec. It needs no GPU.".into()),
         (DeviceKind::Virtual, None) => Some("No card was named, so any size passes. Add a [target] to the spec, or use --gpu.".into()),
         _ => None,
     });

@@ -12,7 +12,12 @@ fn is_executable(path: &Path) -> bool {
 
 /// A name with a slash is tried in each of `folders`, and any other on `search_path`.
 pub fn program(name: &str, folders: &[PathBuf], search_path: &OsStr) -> Result<PathBuf, Failure> {
-    let beside = || folders.iter().map(|folder| folder.join(name)).filter(|path| path.exists());
+    let beside = || {
+        folders
+            .iter()
+            .map(|folder| PathBuf::from_iter(folder.join(name).components()))
+            .filter(|path| path.exists())
+    };
     let candidates: Vec<PathBuf> = match name.contains('/') {
         true => beside().take(1).collect(),
         false => std::env::split_paths(search_path)
@@ -47,6 +52,12 @@ fn check_interpreter(script: &Path) -> Result<(), Failure> {
     let length = std::fs::File::open(script)
         .and_then(|mut file| std::io::Read::read(&mut file, &mut start))
         .unwrap_or(0);
+    if length > 0 && !start.starts_with(b"#!") && !start[..length].contains(&0) {
+        return Err(Failure::refusal(format!(
+            "{} has no `#!` line; add one, or put its interpreter first in `argv`",
+            script.display()
+        )));
+    }
     let start = String::from_utf8_lossy(&start[..length]);
     let Some((line, _)) = start.strip_prefix("#!").and_then(|rest| rest.split_once('\n')) else {
         return Ok(());
