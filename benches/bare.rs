@@ -1,10 +1,11 @@
 //! Plain candle loops, with the system's allocator and no line of `runner`.
 
+use std::hint::black_box;
 use std::path::Path;
 use std::time::Instant;
 
-use candle_core::{D, DType, Device, Result, Tensor};
-use candle_nn::VarBuilder;
+use candle_core::{D, DType, Device, Module, Result, Tensor};
+use candle_nn::{Linear, VarBuilder};
 use candle_transformers::models::llama::{Cache, Llama, LlamaConfig};
 
 use crate::support::median;
@@ -12,8 +13,32 @@ use crate::support::median;
 pub fn main(arguments: &[String]) -> Result<f64> {
     match arguments {
         [name, folder] if name == "decode" => decode(Path::new(folder)),
+        [name, batch, steps] if name == "dqn" => {
+            dqn(batch.parse().unwrap(), steps.parse().unwrap())
+        }
         _ => candle_core::bail!("there is no bare loop {arguments:?}"),
     }
+}
+
+/// The median seconds of the default DQN's forward pass, after three for warming up.
+fn dqn(batch: usize, steps: usize) -> Result<f64> {
+    let draw = |shape: &[usize]| Tensor::rand(-0.1f32, 0.1, shape, &Device::Cpu);
+    let layer =
+        |inputs, outputs| Ok(Linear::new(draw(&[outputs, inputs])?, Some(draw(&[outputs])?)));
+    let layers =
+        [layer(64, 256), layer(256, 256), layer(256, 5)].into_iter().collect::<Result<Vec<_>>>()?;
+    let input = draw(&[batch, 64])?;
+    let step = |_| {
+        let (start, mut x) = (Instant::now(), input.clone());
+        for layer in &layers[..2] {
+            x = layer.forward(&x)?;
+            x = x.relu()?;
+        }
+        black_box(layers[2].forward(&x)?);
+        drop(x);
+        Ok(start.elapsed().as_secs_f64())
+    };
+    Ok(median((0..3 + steps).map(step).collect::<Result<Vec<_>>>()?.split_off(3)))
 }
 
 /// Tokens per second after the first: the median of three generations that follow one for warming up.

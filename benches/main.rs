@@ -1,8 +1,11 @@
-//! Speed and memory targets, measured on the real binary: `cargo bench`, or `cargo bench -- NAME`.
+//! Speed and memory targets, measured on the real binary. `cargo bench` prints the main table;
+//! `cargo bench -- NAME` runs one benchmark, and `cargo bench -- all` every one.
 
 mod bare;
 mod gate;
 mod isolation;
+mod meters;
+mod predictions;
 mod pretrained;
 mod scale;
 mod streaming;
@@ -12,16 +15,23 @@ use std::process::ExitCode;
 
 use support::Figure;
 
-type Benchmark = fn() -> Vec<Figure>;
+type Benchmark = (&'static str, fn() -> Vec<Figure>);
 
-const BENCHMARKS: &[(&str, Benchmark)] = &[
-    ("isolation", isolation::measure),
-    ("scale", scale::measure),
-    ("gate", gate::measure),
-    ("predict", pretrained::predict),
+const MAIN: &[Benchmark] = &[
+    ("isolation", isolation::isolation),
+    ("meters", meters::steps),
+    ("spike", meters::spike),
+    ("probes", predictions::probes),
+    ("thousand", predictions::thousand),
+    ("growth", isolation::growth),
+];
+const FURTHER: &[Benchmark] = &[
+    ("predict", predictions::large_model),
     ("decode", pretrained::decode),
     ("lrdf", streaming::lrdf),
     ("pipeline", streaming::pipeline),
+    ("scale", scale::measure),
+    ("gate", gate::measure),
 ];
 
 fn main() -> ExitCode {
@@ -31,12 +41,21 @@ fn main() -> ExitCode {
         return ExitCode::SUCCESS;
     }
     names.retain(|argument| !argument.starts_with('-'));
+    let all = || MAIN.iter().chain(FURTHER);
+    if let Some(unknown) =
+        names.iter().find(|wanted| *wanted != "all" && all().all(|(name, _)| name != wanted))
+    {
+        eprintln!(
+            "error: there is no benchmark `{unknown}`; use one of {:?}",
+            Vec::from_iter(all().map(|(name, _)| name))
+        );
+        return ExitCode::FAILURE;
+    }
+    let named =
+        all().filter(|(name, _)| names.iter().any(|wanted| wanted == name || wanted == "all"));
     let mut all_hold = true;
     println!("| Benchmark | Measure | Result | Target | Holds |\n|---|---|---|---|---|");
-    for (name, measure) in BENCHMARKS
-        .iter()
-        .filter(|(name, _)| names.is_empty() || names.iter().any(|wanted| wanted == name))
-    {
+    for (name, measure) in MAIN.iter().filter(|_| names.is_empty()).chain(named) {
         for Figure { what, result, target, holds } in measure() {
             println!(
                 "| {name} | {what} | {result} | {target} | {} |",

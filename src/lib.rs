@@ -17,8 +17,13 @@ mod domain;
 #[cfg(feature = "cli")]
 mod executor;
 #[cfg(feature = "cli")]
+#[cfg(any(test, fuzzing))]
+#[doc(hidden)]
+pub mod fuzz;
+#[cfg(feature = "cli")]
 mod git;
 mod meter;
+mod recorder;
 #[cfg(feature = "cli")]
 mod report;
 #[cfg(feature = "cli")]
@@ -28,6 +33,8 @@ mod spec;
 #[cfg(feature = "cli")]
 mod store;
 mod sys;
+#[cfg(test)]
+mod testing;
 mod virtual_gpu;
 mod worker;
 mod workloads;

@@ -4,8 +4,7 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use super::{BuildError, Cache, finish, tool};
-use crate::virtual_gpu::Toolkit;
+use super::{BuildError, Cache, Toolkit, finish, tool};
 
 /// Nothing is computed, so only the code that keeps track of tensors is optimized, and the rest
 /// builds quickly. Checks are as in release.

@@ -3,6 +3,7 @@
 mod cache;
 mod cargo;
 pub mod source;
+mod toolkit;
 pub mod user_crate;
 pub mod worker;
 
@@ -12,6 +13,7 @@ use std::process::{Command, Stdio};
 
 pub use self::cache::Cache;
 pub use self::cargo::Flavour;
+pub use self::toolkit::{Toolkit, card_of};
 use crate::sys;
 
 #[derive(Debug, thiserror::Error)]
@@ -33,7 +35,7 @@ pub enum BuildError {
 }
 
 /// A build tool, which the variable of its name may replace, as it may for cargo itself.
-pub fn tool(name: &str) -> Command {
+fn tool(name: &str) -> Command {
     let mut command = Command::new(std::env::var_os(name.to_uppercase()).unwrap_or(name.into()));
     command.stdin(Stdio::null());
     command
@@ -60,7 +62,7 @@ pub fn version(name: &str) -> Option<String> {
 }
 
 /// Compiles std-only Rust into a library that is known by its file's name.
-pub fn shared_library(source: &Path, library: &Path) -> Result<(), BuildError> {
+fn shared_library(source: &Path, library: &Path) -> Result<(), BuildError> {
     let name = library.file_name().unwrap_or_default().display();
     let mut rustc = tool("rustc");
     rustc.args([
@@ -83,7 +85,7 @@ pub fn shared_library(source: &Path, library: &Path) -> Result<(), BuildError> {
 }
 
 /// Links a library that defines these symbol versions, and nothing else.
-pub fn library_of_versions(versions: &[&str], library: &Path) -> Result<(), BuildError> {
+fn library_of_versions(versions: &[&str], library: &Path) -> Result<(), BuildError> {
     let folder = library.parent().unwrap_or(library);
     std::fs::write(
         folder.join("versions.map"),

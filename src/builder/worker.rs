@@ -5,8 +5,7 @@ use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
 use super::cargo::{Cargo, Flavour};
-use super::{BuildError, Cache, source};
-use crate::virtual_gpu::Toolkit;
+use super::{BuildError, Cache, Toolkit, source};
 
 /// Where this version's worker is, once it has been built.
 pub fn path(cache: &Cache) -> PathBuf {

@@ -6,6 +6,7 @@ mod cluster;
 mod devices;
 mod diff;
 mod doctor;
+mod editors;
 mod execution;
 mod export;
 mod failure;
@@ -31,10 +32,11 @@ mod virtual_gpu;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 use self::failure::Failure;
 use crate::analysis::tally::Conclusion;
+use crate::sys;
 
 const EXIT_CODES: &str = "Exit codes:
   0    Done, and nothing failed
@@ -75,14 +77,27 @@ enum Command {
     Virtual(virtual_gpu::Arguments),
     /// Write a starter spec, a shipped experiment, or a crate for your own model
     Init(init::Arguments),
-    #[command(name = task::COMMAND, hide = true)]
-    Task(task::Arguments),
+
     /// Say what this machine can measure, and how to fix what it cannot
     Doctor,
+    /// Print the JSON Schema of a spec, for an editor's completion
+    Schema,
+    /// Print a shell's completion script
+    Completions {
+        #[arg(ignore_case = true)]
+        shell: clap_complete::Shell,
+    },
 }
 
 pub fn main() -> ExitCode {
-    ExitCode::from(dispatch(Arguments::parse().command).unwrap_or_else(|failure| failure.report()))
+    sys::survive_size_limits();
+    // Kept from clap's list of commands, since even a hidden one would be offered as a completion.
+    let result = match std::env::args_os().nth(1).is_some_and(|first| first == task::COMMAND) {
+        true => task::main(&task::Arguments::parse_from(std::env::args_os().skip(1)))
+            .map(|conclusion| conclusion as u8),
+        false => dispatch(Arguments::parse().command),
+    };
+    ExitCode::from(result.unwrap_or_else(|failure| failure.report()))
 }
 
 fn dispatch(command: Command) -> Result<u8, Failure> {
@@ -98,7 +113,8 @@ fn dispatch(command: Command) -> Result<u8, Failure> {
         Command::Merge(arguments) => merge::main(&arguments)?,
         Command::Virtual(arguments) => return virtual_gpu::main(&arguments),
         Command::Init(arguments) => init::main(&arguments)?,
-        Command::Task(arguments) => task::main(&arguments)?,
+        Command::Schema => editors::schema()?,
+        Command::Completions { shell } => editors::completions(shell, Arguments::command())?,
         Command::Doctor => doctor::main()?,
     };
     Ok(conclusion as u8)

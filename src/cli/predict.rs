@@ -6,14 +6,14 @@ use super::devices::Devices;
 use super::session::{Session, SessionArguments};
 use super::{Failure, output};
 use crate::analysis::tally::Conclusion;
-use crate::builder::{self, Cache};
+use crate::builder::{self, Cache, Toolkit, card_of};
 use crate::domain::case::DeviceKind;
 use crate::domain::machine::Machine;
 use crate::domain::preset::Preset;
 use crate::domain::protocol::GpuSurvey;
 use crate::domain::target::Target;
 use crate::executor::{self, Fleet, Lane, Launcher};
-use crate::virtual_gpu::{Toolkit, card_of, settings};
+use crate::virtual_gpu::settings;
 use crate::{spec, sys};
 
 #[derive(clap::Args)]

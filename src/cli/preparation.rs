@@ -8,14 +8,13 @@ use std::sync::Arc;
 use super::progress::Meanwhile;
 use super::{Failure, output};
 use crate::builder::user_crate::Crate;
-use crate::builder::{Cache, Flavour};
+use crate::builder::{Cache, Flavour, Toolkit};
 use crate::domain::case::{Case, DeviceKind};
 use crate::domain::catalog::{KindInfo, Prepared};
 use crate::domain::protocol::Errand;
 use crate::domain::record::Outcome;
 use crate::domain::run::{Run, by_definition};
 use crate::executor::{self, Fleet, Launcher, Setup};
-use crate::virtual_gpu::Toolkit;
 use crate::workloads::Registry;
 use crate::workloads::user_crate::{self, CrateParams};
 

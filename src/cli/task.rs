@@ -27,7 +27,7 @@ pub struct Orders {
     pub cases: Vec<(usize, Case, Setup)>,
 }
 
-#[derive(clap::Args)]
+#[derive(clap::Parser)]
 pub struct Arguments {
     orders: PathBuf,
     index: usize,

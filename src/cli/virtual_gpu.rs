@@ -7,13 +7,12 @@ use std::process::Command;
 use std::{env, fs, io};
 
 use super::{Failure, output, predict};
-use crate::builder::Cache;
+use crate::builder::{Cache, Toolkit, card_of};
 use crate::domain::preset::Preset;
 use crate::domain::target::Target;
 use crate::domain::units::{Unit, bytes};
 use crate::sys;
 use crate::virtual_gpu::settings::{self, Usage};
-use crate::virtual_gpu::{Toolkit, card_of};
 
 #[derive(clap::Args)]
 pub struct Arguments {

@@ -273,6 +273,7 @@ mod tests {
     }
 
     proptest::proptest! {
+        #![proptest_config(crate::testing::seeded())]
         #[test]
         fn what_is_printed_reads_back(value in 1e3..1e13f64) {
             let read = Unit::Bytes.parse(&Unit::Bytes.format(value)).unwrap();

@@ -266,6 +266,7 @@ mod tests {
     }
 
     proptest::proptest! {
+        #![proptest_config(crate::testing::seeded())]
         #[test]
         fn messages_survive_any_cut(size in 1..SESSION.len()) {
             let transcript = hear(SESSION.as_bytes().chunks(size));

@@ -223,6 +223,7 @@ fn cases_are_counted_before_they_are_expanded() {
 }
 
 proptest::proptest! {
+    #![proptest_config(crate::testing::seeded())]
     #[test]
     fn expansion_gives_each_combination_once(
         sizes in proptest::collection::vec(1..9u64, 1..6),

@@ -24,9 +24,11 @@ pub enum Cause {
         "a newer runner wrote it (format {found}; this one reads up to {known}), so upgrade runner"
     )]
     Newer { found: usize, known: usize },
-    #[error("it is damaged: {0}")]
+    #[error(
+        "it is damaged ({0}), and was left as it is; use another --db, or try `sqlite3 FILE .recover`"
+    )]
     Damaged(String),
-    #[error("{0}")]
+    #[error("{0}; check its folder, or use another --db")]
     Io(#[from] io::Error),
     #[error("{}", advise(.0))]
     Sqlite(#[from] rusqlite::Error),
@@ -39,10 +41,12 @@ impl StoreError {
 }
 
 fn advise(error: &rusqlite::Error) -> String {
+    const SAFE: &str = "the cases stored so far are safe, and --resume runs the rest";
     match error.sqlite_error_code() {
         Some(ErrorCode::NotADatabase) => Cause::Foreign.to_string(),
         Some(ErrorCode::DatabaseBusy) => "another program keeps it locked; close that, or use another --db".into(),
-        Some(ErrorCode::DiskFull) => "the disk is full; the cases stored so far are safe".into(),
+        Some(ErrorCode::DiskFull) => format!("the disk is full; {SAFE}"),
+Some(ErrorCode::SystemIoFailure) => format!("the disk failed, or a quota or size limit was reached; {SAFE}"),
         Some(ErrorCode::ReadOnly | ErrorCode::CannotOpen) => {
             "it cannot be opened or written; check its permissions and its folder's, or use another --db".into()
         }

@@ -23,6 +23,8 @@ impl Store {
             }
             let connection =
                 connect(path, OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_CREATE)?;
+            version(&connection)?;
+            check_soundness(&connection)?;
             migrate(&connection)?;
             Ok(Self { connection, path: path.into(), _copy: None })
         };
@@ -104,6 +106,14 @@ fn version(connection: &Connection) -> Result<usize, Cause> {
         }
         (APPLICATION_ID, found @ 1.., _) => Ok(found as usize),
         _ => Err(Cause::Foreign),
+    }
+}
+
+/// Writing to a damaged file would lose more of it, and perhaps the new run too.
+fn check_soundness(connection: &Connection) -> Result<(), Cause> {
+    match connection.query_row("PRAGMA quick_check(1)", [], |row| row.get::<_, String>(0))? {
+        verdict if verdict == "ok" => Ok(()),
+        problem => Err(Cause::Damaged(problem.lines().next_back().unwrap_or_default().into())),
     }
 }
 

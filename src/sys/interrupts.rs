@@ -41,3 +41,13 @@ pub fn before_a_second_interrupt<T>(work: impl FnOnce() -> T) -> T {
     }
     result
 }
+
+/// Past a limit on the size of files, a write then fails like any other, instead of ending the process.
+pub fn survive_size_limits() {
+    // Unlike ignoring the signal, a handler is not passed on to the programs that we run.
+    extern "C" fn handle(_: libc::c_int) {}
+    // SAFETY: the handler does nothing.
+    unsafe {
+        libc::signal(libc::SIGXFSZ, handle as extern "C" fn(libc::c_int) as libc::sighandler_t)
+    };
+}

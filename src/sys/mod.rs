@@ -12,7 +12,9 @@ mod interrupts;
 pub mod locks;
 pub mod processes;
 
-pub use self::interrupts::{before_a_second_interrupt, catch_interrupts, interrupted};
+pub use self::interrupts::{
+    before_a_second_interrupt, catch_interrupts, interrupted, survive_size_limits,
+};
 
 fn check(result: libc::c_int) -> io::Result<libc::c_int> {
     if result < 0 { Err(io::Error::last_os_error()) } else { Ok(result) }

@@ -1,9 +1,4 @@
-//! The virtual GPU: a counting driver, and the stand-in toolkit that programs are built against.
+//! The virtual GPU: a counting driver, which `rustc` compiles alone. Only its settings are shared.
 
 #[path = "driver/settings.rs"]
 pub mod settings;
-#[cfg(feature = "cli")]
-mod toolkit;
-
-#[cfg(feature = "cli")]
-pub use self::toolkit::{Toolkit, card_of};

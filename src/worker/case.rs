@@ -2,12 +2,13 @@
 
 use std::time::{Duration, Instant};
 
-use super::channel::Channel;
 use super::residency::{ENOUGH_READINGS, Residency};
-use super::{Failure, Recorder, sampler};
+use super::sampler;
 use crate::domain::metric::{Measurement, Metric};
 use crate::domain::protocol::{Depth, Job, Message, Phase, SAMPLES_PER_MESSAGE};
 use crate::meter::{self, Request, heap, preparation};
+use crate::recorder::{Channel, Failure, Recorder};
+use crate::sys;
 use crate::workloads::{Context, Footprint, Registry, Terms, Workload};
 
 /// The card updates its energy counter only some tens of times a second.
@@ -28,7 +29,7 @@ struct Bench<'a> {
 
 pub fn measure(job: &Job, kinds: &Registry, channel: &mut Channel) -> Result<(), Failure> {
     if job.predicts {
-        crate::sys::map_large_blocks();
+        sys::map_large_blocks();
     }
     // All of the harness's own memory is taken before the baseline.
     let load = kinds.loader(&job.case.definition)?;

@@ -6,10 +6,9 @@
 use candle_core::quantized::{GgmlDType, QMatMul, QTensor};
 use candle_core::{DType, Device, Module, Result, Tensor, bail};
 
-use super::Failure;
-use super::channel::Channel;
 use crate::domain::protocol::Message;
 use crate::meter::{self, Request};
+use crate::recorder::{Channel, Failure};
 
 const WIDTH: usize = 256;
 /// Up to eight rows go through one family of quantized kernels, and more through another.

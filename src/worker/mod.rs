@@ -1,21 +1,16 @@
 //! The child process: it loads one case, warms it up, samples it and answers.
 
 mod case;
-mod channel;
-mod failure;
 mod gpu_check;
-mod recorder;
 mod residency;
 mod sampler;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::process::ExitCode;
 
-use self::channel::Channel;
-pub use self::failure::Failure;
-pub use self::recorder::{Recorder, StepPhase};
 use crate::domain::protocol::{Errand, Message, Phase, Task, WORKER_ARGUMENT};
 use crate::domain::record::Outcome;
+use crate::recorder::{self, Channel, Failure};
 use crate::workloads::Registry;
 use crate::{meter, sys};
 
@@ -26,7 +21,7 @@ pub fn is_requested() -> bool {
 
 /// Answers the parent's one request.
 pub fn serve(kinds: &Registry) -> ExitCode {
-    let (mut out, task) = match channel::connect() {
+    let (mut out, task) = match recorder::connect() {
         Ok(connection) => connection,
         Err(error) => {
             eprintln!(

@@ -16,7 +16,7 @@ use crate::domain::metric::{Measurement, Metric};
 use crate::domain::protocol::Errand;
 use crate::domain::stats::Sorted;
 use crate::meter::preparation;
-use crate::worker::{Failure, Recorder};
+use crate::recorder::{Failure, Recorder};
 
 /// How many steps' swap times are kept.
 const KEPT_STEPS: usize = 64;

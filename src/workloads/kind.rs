@@ -7,7 +7,7 @@ use super::weights::{Footprint, Stash};
 use crate::domain::case::{Mode, Params, Precision};
 use crate::domain::catalog::{Abilities, Nature, ParamError};
 use crate::domain::protocol::{Errand, Headway};
-use crate::worker::{Failure, Recorder};
+use crate::recorder::{Failure, Recorder};
 
 /// The case that a workload is loaded for.
 #[derive(Clone)]

@@ -16,7 +16,7 @@ use super::{Context, Data, Linear, Weights, quality};
 use crate::domain::case::{self, Precision};
 use crate::domain::catalog::{Abilities, ParamError};
 use crate::domain::metric::Metric;
-use crate::worker::{Failure, Recorder};
+use crate::recorder::{Failure, Recorder};
 
 const COPIES: usize = 10;
 

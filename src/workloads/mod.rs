@@ -74,3 +74,15 @@ impl Registry {
         kinds
     }
 }
+
+#[cfg(all(feature = "cli", any(test, fuzzing)))]
+pub fn fuzz(bytes: &[u8]) {
+    let text = String::from_utf8_lossy(bytes);
+    let _ = command::template::fill(&text, |name| (name.len() < 3).then(|| name.into()));
+    let _ = command::reported::read(bytes, |name| name.len() < 3);
+    let _ = ollama::server::address(&text);
+    let _ = serde_json::from_slice(bytes).map(pretrained::config::Config::new);
+    if let Ok(mut content) = pretrained::gguf::parse(bytes) {
+        let _ = (pretrained::gguf::normalize(&mut content), pretrained::gguf::footprint(&content));
+    }
+}

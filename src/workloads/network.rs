@@ -17,7 +17,7 @@ use crate::domain::case::{Mode, Params, Precision};
 use crate::domain::catalog::{Abilities, ParamError};
 use crate::domain::declared::{self, Declarations};
 use crate::domain::metric::Metric;
-use crate::worker::{Failure, Recorder};
+use crate::recorder::{Failure, Recorder};
 
 pub struct Network<M>(PhantomData<M>);
 

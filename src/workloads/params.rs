@@ -10,7 +10,7 @@ use serde_json::{Map, Value};
 
 use crate::domain::case::Params;
 use crate::domain::catalog::ParamError;
-use crate::worker::Failure;
+use crate::recorder::Failure;
 
 /// A width, a depth or a length.
 pub type Size = NonZeroUsize;

@@ -9,7 +9,7 @@ use super::training::Trainer;
 use super::{Context, Data, Model, Weights, layers};
 use crate::domain::case::{Mode, Precision};
 use crate::domain::metric::Metric;
-use crate::worker::Recorder;
+use crate::recorder::Recorder;
 
 /// Outputs are compared on as many items of the batch as hold about this many input values.
 const COMPARED_INPUTS: usize = 1 << 14;

@@ -8,7 +8,7 @@ use super::{Model, user_crate};
 use crate::domain::case::{Definition, Params};
 use crate::domain::catalog::{Abilities, KindInfo, Nature, ParamError};
 use crate::domain::protocol::Errand;
-use crate::worker::Failure;
+use crate::recorder::Failure;
 
 struct Entry {
     name: &'static str,

@@ -14,7 +14,7 @@ use crate::domain::case;
 use crate::domain::catalog::{Abilities, ParamError};
 use crate::domain::metric::Metric;
 use crate::domain::named::named_enum;
-use crate::worker::{Failure, Recorder};
+use crate::recorder::{Failure, Recorder};
 
 named_enum! {
     Fault as "fault" {

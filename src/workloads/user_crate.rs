@@ -10,7 +10,7 @@ use super::{Context, network, params};
 use crate::domain::case::Params;
 use crate::domain::catalog::{Abilities, Nature, ParamError, Prepared};
 use crate::domain::declared::{self, Declarations};
-use crate::worker::{Failure, Recorder};
+use crate::recorder::{Failure, Recorder};
 
 pub const KIND: &str = "crate";
 

@@ -1,6 +1,8 @@
 //! `check`, `report`, the summary's forms, and the experiments that ship.
 
 use std::fs;
+use std::io::Read;
+use std::os::fd::FromRawFd;
 use std::process::Stdio;
 
 use crate::support::*;
@@ -88,4 +90,60 @@ fn a_spec_reads_the_same_however_it_was_saved() {
     }
     project.write("spec.toml", vec![b'#'; (4 << 20) + 1]);
     project.runner(&["check", "spec.toml"]).exits(2).logs("limit of 4 MiB");
+}
+
+#[test]
+fn bash_completes_commands_and_flags() {
+    let project = Project::empty();
+    project.write("completions", project.runner(&["completions", "bash"]).exits(0).stdout);
+    let complete = |words: &str| {
+        let script = format!(
+            "source completions; COMP_WORDS=(runner {words}); COMP_CWORD=$((${{#COMP_WORDS[@]}} - 1)); _runner runner \"${{COMP_WORDS[-1]}}\" \"${{COMP_WORDS[-2]}}\"; echo \"${{COMPREPLY[*]}}\""
+        );
+        Outcome::from(project.program("bash", &["-c", &script]).output().unwrap()).exits(0).stdout
+    };
+    assert_eq!(
+        [complete("pre"), complete("run --res"), complete("__")],
+        ["predict\n", "--resume\n", "\n"]
+    );
+}
+
+#[test]
+fn a_terminal_gets_colour_unless_no_color_is_set() {
+    let project = Project::new("[[model]]\nkind = 'dq'");
+    let on_a_terminal = |no_color: &str, arguments: &[&str]| {
+        let (mut screen, mut terminal) = (0, 0);
+        // SAFETY: both pointers outlive the call, and the descriptors that it gives have no other owner.
+        let (mut screen, terminal) = unsafe {
+            assert_eq!(
+                libc::openpty(
+                    &mut screen,
+                    &mut terminal,
+                    std::ptr::null_mut(),
+                    std::ptr::null(),
+                    std::ptr::null()
+                ),
+                0
+            );
+            (fs::File::from_raw_fd(screen), fs::File::from_raw_fd(terminal))
+        };
+        let mut command = project.program(RUNNER, arguments);
+        command
+            .env("TERM", "xterm")
+            .env("NO_COLOR", no_color)
+            .stdout(terminal.try_clone().unwrap())
+            .stderr(terminal)
+            .status()
+            .unwrap();
+        let mut text = [0; 4096];
+        let length = screen.read(&mut text).unwrap();
+        text[..length].contains(&0x1b)
+    };
+    for arguments in [&["doctor"][..], &["check", "spec.toml"], &["--help"]] {
+        assert_eq!(
+            [on_a_terminal("", arguments), on_a_terminal("1", arguments)],
+            [true, false],
+            "{arguments:?}"
+        );
+    }
 }

@@ -33,6 +33,7 @@ fn a_matrix_improves_with_its_fragments_and_stands_beside_quantization() {
         [few, plain, all].map(|case| value(case, "encoded_size")),
         [8.0 * 96.0 * 4.0, 64.0 * 18.0, 32.0 * 96.0 * 4.0]
     );
+    assert!(value(all, "peak_memory") < 100_000.0, "the encoder's memory is counted");
     assert_has(&project.read("results/spec.md"), "1, excellent");
     assert_has(&project.read("results/spec.html"), "Cosine against fragments");
     project

@@ -134,6 +134,7 @@ fn times_on_other_hardware_or_a_busy_machine_decide_nothing() {
 }
 
 proptest::proptest! {
+    #![proptest_config(crate::testing::seeded())]
     #[test]
     fn a_run_never_differs_from_itself_and_no_change_is_bad_both_ways(a in 1.0..1e9, b in 1.0..1e9) {
         assert_eq!(between(peak(a), peak(a)), (vec![], Conclusion::Passed));

@@ -105,6 +105,7 @@ fn strict_fails_on_undecided_errors_and_never_on_warnings() {
 }
 
 proptest::proptest! {
+    #![proptest_config(crate::testing::seeded())]
     #[test]
     fn a_looser_bound_never_gives_a_worse_verdict(low in 0.1..2.0, width in 0.0..1.0, max in 0.1..3.0, slack in 0.0..1.0) {
         let verdict = |max: f64| {

@@ -112,6 +112,7 @@ mod tests {
     use super::*;
 
     proptest::proptest! {
+        #![proptest_config(crate::testing::seeded())]
         #[test]
         fn any_values_are_inside_an_axis_that_has_ticks(low in 1e-6..1e6f64, spread in 1.0..1e5f64, logarithmic: bool) {
             let scale = if logarithmic { Scale::Logarithmic } else { Scale::Linear };

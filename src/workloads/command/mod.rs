@@ -2,8 +2,8 @@
 
 mod execution;
 mod lookup;
-mod reported;
-mod template;
+pub mod reported;
+pub mod template;
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
@@ -30,8 +30,8 @@ use crate::domain::protocol::Errand;
 use crate::domain::record::Outcome;
 use crate::domain::units::bytes;
 use crate::meter::nvml::Card;
+use crate::recorder::{Failure, Recorder};
 use crate::sys::{self, family};
-use crate::worker::{Failure, Recorder};
 
 /// The placeholders that each case fills for itself.
 const OF_THE_CASE: [&str; 4] = ["batch_size", "precision", "mode", "device"];

@@ -43,6 +43,7 @@ mod tests {
     }
 
     proptest::proptest! {
+        #![proptest_config(crate::testing::seeded())]
         #[test]
         fn any_text_survives_doubling_its_braces(text in "[a{}é ]{0,12}") {
             assert_eq!(fill(&text.replace('{', "{{").replace('}', "}}"), |_| None), Ok(text));

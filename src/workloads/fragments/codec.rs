@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-use candle_core::{DType, Device, Result, Tensor};
+use candle_core::{CpuStorage, DType, Device, InplaceOp1, Layout, Result, Tensor};
+use rayon::prelude::*;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -93,7 +94,38 @@ impl Fragments {
 
     /// The incremental decoder: adds newly arrived fragments to the matrix so far, in place.
     pub fn add_to(&self, matrix: &Tensor, arrived: Range<usize>) -> Result<()> {
-        matrix.slice_set(&(matrix + self.decode(arrived)?)?, 0, 0)
+        if !matrix.device().is_cpu() || matrix.dtype() != DType::F32 {
+            return matrix.slice_set(&(matrix + self.decode(arrived)?)?, 0, 0);
+        }
+        let (from, to) = (self.components(arrived.start), self.components(arrived.end));
+        let rows = |factor: &Tensor| factor.narrow(0, from, to - from)?.to_vec2();
+        matrix.inplace_op1(&Update { left: rows(&self.left)?, right: rows(&self.right)? })
+    }
+}
+
+/// Adds a few components to a matrix in one pass. Through tensors that would take two copies of it.
+struct Update {
+    left: Vec<Vec<f32>>,
+    right: Vec<Vec<f32>>,
+}
+
+impl InplaceOp1 for Update {
+    fn name(&self) -> &'static str {
+        "low-rank-update"
+    }
+
+    fn cpu_fwd(&self, storage: &mut CpuStorage, layout: &Layout) -> Result<()> {
+        let (CpuStorage::F32(values), Some((start, end))) = (storage, layout.contiguous_offsets())
+        else {
+            candle_core::bail!("only a contiguous f32 matrix can be updated in place");
+        };
+        values[start..end].par_chunks_mut(layout.dims()[1]).enumerate().for_each(|(index, row)| {
+            for (left, right) in self.left.iter().zip(&self.right) {
+                let factor = left[index];
+                row.iter_mut().zip(right).for_each(|(value, other)| *value += factor * other);
+            }
+        });
+        Ok(())
     }
 }
 

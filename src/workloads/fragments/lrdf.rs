@@ -1,6 +1,7 @@
 //! The `lrdf` kind: one step rebuilds a matrix from its first fragments, or from plain quantization.
 
 use std::hint::black_box;
+use std::mem::ManuallyDrop;
 use std::path::PathBuf;
 use std::time::Instant;
 
@@ -19,8 +20,8 @@ use crate::domain::catalog::{Abilities, Nature, ParamError, Prepared};
 use crate::domain::metric::Metric;
 use crate::domain::protocol::Errand;
 use crate::domain::units::MIB;
-use crate::meter::preparation::prepare;
-use crate::worker::{Failure, Recorder};
+use crate::meter::{heap, preparation::prepare};
+use crate::recorder::{Failure, Recorder};
 use crate::workloads::kind::{Kind, Loaded, Tell, Workload};
 use crate::workloads::layers::{activation_dtype, quantized_format};
 use crate::workloads::params::{self, Size};
@@ -222,8 +223,11 @@ impl Lrdf {
                 (seconds, stored.storage_size_in_bytes(), Encoded::Quantized(placed))
             }
             None => {
-                let (factors, seconds) =
-                    (svd::factors(&matrix, dealing.rank.get())?, start.elapsed().as_secs_f64());
+                // faer keeps its scratch space for good, which decoding has no use for.
+                let factors = heap::set_aside(|| {
+                    svd::factors(&matrix, dealing.rank.get()).map(ManuallyDrop::new)
+                })?;
+                let (factors, seconds) = (Clone::clone(&*factors), start.elapsed().as_secs_f64());
                 let loaded = dealing.loaded.unwrap_or(dealing.fragments.get());
                 let fragments =
                     Fragments::new(factors, dealing.fragments, activation_dtype(cx), &cx.device)?

@@ -17,7 +17,7 @@ use crate::domain::named::Named;
 use crate::domain::protocol::{Errand, Message};
 use crate::domain::record::Arrival;
 use crate::meter::{heap, preparation::prepare};
-use crate::worker::{Failure, Recorder};
+use crate::recorder::{Failure, Recorder};
 use crate::workloads::kind::{Kind, Loaded, Tell, Workload};
 use crate::workloads::layers::quantized_format;
 use crate::workloads::params::{self, Size};
@@ -81,6 +81,8 @@ pub struct Progressive {
     projections: Vec<Projection>,
     loaded: usize,
     prompt: Tensor,
+    /// The last step's tokens, each with the fragments that it was made with.
+    generated: Vec<(u32, usize)>,
 }
 
 impl Kind for Progressive {
@@ -208,6 +210,7 @@ impl Kind for Progressive {
             projections,
             loaded: 0,
             prompt,
+            generated: Vec::with_capacity(params.model.new_tokens.get()),
         }))
     }
 }
@@ -234,10 +237,10 @@ impl Progressive {
             .try_for_each(|own| own.fragments.add_to(&own.matrix, arrived.clone()))
     }
 
-    /// Tells `each` every token, with the fragments that it was made with. The cache keeps what the
-    /// earlier, rougher matrices wrote to it.
-    fn generate(&mut self, mut each: impl FnMut(u32, usize)) -> candle_core::Result<()> {
+    /// The cache keeps what the earlier, rougher matrices wrote to it.
+    fn generate(&mut self) -> candle_core::Result<()> {
         self.restart()?;
+        self.generated.clear();
         let (mut input, mut offset) = (self.prompt.clone(), 0);
         for index in 0..self.params.model.new_tokens.get() {
             self.advance_to(self.loaded.saturating_add(if index == 0 {
@@ -246,7 +249,7 @@ impl Progressive {
                 self.params.own.per_token
             }))?;
             let next = self.model.decoder.forward(&input, offset)?.argmax(D::Minus1)?;
-            each(next.to_vec1::<u32>()?[0], self.loaded);
+            self.generated.push((next.to_vec1::<u32>()?[0], self.loaded));
             (offset, input) = (offset + input.dim(1)?, next.unsqueeze(1)?);
         }
         self.model.decoder.reset();
@@ -254,14 +257,13 @@ impl Progressive {
     }
 
     fn arrivals(
-        &mut self,
+        &self,
         whole: &mut LanguageModel,
         spell: impl Fn(u32) -> String,
     ) -> candle_core::Result<Vec<Arrival>> {
-        let (mut tokens, mut arrivals) = (Vec::new(), Vec::new());
-        self.generate(|token, loaded| tokens.push((token, loaded)))?;
+        let mut arrivals = Vec::new();
         let (mut input, mut offset) = (self.prompt.to_device(&Device::Cpu)?, 0);
-        for (token, loaded) in tokens.into_iter().take(MAX_ARRIVALS) {
+        for &(token, loaded) in self.generated.iter().take(MAX_ARRIVALS) {
             let expected =
                 whole.decoder.forward(&input, offset)?.argmax(D::Minus1)?.to_vec1::<u32>()?[0];
             arrivals.push(Arrival {
@@ -331,7 +333,7 @@ impl Workload for Progressive {
     }
 
     fn step(&mut self, _: &mut Recorder) -> Result<(), Failure> {
-        Ok(self.generate(|_, _| {})?)
+        Ok(self.generate()?)
     }
 
     fn compare(mut self: Box<Self>, out: &mut Recorder) -> Result<(), Failure> {

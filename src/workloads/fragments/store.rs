@@ -11,7 +11,7 @@ use candle_core::{Device, Tensor};
 use super::svd;
 use crate::domain::case::{Mode, Precision};
 use crate::domain::protocol::Headway;
-use crate::worker::Failure;
+use crate::recorder::Failure;
 use crate::workloads::Context;
 use crate::workloads::kind::Tell;
 use crate::workloads::pretrained::config::Config;

@@ -15,7 +15,7 @@ use super::http::{self, Response, header};
 use super::kind::Tell;
 use crate::domain::protocol::Headway;
 use crate::domain::units::MIB;
-use crate::worker::Failure;
+use crate::recorder::Failure;
 
 const ATTEMPTS: u32 = 5;
 const FIRST_PAUSE: Duration = Duration::from_millis(250);

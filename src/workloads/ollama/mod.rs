@@ -1,6 +1,6 @@
 //! The `ollama` kind: one generation on a running server, on the same terms as `pretrained`.
 
-mod server;
+pub mod server;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -15,8 +15,8 @@ use crate::domain::catalog::{Abilities, Nature, ParamError};
 use crate::domain::metric::Metric;
 use crate::domain::units::count;
 use crate::meter::nvml::Card;
+use crate::recorder::{Failure, Recorder};
 use crate::sys::processes;
-use crate::worker::{Failure, Recorder};
 
 /// Ollama answers a prompt that it has seen from its cache, so each step opens with another word.
 /// Like most first words, each of these is one token.

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::worker::Failure;
+use crate::recorder::Failure;
 use crate::workloads::http::{self, MAX_REPLY_BYTES};
 
 const DEFAULT_PORT: u16 = 11434;

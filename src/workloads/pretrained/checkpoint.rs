@@ -13,7 +13,7 @@ use candle_nn::{Init, VarBuilder};
 use super::config::Config;
 use super::encoders::resnet_in_transformers;
 use crate::meter::{heap, preparation::prepare};
-use crate::worker::Failure;
+use crate::recorder::Failure;
 use crate::workloads::{Context, Footprint, random};
 
 pub const EMBEDDING: &str = "model.embed_tokens.weight";

@@ -10,7 +10,7 @@ use super::{decoders, encoders};
 use crate::domain::case::Precision;
 use crate::domain::text;
 use crate::domain::units::MIB;
-use crate::worker::Failure;
+use crate::recorder::Failure;
 
 const MAX_BYTES: u64 = 16 * MIB;
 /// No size of a real model comes near this, and products of two stay far from overflowing.

@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 
 use super::config::{Config, only_f32};
 use super::layout::{self, Layout};
-use crate::worker::Failure;
+use crate::recorder::Failure;
 
 pub trait Decoder {
     /// From `[batch, tokens]` that follow `offset` others, to the last position's `[batch, vocabulary]`.

@@ -6,7 +6,7 @@ use candle_transformers::models::{bert, distilbert, resnet, t5, vit, whisper};
 use serde_json::{Value, json};
 
 use super::config::{Config, only_f32};
-use crate::worker::Failure;
+use crate::recorder::Failure;
 
 /// One item of a model's batch.
 pub enum Input {

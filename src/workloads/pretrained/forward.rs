@@ -10,7 +10,7 @@ use super::encoders::{Encoder, Family, Input};
 use super::{Found, Params, check_context, generation};
 use crate::domain::case::Precision;
 use crate::meter::heap;
-use crate::worker::{Failure, Recorder};
+use crate::recorder::{Failure, Recorder};
 use crate::workloads::kind::{Loaded, Workload};
 use crate::workloads::layers::quantized_format;
 use crate::workloads::params::Size;

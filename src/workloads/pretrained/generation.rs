@@ -12,7 +12,7 @@ use crate::domain::metric::Metric;
 use crate::domain::protocol::Message;
 use crate::domain::record::Reading;
 use crate::meter::{bandwidth, heap};
-use crate::worker::{Failure, Recorder};
+use crate::recorder::{Failure, Recorder};
 use crate::workloads::kind::{Loaded, Workload};
 use crate::workloads::params::Size;
 use crate::workloads::{Context, Data, Footprint, quality};

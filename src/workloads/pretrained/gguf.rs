@@ -11,7 +11,7 @@ use candle_core::quantized::gguf_file::{Content, TensorInfo, Value};
 use super::config::unknown_architecture;
 use super::decoders::{FAMILIES, Family};
 use crate::domain::units::bytes;
-use crate::worker::Failure;
+use crate::recorder::Failure;
 use crate::workloads::{Footprint, random};
 
 /// Why a header cannot be read.

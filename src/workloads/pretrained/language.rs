@@ -12,7 +12,7 @@ use super::decoders::{self, Decoder, Family, Source};
 use super::{Found, check_context, gguf, layout, quantize};
 use crate::domain::case::Precision;
 use crate::meter::heap;
-use crate::worker::Failure;
+use crate::recorder::Failure;
 use crate::workloads::layers::quantized_format;
 use crate::workloads::{Context, Footprint};
 

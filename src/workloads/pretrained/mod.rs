@@ -6,7 +6,7 @@ mod decoders;
 mod encoders;
 mod forward;
 pub mod generation;
-mod gguf;
+pub mod gguf;
 pub mod language;
 mod layout;
 mod quantize;
@@ -29,7 +29,7 @@ use super::{Context, Footprint};
 use crate::domain::case;
 use crate::domain::catalog::{Abilities, Nature, ParamError, Prepared};
 use crate::domain::metric::Metric;
-use crate::worker::{Failure, Recorder};
+use crate::recorder::{Failure, Recorder};
 
 #[derive(Clone, Deserialize, JsonSchema)]
 pub struct Params {

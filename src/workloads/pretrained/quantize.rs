@@ -14,7 +14,7 @@ use super::decoders::Family;
 use super::gguf::stored_bytes;
 use super::layout::{self, Dim};
 use crate::meter::preparation::prepare;
-use crate::worker::Failure;
+use crate::recorder::Failure;
 
 /// One tensor of the file.
 struct Recipe {

@@ -7,7 +7,7 @@ use super::checkpoint::Checkpoint;
 use super::config::{Config, read_json};
 use super::{Found, Params, gguf, text};
 use crate::domain::protocol::Errand;
-use crate::worker::Failure;
+use crate::recorder::Failure;
 use crate::workloads::hub::{self, Repository};
 use crate::workloads::kind::Tell;
 

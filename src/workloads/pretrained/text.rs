@@ -13,7 +13,7 @@ use crate::domain::metric::Metric;
 use crate::domain::record::Level;
 use crate::domain::text;
 use crate::domain::units::MIB;
-use crate::worker::{Failure, Recorder};
+use crate::recorder::{Failure, Recorder};
 
 /// The default length of a window.
 pub const WINDOW: usize = 512;

@@ -27,7 +27,7 @@ use crate::domain::metric::Metric;
 use crate::domain::named::named_enum;
 use crate::domain::protocol::Errand;
 use crate::meter::{heap, preparation::prepare};
-use crate::worker::{Failure, Recorder};
+use crate::recorder::{Failure, Recorder};
 
 /// No layer is wider, and products of two widths stay far from overflowing.
 const MAX_WIDTH: usize = 1 << 24;

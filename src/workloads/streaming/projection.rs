@@ -8,7 +8,7 @@ use crate::domain::catalog::ParamError;
 use crate::domain::metric::Metric;
 use crate::domain::preset::{self, Preset};
 use crate::domain::units::{Unit, bytes, seconds};
-use crate::worker::Recorder;
+use crate::recorder::Recorder;
 use crate::workloads::layers::quantized_format;
 
 #[derive(Clone, Deserialize, JsonSchema)]
@@ -126,7 +126,7 @@ impl Project {
             measured,
         );
         out.note(format_args!(
-            "the same projection at this case's own measured rates, {} GB/s of transfer and {} GFLOP/s, gives {} times",
+            "for a device with this case's own measured rates, {} GB/s of transfer and {} GFLOP/s, the same formula gives {} times",
             rate(measured.link),
             rate(measured.flops),
             Unit::Ratio.format(own.slowdown),

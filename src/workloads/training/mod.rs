@@ -16,7 +16,7 @@ use super::params::{Size, size};
 use super::weights::{Ledger, Trained};
 use crate::domain::catalog::ParamError;
 use crate::domain::named::named_enum;
-use crate::worker::StepPhase;
+use crate::recorder::StepPhase;
 
 /// How often a target network is brought up to date.
 const STEPS_PER_REFRESH: u64 = 100;

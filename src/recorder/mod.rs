@@ -1,8 +1,12 @@
 //! What a workload reports to, and reads its meter through.
 
+mod channel;
+mod failure;
+
 use candle_core::{Device, Result};
 
-use super::channel::Channel;
+pub use self::channel::{Channel, connect};
+pub use self::failure::Failure;
 use crate::domain::metric::{Measurement, Metric};
 use crate::domain::protocol::Message;
 use crate::domain::record::Stage;
@@ -27,14 +31,14 @@ struct Span {
 /// Sends figures to the parent at once, so that they survive whatever happens next.
 pub struct Recorder<'a> {
     channel: &'a mut Channel,
-    pub(super) meter: Box<dyn Meter>,
+    pub meter: Box<dyn Meter>,
     /// The bytes that were live before the traced step, while that step lasts.
     tracing: Option<u64>,
     spans: [Option<Span>; 3],
 }
 
 impl<'a> Recorder<'a> {
-    pub(super) fn new(channel: &'a mut Channel, meter: Box<dyn Meter>) -> Self {
+    pub fn new(channel: &'a mut Channel, meter: Box<dyn Meter>) -> Self {
         Self { channel, meter, tracing: None, spans: [None; 3] }
     }
 
@@ -102,13 +106,13 @@ impl<'a> Recorder<'a> {
         Ok(())
     }
 
-    pub(super) fn start_tracing(&mut self) -> Result<()> {
+    pub fn start_tracing(&mut self) -> Result<()> {
         self.tracing = Some(self.meter.live()?);
         self.meter.lap().map(drop)
     }
 
     /// Sends the timeline, and what the gradients took, if the step had phases.
-    pub(super) fn stop_tracing(&mut self) {
+    pub fn stop_tracing(&mut self) {
         let (Some(start), Some(backward)) =
             (self.tracing.take(), self.spans[StepPhase::Backward as usize])
         else {

@@ -6,10 +6,10 @@ use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use super::settings::{self, CardSettings};
-use crate::builder::{self, BuildError, Cache, source};
+use super::{BuildError, Cache, library_of_versions, shared_library, source};
 use crate::domain::preset::{self, PRESETS};
 use crate::domain::target::Target;
+use crate::virtual_gpu::settings::{self, CardSettings};
 
 const SOURCE_FOLDER: &str = "src/virtual_gpu/";
 /// A program built with the stand-in nvcc asks for this name, so it cannot start on a real driver,
@@ -112,13 +112,13 @@ fn build(folder: &Path) -> Result<(), BuildError> {
     fs::rename(sources.join("nvcc"), folder.join("nvcc"))?;
     fs::set_permissions(folder.join("nvcc"), Permissions::from_mode(0o755))?;
     fs::create_dir(&lib)?;
-    builder::shared_library(&sources.join("driver/lib.rs"), &lib.join(DRIVER))?;
+    shared_library(&sources.join("driver/lib.rs"), &lib.join(DRIVER))?;
     for name in
         LINKED_NAMES.map(|name| format!("lib{name}.so")).iter().chain([&"libcuda.so.1".into()])
     {
         symlink(DRIVER, lib.join(name))?;
     }
-    builder::library_of_versions(&VERSIONED_NAMES, &lib.join("libversions.so"))?;
+    library_of_versions(&VERSIONED_NAMES, &lib.join("libversions.so"))?;
     VERSIONED_NAMES.iter().try_for_each(|name| symlink("libversions.so", lib.join(name)))?;
     Ok(())
 }
