@@ -36,6 +36,7 @@ use crate::domain::target::Target;
 const KEYS: [&str; 8] =
     ["name", "target", "measure", "defaults", "model", "threshold", "diff", "slurm"];
 const MAX_CASES: u64 = 100_000;
+const MAX_PARAM_BYTES: u64 = 64 << 20;
 
 pub struct Spec {
     pub experiment: Experiment,
@@ -247,7 +248,7 @@ fn drafts<'a>(root: Table<'a>, around: &Surroundings<'a>) -> Result<Vec<Draft<'a
             "add a `[[model]]` table with a line like `kind = \"dqn\"`",
         )
     };
-    let (mut drafts, mut names, mut cases) = (Vec::new(), HashSet::new(), 0u64);
+    let (mut drafts, mut names, mut cases, mut bytes) = (Vec::new(), HashSet::new(), 0u64, 0u64);
     for node in root.get("model").ok_or_else(no_model)?.some_items()? {
         let draft = Draft::read(node, around)?;
         if !names.insert(draft.recipe.model) {
@@ -262,6 +263,13 @@ fn drafts<'a>(root: Table<'a>, around: &Surroundings<'a>) -> Result<Vec<Draft<'a
             return Err(draft
                 .name
                 .error("the experiment is over the limit of 100,000 cases", hint));
+        }
+        bytes += draft.recipe.bytes();
+        if bytes > MAX_PARAM_BYTES {
+            let hint = "each point of a sweep has a copy of the model's params; shorten those, or the sweep";
+            return Err(draft
+                .name
+                .error("the experiment is over the limit of 64 MiB of params", hint));
         }
         drafts.push(draft);
     }

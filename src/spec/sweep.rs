@@ -116,6 +116,23 @@ impl Recipe<'_> {
         self.kind.properties.keys().chain(given.map(|setting| &setting.key))
     }
 
+    /// About how many bytes the given params take as text, over all points of the sweep.
+    pub fn bytes(&self) -> u64 {
+        let length = |settings: &Vec<Setting>| {
+            settings
+                .iter()
+                .map(|it| (it.key.len() + it.value.to_string().len()) as u64)
+                .sum::<u64>()
+        };
+        let swept = self
+            .sweep
+            .axes
+            .iter()
+            .map(|axis| axis.iter().map(length).sum::<u64>() / axis.len() as u64);
+        (length(&self.params) + length(&self.overrides) + swept.sum::<u64>())
+            .saturating_mul(self.sweep.size())
+    }
+
     /// Each distinct point of the sweep, checked by the kind. `members` replaces that param.
     pub fn expand(
         &self,

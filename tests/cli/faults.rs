@@ -210,6 +210,14 @@ fn input_past_a_limit_is_refused_within_little_memory_and_time() {
     .map(|key| format!("sweep.{key} = {ten}\n"))
     .concat();
     project.write("sweep.toml", format!("[[model]]\nkind = 'dqn'\n{axes}"));
+    project.write(
+        "wide.toml",
+        format!(
+            "[[model]]\nkind = 'dqn'\nparams.hidden = {:?}\nsweep.seed = {:?}",
+            [1; 10_000],
+            Vec::from_iter(0..10_000)
+        ),
+    );
     project.write("deep.toml", format!("a = {}", "[".repeat(1 << 20)));
     project.write("config.toml", crate::pretrained::pretrained("m", "/dev/zero", ""));
     project.write("line.toml", "[[model]]\nkind = 'command'\nparams.argv = ['sh', '-c', 'truncate -s 8G \"$RUNNER_METRICS\"']");
@@ -232,6 +240,7 @@ fn input_past_a_limit_is_refused_within_little_memory_and_time() {
     for (spec, code, words) in [
         ("/dev/zero", 2, "limit of 4 MiB"),
         ("sweep.toml", 2, "limit of 100,000 cases"),
+        ("wide.toml", 2, "limit of 64 MiB"),
         ("deep.toml", 2, "invalid TOML"),
         ("config.toml", 2, "limit of 16 MiB"),
         ("line.toml", 3, "limit of 1 MiB"),

@@ -33,6 +33,12 @@ pub fn read_json(path: &Path) -> Result<Map<String, Value>, Failure> {
         _ if text.contains(['“', '”']) => {
             refuse("it has smart quotes, and JSON needs straight ones".into())
         }
+        _ if text.starts_with("```") => {
+            refuse("it starts with a Markdown fence, copied with the example".into())
+        }
+        _ if text.contains("NaN") || text.contains("Infinity") => {
+            refuse(format!("JSON has no NaN or Infinity ({error})"))
+        }
         error if error.is_eof() => refuse(format!("it is cut short ({error})")),
         error => refuse(format!("it is not a JSON object ({error})")),
     })
@@ -64,6 +70,7 @@ impl Config {
         // Here null means no window, while a missing key means the default one.
         let has_no_window = config.fields.get("sliding_window") == Some(&Value::Null);
         config.fields.retain(|_, value| !value.is_null());
+        config.tidy();
         config.flatten_rope();
         config.fill(defaults());
         if has_no_window && config.model_type == "mistral" {
@@ -105,6 +112,19 @@ impl Config {
             "resnet18" | "resnet34" | "resnet50" | "resnet101" | "resnet152" => "resnet".into(),
             _ => name,
         })
+    }
+
+    /// Takes `4096.0` for a size, and a name in any case.
+    fn tidy(&mut self) {
+        for value in self.fields.values_mut() {
+            match (value.as_str(), value.as_f64()) {
+                (Some(name), _) => *value = name.trim().to_lowercase().into(),
+                (_, Some(number)) if number.fract() == 0.0 && number.abs() < MAX_SIZE as f64 => {
+                    *value = (number as i64).into()
+                }
+                _ => {}
+            }
+        }
     }
 
     /// Version 5 moved everything about rotary positions into `rope_parameters`.

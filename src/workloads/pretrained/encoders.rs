@@ -165,7 +165,7 @@ const RESNET: Family = Family {
                     config.get("depths")
                 )
             },
-            str::to_lowercase,
+            String::from,
         );
         let is_standard =
             config.get("embedding_size") == 64 && !config.is("downsample_in_bottleneck");

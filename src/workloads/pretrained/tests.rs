@@ -141,7 +141,7 @@ fn config(fields: Value) -> Result<Config, Failure> {
 fn configs_of_both_versions_mean_the_same_and_nulls_mean_the_default() {
     let old = json!({ "model_type": "phi", "rope_theta": 5e5, "partial_rotary_factor": 0.25, "torch_dtype": "float16",
         "rope_scaling": null, "num_key_value_heads": null, "hidden_size": null });
-    let new = json!({ "model_type": "Phi", "dtype": "float16",
+    let new = json!({ "model_type": "Phi", "dtype": "Float16 ", "hidden_size": 2048.0,
         "rope_parameters": { "rope_theta": 5e5, "partial_rotary_factor": 0.25, "rope_type": "default" } });
     for config in [old, new].map(|fields| config(fields).unwrap()) {
         let keys = ["rope_theta", "partial_rotary_factor", "num_key_value_heads", "hidden_size"];
