@@ -41,6 +41,10 @@ fn carry(name: &str, roots: &[&str]) -> io::Result<()> {
 fn main() -> io::Result<()> {
     println!("cargo::rerun-if-changed=build.rs");
     if env::var_os("CARGO_FEATURE_CLI").is_some() {
+        // Every case starts this binary anew, and relocating it would take a tenth of what a case costs.
+        if env::var("TARGET").is_ok_and(|target| target.ends_with("-linux-gnu")) {
+            println!("cargo::rustc-link-arg-bins=-no-pie");
+        }
         carry("source.rs", SOURCE)?;
         carry("examples.rs", &["experiments", "scripts/to_gguf.py"])?;
     }

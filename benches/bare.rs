@@ -41,7 +41,7 @@ fn dqn(batch: usize, steps: usize) -> Result<f64> {
     Ok(median((0..3 + steps).map(step).collect::<Result<Vec<_>>>()?.split_off(3)))
 }
 
-/// Tokens per second after the first: the median of three generations that follow one for warming up.
+/// Tokens per second after the first: the median of two generations that follow one for warming up.
 fn decode(folder: &Path) -> Result<f64> {
     let config: LlamaConfig =
         serde_json::from_slice(&std::fs::read(folder.join("config.json"))?).unwrap();
@@ -66,10 +66,10 @@ fn decode(folder: &Path) -> Result<f64> {
         // "The capital of France is"
         let mut token = next(&[504, 3575, 282, 4649, 314], 0)?;
         let start = Instant::now();
-        for offset in 5..5 + 31 {
+        for offset in 5..5 + 11 {
             token = next(&token, offset)?;
         }
-        Ok(31.0 / start.elapsed().as_secs_f64())
+        Ok(11.0 / start.elapsed().as_secs_f64())
     };
-    Ok(median((0..4).map(generate).collect::<Result<Vec<_>>>()?.split_off(1)))
+    Ok(median((0..3).map(generate).collect::<Result<Vec<_>>>()?.split_off(1)))
 }

@@ -34,7 +34,7 @@ fn optimum() -> f64 {
     }
     let (folder, mut python) = (scratch(), Command::new(prefix.join("bin/python")));
     python.args(
-        ["benches/peers/optimum.py", "tests/golden/pretrained/bert"]
+        ["benches/peers/isolated_case.py", "tests/golden/pretrained/bert"]
             .map(|path| format!("{REPOSITORY}/{path}")),
     );
     output(python.current_dir(folder.path())).lines().next_back().unwrap().parse().unwrap()

@@ -21,7 +21,7 @@ fn overhead(batch: usize, steps: usize) -> (f64, f64) {
 }
 
 pub fn steps() -> Vec<Figure> {
-    let ((large, long), (small, short)) = (overhead(768, 40), overhead(1, 2000));
+    let ((large, long), (small, short)) = (overhead(384, 60), overhead(1, 2000));
     vec![Figure {
         what: "A step under our meters, against a bare loop",
         result: format!(

@@ -5,8 +5,8 @@ use crate::support::*;
 pub fn decode() -> Vec<Figure> {
     let (folder, id) = (scratch(), "HuggingFaceTB/SmolLM2-135M-Instruct");
     let spec = format!(
-        "[measure]\nwarmup = 1\nmax_samples = 3\nmax_time = '1 min'\n\
-         [[model]]\nkind = 'pretrained'\nparams = {{ source = '{id}', prompt = 'The capital of France is' }}"
+        "[measure]\nwarmup = 1\nmax_samples = 2\nmax_time = '1 min'\n\
+         [[model]]\nkind = 'pretrained'\nparams = {{ source = '{id}', prompt = 'The capital of France is', new_tokens = 12 }}"
     );
     let cached = format!("{}/hub/models--{}", env!("CARGO_TARGET_TMPDIR"), id.replace('/', "--"));
     let snapshot = || {
@@ -16,7 +16,7 @@ pub fn decode() -> Vec<Figure> {
         )
     };
     let ratio = paired_ratio(
-        10,
+        36,
         || value(&run(folder.path(), &spec)[0], "decode_tps"),
         || bare(&["decode", &snapshot()]),
     );

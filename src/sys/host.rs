@@ -1,12 +1,16 @@
 //! What Linux says about this machine and this process.
 
 use std::fs;
+use std::io::Read;
 use std::path::Path;
 
 use crate::domain::machine::Host;
 
 fn read(path: impl AsRef<Path>) -> Option<String> {
-    Some(fs::read_to_string(path).ok()?.trim().to_owned())
+    // These files claim to be empty, so without room they would be read a few bytes at a time.
+    let mut text = String::with_capacity(4096);
+    fs::File::open(path).ok()?.read_to_string(&mut text).ok()?;
+    Some(text.trim().to_owned())
 }
 
 /// The value of a `key: value` line.

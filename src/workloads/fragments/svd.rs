@@ -1,7 +1,7 @@
-//! A randomized truncated SVD (Halko, Martinsson and Tropp, 2011).
+//! A randomized truncated SVD (Halko, Martinsson and Tropp, 2011), with shifted power iterations.
 
 use candle_core::{Device, Result, Tensor, bail};
-use faer::{Mat, MatRef};
+use faer::{Mat, MatRef, Scale};
 use rand::Rng;
 use rand_distr::StandardNormal;
 
@@ -9,7 +9,7 @@ use crate::workloads::random;
 
 /// Weights have a flat spectrum, on which the textbook's 10 and 2 miss the best cosine by 0.026.
 const OVERSAMPLING: usize = 64;
-const POWER_ITERATIONS: usize = 10;
+const POWER_ITERATIONS: usize = 7;
 
 /// `[rank, rows]` and `[rank, columns]`, whose rows are the components from the largest down. Each
 /// side has the root of the singular values. The rank is cut to the matrix's shorter side.
@@ -30,9 +30,15 @@ fn of_wide(a: MatRef<f32>, rank: usize) -> Result<(Tensor, Tensor)> {
     let (rank, width) = (rank.min(a.nrows()), rank.saturating_add(OVERSAMPLING).min(a.nrows()));
     let mut rng = random::generator(0, "svd");
     let mut basis = Mat::<f32>::from_fn(a.nrows(), width, |_, _| rng.sample(StandardNormal));
+    let mut shift = 0f32;
     // A basis of the whole space needs no refining.
-    for _ in 0..if width == a.nrows() { 1 } else { POWER_ITERATIONS } {
-        basis = (a * (a.transpose() * &basis)).qr().compute_thin_Q();
+    for round in 0..if width == a.nrows() { 1 } else { POWER_ITERATIONS } {
+        let qr = (a * (a.transpose() * &basis) - Scale(shift) * &basis).qr();
+        basis = qr.compute_thin_Q();
+        // Taking up to half of the basis's least eigenvalue off A A' keeps the order, and about doubles the gaps.
+        if round > 0 {
+            shift = shift.max(qr.thin_R()[(width - 1, width - 1)].abs().midpoint(shift));
+        }
     }
     // With A' Q = W S Z', A is about (Q Z) S W'.
     let svd = (a.transpose() * &basis)
