@@ -17,7 +17,7 @@ mod domain;
 #[cfg(feature = "cli")]
 mod executor;
 #[cfg(feature = "cli")]
-#[cfg(any(test, fuzzing))]
+#[cfg(any(test, feature = "fuzz"))]
 #[doc(hidden)]
 pub mod fuzz;
 #[cfg(feature = "cli")]

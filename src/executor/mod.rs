@@ -20,7 +20,7 @@ pub use self::pairs::Pairs;
 pub use self::process::Launcher;
 pub use self::schedule::{Event, schedule};
 pub use self::setup::{Setup, prepare};
-#[cfg(any(test, fuzzing))]
+#[cfg(any(test, feature = "fuzz"))]
 pub use self::transcript::Listener;
 use self::transcript::{Ending, Transcript};
 use crate::domain::case::{Case, DeviceKind};

@@ -75,7 +75,7 @@ impl Registry {
     }
 }
 
-#[cfg(all(feature = "cli", any(test, fuzzing)))]
+#[cfg(all(feature = "cli", any(test, feature = "fuzz")))]
 pub fn fuzz(bytes: &[u8]) {
     let text = String::from_utf8_lossy(bytes);
     let _ = command::template::fill(&text, |name| (name.len() < 3).then(|| name.into()));
