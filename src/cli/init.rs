@@ -97,11 +97,16 @@ pub fn main(arguments: &Arguments) -> Result<Conclusion, Failure> {
         Failure::new(format!("cannot write {}: {error}", shown(path).display()))
     };
     let mut page = output::page();
+    files.retain(|(path, _)| !folder.join(path).exists());
     for (path, content) in &files {
         let target = folder.join(path);
-        fs::create_dir_all(target.parent().unwrap_or(folder))
+        if let Err(error) = fs::create_dir_all(target.parent().unwrap_or(folder))
             .and_then(|()| fs::write(&target, content))
-            .map_err(|error| cannot(path, error))?;
+        {
+            // What is left would keep a second try from writing.
+            files.iter().for_each(|(path, _)| _ = fs::remove_file(folder.join(path)));
+            return Err(cannot(path, error));
+        }
         page.line(&shown(path).display().to_string());
     }
     if arguments.own_crate {

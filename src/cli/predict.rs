@@ -18,11 +18,11 @@ use crate::{spec, sys};
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    #[command(flatten)]
-    session: SessionArguments,
     /// A preset that replaces the card of the spec's target
     #[arg(long, value_name = "PRESET", value_parser = preset)]
     gpu: Option<&'static Preset>,
+    #[command(flatten)]
+    session: SessionArguments,
 }
 
 pub fn preset(name: &str) -> Result<&'static Preset, String> {

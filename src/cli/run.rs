@@ -10,14 +10,14 @@ use crate::sys;
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    #[command(flatten)]
-    session: SessionArguments,
     /// auto, cpu, cuda, cuda:N, or several cards as cuda:0,cuda:1. Only auto falls back to the CPU
     #[arg(long, default_value = "auto")]
     device: Choice,
     /// Run the cases as a Slurm job array, with the spec's [slurm] args. Then `auto` means a GPU if they ask for one
     #[arg(long, conflicts_with = "against")]
     slurm: bool,
+    #[command(flatten)]
+    session: SessionArguments,
 }
 
 pub fn main(arguments: &Arguments) -> Result<Conclusion, Failure> {

@@ -16,9 +16,9 @@ pub type Params = BTreeMap<String, Value>;
 
 named_enum! {
     Precision as "precision" {
-        F32 = "f32" | "fp32",
-        F16 = "f16" | "fp16",
-        Bf16 = "bf16",
+        F32 = "f32" | "fp32" | "float32",
+        F16 = "f16" | "fp16" | "float16",
+        Bf16 = "bf16" | "bfloat16",
         Int8 = "int8" | "q8_0",
         Int4 = "int4" | "q4_0",
         /// `int8`, with its dequantized weights kept beside it.

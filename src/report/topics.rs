@@ -67,7 +67,7 @@ const OUTLINES: &[Outline] = &[
     ),
     (
         "Streaming",
-        "The last two columns are projections onto a larger model and another card. Their formula is among the sources, and its inputs are in each case's notes.",
+        "Where transfers slow compute down, Hidden overstates the gain; compare the steps. The last two columns are projections onto a larger model and another card. Their formula is among the sources, and its inputs are in each case's notes.",
         &[
             (Metric::ComputeTime, "Compute"),
             (Metric::TransferTime, "Transfer"),

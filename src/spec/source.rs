@@ -59,6 +59,8 @@ fn likely_cause(line: &str) -> &'static str {
     let code = line.split('#').next().unwrap_or_default();
     let digits_around =
         |part: &[u8]| part[0].is_ascii_digit() && part[1] == b',' && part[2].is_ascii_digit();
+    let has_a_leading_zero =
+        |part: &[u8]| digits_around(part) && part[2] == b'0' && part[3].is_ascii_digit();
     let value = code.split_once('=').map_or("", |(_, value)| value.trim());
     if code.starts_with("```") {
         "this is a Markdown fence, copied with the example; delete it"
@@ -66,7 +68,11 @@ fn likely_cause(line: &str) -> &'static str {
         "this line has smart quotes; TOML needs straight ones (\")"
     } else if code.contains(['\u{a0}', '\u{200b}', '\u{202f}', '\u{feff}']) {
         "this line has a no-break or invisible space; retype its spaces"
-    } else if !code.contains(['[', '{']) && code.as_bytes().windows(3).any(digits_around) {
+    } else if code.contains('\\') && code.contains('"') {
+        "in double quotes a backslash starts an escape; write paths with /, or in 'single quotes'"
+    } else if code.as_bytes().windows(4).any(has_a_leading_zero)
+        || (!code.contains('[') && code.as_bytes().windows(3).any(digits_around))
+    {
         "a number cannot hold a comma: write 1024 or 0.5, and put a list in [brackets]"
     } else if !value.is_empty()
         && !value.contains(['"', '\'', '[', '{'])

@@ -27,6 +27,18 @@ fn refuses(text: &str, pointed_at: &str, words: &str) {
 }
 
 #[test]
+fn what_is_no_longer_toml_gets_its_cause() {
+    for (line, cause) in [
+        ("batch_sizes = [2,048]", "comma"),
+        ("params = { inputs = 1,500 }", "comma"),
+        ("name = \"C:\\Users\"", "backslash"),
+    ] {
+        let error = parse(&format!("{DQN}{line}"), &[]).err().unwrap();
+        assert!(error.hint.contains(cause), "{line}: {error:?}");
+    }
+}
+
+#[test]
 fn a_kind_alone_is_one_case() {
     assert_eq!(cpu_cases(DQN), ["dqn f32 inference batch 1"]);
 }

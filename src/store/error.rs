@@ -48,7 +48,7 @@ fn advise(error: &rusqlite::Error) -> String {
         Some(ErrorCode::DiskFull) => format!("the disk is full; {SAFE}"),
 Some(ErrorCode::SystemIoFailure) => format!("the disk failed, or a quota or size limit was reached; {SAFE}"),
         Some(ErrorCode::ReadOnly | ErrorCode::CannotOpen) => {
-            "it cannot be opened or written; check its permissions and its folder's, or use another --db".into()
+            "it is read-only, or cannot be opened; check its permissions and its folder's, or use another --db".into()
         }
         Some(ErrorCode::DatabaseCorrupt) | None => Cause::Damaged(error.to_string()).to_string(),
         Some(_) => error.to_string(),

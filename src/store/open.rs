@@ -82,7 +82,7 @@ fn needs_rollback(cause: &Cause) -> bool {
 
 /// The journal stays SQLite's default rollback one, so that the file alone is the whole database.
 fn connect(path: &Path, flags: OpenFlags) -> Result<Connection, Cause> {
-    if path.is_dir() {
+    if path.is_dir() || path.as_os_str().as_encoded_bytes().ends_with(b"/") {
         return Err(Cause::Folder);
     }
     // An absolute path cannot be mistaken for a URI or for `:memory:`.

@@ -169,7 +169,16 @@ impl Kind for Lrdf {
             .filter(|(_, view)| view.shape().len() == 2)
             .map(|(name, _)| name)
             .collect();
-        if !matrices.contains(wanted) {
+        if let Some(view) = files
+            .get(wanted)
+            .ok()
+            .filter(|view| view.shape().len() != 2 || view.shape().contains(&0))
+        {
+            return Err(Failure::refusal(format!(
+                "`{wanted}` has the shape {:?}, so it is no matrix",
+                view.shape()
+            )));
+        } else if !matrices.contains(wanted) {
             let nearest =
                 matrices.iter().min_by_key(|name| (strsim::levenshtein(name, wanted), *name));
             let hint = nearest.map(|name| format!("; did you mean `{name}`?")).unwrap_or_default();
@@ -291,9 +300,15 @@ impl Workload for Lrdf {
     }
 
     fn compare(self: Box<Self>, out: &mut Recorder) -> Result<(), Failure> {
+        let cosine = cosine(&self.decode()?, &self.origin.matrix()?)?;
+        if !cosine.is_finite() {
+            return Err(Failure::crashed(
+                "the matrix or its encoding is all zeros or not finite, so it has no cosine",
+            ));
+        }
         out.metric(
             Metric::WeightCosine,
-            cosine(&self.decode()?, &self.origin.matrix()?)?,
+            cosine,
             "computed: the rebuilt matrix against the original",
         );
         Ok(())

@@ -1,7 +1,7 @@
 //! A randomized truncated SVD (Halko, Martinsson and Tropp, 2011), with shifted power iterations.
 
 use candle_core::{Device, Result, Tensor, bail};
-use faer::{Mat, MatRef, Scale};
+use faer::{Mat, MatRef, Scale, Side};
 use rand::Rng;
 use rand_distr::StandardNormal;
 
@@ -14,44 +14,66 @@ const POWER_ITERATIONS: usize = 7;
 /// `[rank, rows]` and `[rank, columns]`, whose rows are the components from the largest down. Each
 /// side has the root of the singular values. The rank is cut to the matrix's shorter side.
 pub fn factors(matrix: &Tensor, rank: usize) -> Result<(Tensor, Tensor)> {
-    let ((rows, columns), values) = (matrix.dims2()?, matrix.flatten_all()?.to_vec1::<f32>()?);
-    if !values.iter().all(|value| value.is_finite()) {
+    let ((rows, columns), mut values) = (matrix.dims2()?, matrix.flatten_all()?.to_vec1::<f32>()?);
+    // The bits of a magnitude are in its order, with those that are not finite last.
+    let largest =
+        f32::from_bits(values.iter().map(|value| value.abs().to_bits()).max().unwrap_or(0));
+    if !largest.is_finite() {
         bail!("the matrix holds values that are not finite");
     }
+    // Its square must neither overflow nor vanish.
+    let scale = if largest.is_normal() { largest } else { 1.0 };
+    values.iter_mut().for_each(|value| *value /= scale);
     let matrix = MatRef::from_row_major_slice(&values, rows, columns);
     if rows <= columns {
-        of_wide(matrix, rank)
+        of_wide(matrix, rank, scale)
     } else {
-        of_wide(matrix.transpose(), rank).map(|(left, right)| (right, left))
+        of_wide(matrix.transpose(), rank, scale).map(|(left, right)| (right, left))
     }
 }
 
-fn of_wide(a: MatRef<f32>, rank: usize) -> Result<(Tensor, Tensor)> {
+fn convert<A: Copy, B>(matrix: &Mat<A>, mut each: impl FnMut(A) -> B) -> Mat<B> {
+    Mat::from_fn(matrix.nrows(), matrix.ncols(), |row, column| each(matrix[(row, column)]))
+}
+
+/// Orthonormal columns that span these, and the length that the last adds to the others.
+fn orthonormal(columns: &Mat<f32>, rng: &mut impl Rng) -> (Mat<f32>, f32) {
+    // faer's QR goes wrong on dependent columns. In f64, noise below f32's precision keeps them apart.
+    let noise = 1e-8 * f64::from(columns.norm_max()).max(1e-20);
+    let qr = convert(columns, |value| f64::from(value) + noise * (rng.random::<f64>() - 0.5)).qr();
+    let last = columns.ncols() - 1;
+    (convert(&qr.compute_thin_Q(), |value| value as f32), qr.thin_R()[(last, last)].abs() as f32)
+}
+
+fn of_wide(a: MatRef<f32>, rank: usize, scale: f32) -> Result<(Tensor, Tensor)> {
     let (rank, width) = (rank.min(a.nrows()), rank.saturating_add(OVERSAMPLING).min(a.nrows()));
-    let mut rng = random::generator(0, "svd");
+    let (mut rng, mut shift) = (random::generator(0, "svd"), 0f32);
     let mut basis = Mat::<f32>::from_fn(a.nrows(), width, |_, _| rng.sample(StandardNormal));
-    let mut shift = 0f32;
     // A basis of the whole space needs no refining.
     for round in 0..if width == a.nrows() { 1 } else { POWER_ITERATIONS } {
-        let qr = (a * (a.transpose() * &basis) - Scale(shift) * &basis).qr();
-        basis = qr.compute_thin_Q();
+        let least;
+        (basis, least) =
+            orthonormal(&(a * (a.transpose() * &basis) - Scale(shift) * &basis), &mut rng);
         // Taking up to half of the basis's least eigenvalue off A A' keeps the order, and about doubles the gaps.
         if round > 0 {
-            shift = shift.max(qr.thin_R()[(width - 1, width - 1)].abs().midpoint(shift));
+            shift = shift.max(least.midpoint(shift));
         }
     }
-    // With A' Q = W S Z', A is about (Q Z) S W'.
-    let svd = (a.transpose() * &basis)
-        .thin_svd()
-        .map_err(|error| candle_core::Error::msg(format!("the SVD failed: {error:?}")))?;
-    let scaled = |vectors: MatRef<f32>| {
-        let values = (0..rank).flat_map(|index| {
-            let root = svd.S()[index].sqrt();
-            vectors.col(index).iter().map(move |value| value * root)
+    // With B = A' Q and B' B = Z S² Z', A is about (Q Z) (B Z)'. The eigenvalues come smallest first.
+    let projected = a.transpose() * &basis;
+    let wide = convert(&projected, f64::from);
+    let eigen = (wide.transpose() * &wide).self_adjoint_eigen(Side::Lower);
+    let eigen =
+        eigen.map_err(|error| candle_core::Error::msg(format!("the SVD failed: {error:?}")))?;
+    let turn = convert(&eigen.U().to_owned(), |value| value as f32);
+    let side = |vectors: Mat<f32>, power: f64| {
+        let values = (width - rank..width).rev().flat_map(|index| {
+            let factor = eigen.S()[index].max(1e-12).powf(power) as f32 * scale.sqrt();
+            vectors.col(index).iter().map(move |value| value * factor)
         });
         Tensor::from_vec(values.collect(), (rank, vectors.nrows()), &Device::Cpu)
     };
-    Ok((scaled((&basis * svd.V()).as_ref())?, scaled(svd.U())?))
+    Ok((side(&basis * &turn, 0.25)?, side(&projected * &turn, -0.25)?))
 }
 
 #[cfg(test)]
@@ -99,6 +121,24 @@ mod tests {
             [(1024, 1024, 0.0), (1024, 1024, 0.1), (1500, 300, 0.0), (150, 900, 0.1), (4, 9, 0.0)]
         {
             assert_near_the_best(&synthetic(rows, columns, structure, 0).unwrap(), &[4, 32, 128]);
+        }
+    }
+
+    #[test]
+    fn a_matrix_of_low_rank_or_extreme_scale_is_rebuilt_whole() {
+        for (blocks, scale) in [(1, 1.0), (4, 1.0), (8, 1e20), (16, 1e-25)] {
+            let block = |index: usize| index / (256 / blocks);
+            let values = (0..256 * 256)
+                .map(|at| if block(at / 256) == block(at % 256) { scale as f32 } else { 0.0 });
+            let matrix = Tensor::from_vec(values.collect(), (256, 256), &Device::Cpu).unwrap();
+            let (left, right) = factors(&matrix, 128).unwrap();
+            let rebuilt = left.t().unwrap().matmul(&right).unwrap();
+            let corner = rebuilt.to_vec2::<f32>().unwrap()[255][255];
+            assert!(
+                cosine(&rebuilt, &matrix).unwrap() > 0.9999
+                    && (f64::from(corner) / scale - 1.0).abs() < 1e-3,
+                "{blocks}"
+            );
         }
     }
 

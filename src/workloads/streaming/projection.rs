@@ -49,8 +49,13 @@ struct Step {
 
 impl Project {
     pub fn card(&self) -> Result<&'static Preset, ParamError> {
-        if self.parameters < 1.0 {
-            return Err(ParamError::new("project", "`parameters` is a count, such as 70e9"));
+        if self.precision == Some(Precision::Native) {
+            return Err(ParamError::new("project", "name the precision of its weights"));
+        } else if self.parameters < 1e6 {
+            return Err(ParamError::new(
+                "project",
+                "`parameters` is the whole count, such as 70e9 for a 70B model",
+            ));
         }
         let names = || preset::names().collect::<Vec<_>>().join(", ");
         preset::find(&self.gpu)
@@ -126,7 +131,7 @@ impl Project {
             measured,
         );
         out.note(format_args!(
-            "for a device with this case's own measured rates, {} GB/s of transfer and {} GFLOP/s, the same formula gives {} times",
+            "for a device with this case's own measured rates, {} GB/s of transfer and {} GFLOP/s, the same formula gives {} times; slow compute hides much, so that says nothing about the card",
             rate(measured.link),
             rate(measured.flops),
             Unit::Ratio.format(own.slowdown),
