@@ -109,7 +109,7 @@ fn a_second_ctrl_c_ends_at_once_and_a_comparison_resumes_on_both_sides() {
     let (project, mut parent) = waiting(&against);
     // The program ignores SIGTERM, so the first alone would take a second. Two of one signal could merge.
     signal(parent.id(), libc::SIGINT);
-    signal(parent.id(), libc::SIGHUP);
+    signal(parent.id(), libc::SIGTERM);
     assert_eq!(
         (parent.wait().unwrap().code(), project.path("results/spec.md").exists()),
         (Some(130), false)
