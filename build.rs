@@ -25,10 +25,12 @@ fn collect(path: &Path, files: &mut Vec<PathBuf>) -> io::Result<()> {
 fn carry(name: &str, roots: &[&str]) -> io::Result<()> {
     let mut files = Vec::new();
     for root in roots {
-        println!("cargo::rerun-if-changed={root}");
         collect(Path::new(root), &mut files)?;
     }
     files.sort();
+    // Watching the folder of the experiments would rebuild all of this crate for each model or result
+    // that is put there. So a new experiment is carried from the next other change on.
+    files.iter().for_each(|file| println!("cargo::rerun-if-changed={}", file.display()));
     let entry = |path| {
         format!(
             "({path:?}, include_bytes!(concat!(env!(\"CARGO_MANIFEST_DIR\"), \"/\", {path:?}))),\n"
@@ -45,6 +47,7 @@ fn main() -> io::Result<()> {
         if env::var("TARGET").is_ok_and(|target| target.ends_with("-linux-gnu")) {
             println!("cargo::rustc-link-arg-bins=-no-pie");
         }
+        println!("cargo::rerun-if-changed=src");
         carry("source.rs", SOURCE)?;
         carry("examples.rs", &["experiments", "scripts/to_gguf.py"])?;
     }
