@@ -96,7 +96,8 @@ fn insert_run(connection: &Connection, run: &Run) -> rusqlite::Result<u64> {
             Json(&run.experiment),
             Json(&info.shard),
             info.code,
-            info.hardware, Json(&info.joins),
+            info.hardware,
+            Json(&info.joins),
         ],
         |row| row.get(0),
     )

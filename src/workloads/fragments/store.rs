@@ -19,7 +19,7 @@ use crate::workloads::pretrained::language::LanguageModel;
 use crate::workloads::pretrained::{Found, checkpoint};
 
 /// Changes whenever the encoder would give other factors.
-const VERSION: u32 = 3;
+const VERSION: u32 = 4;
 
 pub fn quantize(matrix: &Tensor, format: GgmlDType) -> Result<QTensor, Failure> {
     if !matrix.dim(1)?.is_multiple_of(format.block_size()) {

@@ -38,11 +38,27 @@ fn convert<A: Copy, B>(matrix: &Mat<A>, mut each: impl FnMut(A) -> B) -> Mat<B> 
 
 /// Orthonormal columns that span these, and the length that the last adds to the others.
 fn orthonormal(columns: &Mat<f32>, rng: &mut impl Rng) -> (Mat<f32>, f32) {
+    let (q, last) = by_cholesky(columns).unwrap_or_else(|| by_reflections(columns, rng));
+    (convert(&q, |value| value as f32), last as f32)
+}
+
+/// The quick way. It squares the condition number, so it declines columns that are nearly dependent.
+fn by_cholesky(columns: &Mat<f32>) -> Option<(Mat<f64>, f64)> {
+    let mut q = convert(columns, f64::from);
+    let cholesky = (q.transpose() * &q).llt(Side::Lower).ok()?;
+    let lengths = cholesky.L().diagonal().column_vector();
+    (lengths.min()? > 1e-5 * lengths.max()?).then(|| {
+        cholesky.L().solve_lower_triangular_in_place(q.as_mut().transpose_mut());
+        (q, lengths[lengths.nrows() - 1])
+    })
+}
+
+fn by_reflections(columns: &Mat<f32>, rng: &mut impl Rng) -> (Mat<f64>, f64) {
     // faer's QR goes wrong on dependent columns. In f64, noise below f32's precision keeps them apart.
     let noise = 1e-8 * f64::from(columns.norm_max()).max(1e-20);
     let qr = convert(columns, |value| f64::from(value) + noise * (rng.random::<f64>() - 0.5)).qr();
     let last = columns.ncols() - 1;
-    (convert(&qr.compute_thin_Q(), |value| value as f32), qr.thin_R()[(last, last)].abs() as f32)
+    (qr.compute_thin_Q(), qr.thin_R()[(last, last)].abs())
 }
 
 fn of_wide(a: MatRef<f32>, rank: usize, scale: f32) -> Result<(Tensor, Tensor)> {
@@ -121,6 +137,16 @@ mod tests {
             [(1024, 1024, 0.0), (1024, 1024, 0.1), (1500, 300, 0.0), (150, 900, 0.1), (4, 9, 0.0)]
         {
             assert_near_the_best(&synthetic(rows, columns, structure, 0).unwrap(), &[4, 32, 128]);
+        }
+    }
+
+    #[test]
+    fn a_falling_spectrum_is_found_however_steep() {
+        let noise = |rows, columns, seed| synthetic(rows, columns, 0.0, seed).unwrap();
+        for fall in [0.99f32, 0.98, 0.975, 0.97, 0.95, 0.8] {
+            let weights = Tensor::from_iter((0..300).map(|index| fall.powi(index)), &Device::Cpu);
+            let left = noise(400, 300, 1).broadcast_mul(&weights.unwrap()).unwrap();
+            assert_near_the_best(&left.matmul(&noise(300, 500, 2)).unwrap(), &[4, 32, 128]);
         }
     }
 

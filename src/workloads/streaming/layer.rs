@@ -55,7 +55,8 @@ impl Shape {
 
     /// The weights of the layer with this number, on the host.
     pub fn draw(&self, layer: usize, dtype: DType) -> Result<Tensor> {
-        let mut values = vec![1f32; self.parameters()];
+        // Zeros take no pages yet, which leaves that to all threads.
+        let mut values = vec![0f32; self.parameters()];
         let mut rest = &mut values[..];
         for (part, (rows, columns)) in self.parts()[..7].iter().enumerate() {
             let (matrix, after) = rest.split_at_mut(rows * columns);
@@ -66,6 +67,7 @@ impl Shape {
             });
             rest = after;
         }
+        rest.fill(1.0); // the norms
         Tensor::from_vec(values, self.parameters(), &Device::Cpu)?.to_dtype(dtype)
     }
 
