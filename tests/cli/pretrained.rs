@@ -131,6 +131,17 @@ fn what_cannot_run_is_unsupported_with_the_reason() {
 }
 
 #[test]
+fn on_a_gpu_a_quantized_decoder_takes_a_batch_only_of_single_tokens() {
+    let project = Project::new(
+        &(pretrained("m", &golden("llama"), "new_tokens = 2")
+            + "precisions = 'int8'\nbatch_sizes = 2\nsweep = { prompt_tokens = [1, 4] }"),
+    );
+    let run = project.predict(&["--format", "json"]).exits(0).json();
+    assert_eq!(run["cases"][0]["outcome"], "ok");
+    assert_ended(&run["cases"][1], "unsupported", "several tokens only at batch 1");
+}
+
+#[test]
 fn a_wrong_or_truncated_file_is_refused_before_anything_runs() {
     let project = Project::new(&pretrained("m", "x", ""));
     let (config, weights) = (

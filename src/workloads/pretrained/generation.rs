@@ -51,6 +51,13 @@ pub fn tokens(
 pub fn load(params: &Params, config: Option<Config>, cx: &Context, out: &mut Recorder) -> Loaded {
     let mut model =
         LanguageModel::load(&params.found, config.as_ref(), params.longest_context(), cx)?;
+    // They hand the batch's last positions to the head as a strided view, which its kernels refuse.
+    if model.is_quantized && !cx.device.is_cpu() && cx.batch_size > 1 && params.prompt_length() > 1
+    {
+        return Err(Failure::unsupported(
+            "on a GPU, candle's quantized decoders take a prompt of several tokens only at batch 1",
+        ));
+    }
     std::mem::take(&mut model.notes).iter().for_each(|note| out.note(format_args!("{note}")));
     Ok(Box::new(Generation {
         prompt: tokens(params, params.prompt_length(), model.vocabulary, cx)?,

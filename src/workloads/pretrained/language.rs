@@ -27,6 +27,7 @@ pub struct LanguageModel {
     pub limit: usize,
     /// The bytes of weights that each token reads: all but an embedding that is only looked up.
     pub bytes_per_token: u64,
+    pub is_quantized: bool,
     pub notes: Vec<String>,
 }
 
@@ -115,6 +116,7 @@ impl LanguageModel {
             vocabulary,
             limit,
             bytes_per_token: size.bytes - looked_up as u64,
+            is_quantized: false,
             size,
             notes,
         })
@@ -184,6 +186,7 @@ impl LanguageModel {
             vocabulary,
             limit,
             bytes_per_token: size.bytes - looked_up,
+            is_quantized: true,
             size,
             notes,
         })
