@@ -62,6 +62,8 @@ impl Project {
         let mut command = Command::new(program.as_ref());
         command.args(arguments).current_dir(self.folder.path());
         command.env("RUNNER_CACHE_DIR", Path::new(SCRATCH).join("cache"));
+        // No test needs a crate's model to be fast, and optimizing candle again takes minutes.
+        command.env("CARGO_PROFILE_RELEASE_OPT_LEVEL", "0");
         command
     }
 
