@@ -9,8 +9,8 @@ use crate::domain::catalog::KindInfo;
 use crate::domain::text;
 use crate::domain::units::Unit;
 use crate::executor::Listener;
+use crate::kinds::{self, Registry};
 use crate::spec::Spec;
-use crate::workloads::{self, Registry};
 
 /// A spec, of which each line that starts with `#set ` or `#only ` is also that flag's argument.
 pub fn spec(bytes: &[u8]) {
@@ -53,7 +53,7 @@ pub fn protocol(bytes: &[u8]) {
 
 /// A command's argument or metrics, a model's config, a GGUF header, or Ollama's address.
 pub fn model_input(bytes: &[u8]) {
-    workloads::fuzz(bytes);
+    kinds::fuzz(bytes);
 }
 
 #[cfg(test)]

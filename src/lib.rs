@@ -22,7 +22,9 @@ mod executor;
 pub mod fuzz;
 #[cfg(feature = "cli")]
 mod git;
+mod kinds;
 mod meter;
+mod model;
 mod recorder;
 #[cfg(feature = "cli")]
 mod report;
@@ -37,13 +39,12 @@ mod sys;
 mod testing;
 mod virtual_gpu;
 mod worker;
-mod workloads;
 
 pub use candle_core as candle;
 pub use candle_nn as nn;
 
 pub use crate::domain::catalog::ParamError;
-pub use crate::workloads::{Data, Linear, Model, Segment, Weights};
+pub use crate::model::{Data, Linear, Model, Segment, Weights};
 
 /// Makes a binary the worker for one or more [`Model`]s, as in `runner::main!(Small, Large);`.
 /// A spec chooses among several by its param `workload`.
@@ -64,9 +65,9 @@ macro_rules! main {
 /// For this package's own binaries and macros. It may change in any release.
 #[doc(hidden)]
 pub mod __private {
+    pub use crate::kinds::Registry;
     pub use crate::meter::heap::CountingAllocator;
     pub use crate::worker::serve;
-    pub use crate::workloads::Registry;
 
     /// Built without the command line, the binary is only a worker.
     #[cfg(feature = "built-in")]

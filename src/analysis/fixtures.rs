@@ -7,8 +7,8 @@ use crate::domain::machine::{Host, Machine};
 use crate::domain::metric::{Measurement, Metric};
 use crate::domain::record::{Outcome, Record, Repeat, Stop};
 use crate::domain::run::{Entry, Run};
+use crate::kinds::Registry;
 use crate::spec::Spec;
-use crate::workloads::Registry;
 
 pub fn ended(outcome: Outcome) -> Record {
     Record::without_figures(outcome, None, Arc::new(Machine { host: Host::default(), gpu: None }))

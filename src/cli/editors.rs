@@ -2,8 +2,8 @@
 
 use super::{Failure, output};
 use crate::analysis::tally::Conclusion;
+use crate::kinds::Registry;
 use crate::spec;
-use crate::workloads::Registry;
 
 pub fn schema() -> Result<Conclusion, Failure> {
     output::print_json(&spec::schema(&Registry::built_in().catalog())).map(|()| Conclusion::Passed)

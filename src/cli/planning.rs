@@ -7,8 +7,8 @@ use super::session::SessionArguments;
 use super::spec_file::{SpecArguments, SpecFile};
 use crate::domain::run::{Entry, Run, RunInfo, Status};
 use crate::git::Repository;
+use crate::kinds::CANDLE_VERSION;
 use crate::spec::Plan;
-use crate::workloads::CANDLE_VERSION;
 
 /// Variables that start like this change candle's or the allocator's behaviour.
 const RECORDED_VARIABLES: [&str; 8] = [

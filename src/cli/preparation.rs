@@ -15,8 +15,8 @@ use crate::domain::protocol::Errand;
 use crate::domain::record::Outcome;
 use crate::domain::run::{Run, by_definition};
 use crate::executor::{self, Fleet, Launcher, Setup};
-use crate::workloads::Registry;
-use crate::workloads::user_crate::{self, CrateParams};
+use crate::kinds::Registry;
+use crate::kinds::user_crate::{self, CrateParams};
 
 /// For each case of a run, by position.
 pub type Setups = Vec<Arc<Setup>>;

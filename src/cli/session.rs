@@ -17,10 +17,10 @@ use crate::domain::preset::Preset;
 use crate::domain::run::{Run, Shard, Status};
 use crate::domain::units::count;
 use crate::git::Repository;
+use crate::kinds::Registry;
 use crate::report::templates::Templates;
 use crate::store::{Claims, Store};
 use crate::sys;
-use crate::workloads::Registry;
 
 #[derive(clap::Args)]
 pub struct SessionArguments {

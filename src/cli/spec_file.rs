@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 
 use super::Failure;
 use crate::domain::case::DeviceKind;
+use crate::kinds::Registry;
 use crate::spec::{Plan, Spec, source};
-use crate::workloads::Registry;
 
 #[derive(clap::Args)]
 pub struct SpecArguments {

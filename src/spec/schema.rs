@@ -206,8 +206,8 @@ pub fn schema(catalog: &[KindInfo]) -> Value {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::kinds::Registry;
     use crate::spec::Spec;
-    use crate::workloads::Registry;
 
     /// The parser lists a table's keys when it meets one that is like none of them.
     #[test]

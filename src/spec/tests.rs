@@ -1,6 +1,6 @@
 use super::*;
 use crate::domain::case::Precision;
-use crate::workloads::Registry;
+use crate::kinds::Registry;
 
 const DQN: &str = "[[model]]\nkind = \"dqn\"\n";
 

@@ -6,10 +6,11 @@ use super::residency::{ENOUGH_READINGS, Residency};
 use super::sampler;
 use crate::domain::metric::{Measurement, Metric};
 use crate::domain::protocol::{Depth, Job, Message, Phase, SAMPLES_PER_MESSAGE};
+use crate::kinds::{Registry, Workload};
 use crate::meter::{self, Request, heap, preparation};
+use crate::model::{Context, Footprint, Terms};
 use crate::recorder::{Channel, Failure, Recorder};
 use crate::sys;
-use crate::workloads::{Context, Footprint, Registry, Terms, Workload};
 
 /// The card updates its energy counter only some tens of times a second.
 const MIN_ENERGY_SECONDS: f64 = 1.0;

@@ -10,8 +10,8 @@ use std::process::ExitCode;
 
 use crate::domain::protocol::{Errand, Message, Phase, Task, WORKER_ARGUMENT};
 use crate::domain::record::Outcome;
+use crate::kinds::Registry;
 use crate::recorder::{self, Channel, Failure};
-use crate::workloads::Registry;
 use crate::{meter, sys};
 
 /// Whether a parent started this process to act as a worker.

@@ -1,0 +1,77 @@
+//! The kinds of model. A new kind is one file and one line of [`Registry::built_in`].
+
+mod kind;
+mod network;
+mod params;
+mod quality;
+mod registry;
+pub mod user_crate;
+
+#[cfg(feature = "built-in")]
+mod ensemble;
+#[cfg(feature = "built-in")]
+mod matmul;
+#[cfg(feature = "built-in")]
+pub(crate) mod networks;
+#[cfg(feature = "built-in")]
+mod pretrained;
+#[cfg(feature = "built-in")]
+mod streaming;
+#[cfg(feature = "built-in")]
+mod synthetic;
+
+// No prediction needs these, so only the command line's own binary has them.
+#[cfg(feature = "cli")]
+mod command;
+#[cfg(feature = "cli")]
+mod fragments;
+#[cfg(feature = "cli")]
+mod http;
+#[cfg(feature = "cli")]
+mod hub;
+#[cfg(feature = "cli")]
+mod ollama;
+
+pub use self::kind::Workload;
+pub use self::registry::Registry;
+
+/// `Cargo.toml` pins this version, since the virtual GPU implements exactly its driver calls.
+pub const CANDLE_VERSION: &str = "0.11.1";
+
+#[cfg(feature = "built-in")]
+impl Registry {
+    pub fn built_in() -> Self {
+        let kinds = Self::default()
+            .with_model::<networks::dqn::Dqn>("dqn")
+            .with_model::<networks::ppo::Ppo>("ppo")
+            .with_model::<networks::liquid::Liquid>("liquid")
+            .with_model::<networks::mamba2::Mamba2>("mamba2")
+            .with_model::<networks::transformer::Transformer>("transformer")
+            .with_model::<networks::tft::Tft>("tft")
+            .with::<ensemble::Ensemble>("ensemble")
+            .with::<matmul::Matmul>("matmul")
+            .with::<pretrained::Pretrained>("pretrained")
+            .with::<streaming::Streaming>("streaming")
+            .with::<synthetic::Synthetic>("synthetic")
+            .with::<user_crate::Crate>(user_crate::KIND);
+        #[cfg(feature = "cli")]
+        let kinds = kinds
+            .with::<command::Program>("command")
+            .with::<fragments::Lrdf>("lrdf")
+            .with::<ollama::Ollama>("ollama")
+            .with::<fragments::Progressive>("progressive");
+        kinds
+    }
+}
+
+#[cfg(all(feature = "cli", any(test, feature = "fuzz")))]
+pub fn fuzz(bytes: &[u8]) {
+    let text = String::from_utf8_lossy(bytes);
+    let _ = command::template::fill(&text, |name| (name.len() < 3).then(|| name.into()));
+    let _ = command::reported::read(bytes, |name| name.len() < 3);
+    let _ = ollama::server::address(&text);
+    let _ = serde_json::from_slice(bytes).map(pretrained::config::Config::new);
+    if let Ok(mut content) = pretrained::gguf::parse(bytes) {
+        let _ = (pretrained::gguf::normalize(&mut content), pretrained::gguf::footprint(&content));
+    }
+}

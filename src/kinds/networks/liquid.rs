@@ -1,0 +1,110 @@
+//! A liquid time-constant network (Hasani et al., 2021), with the paper's fused solver.
+//!
+//! The state follows `dx/dt = -(1/tau + f) x + f A`, where `f = sigmoid(W_r x + W input + mu)`.
+
+use candle_core::{Module, Result, Tensor};
+use candle_nn::{Init, ops};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::model::layers::{mse, softplus};
+use crate::model::size::{Size, size};
+use crate::model::{Data, Linear, Model, Weights, random};
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Params {
+    /// The width of each time step's input.
+    inputs: Size,
+    /// The number of neurons.
+    hidden: Size,
+    /// The width of the readout.
+    outputs: Size,
+    /// Solver steps per time step.
+    ode_steps: Size,
+    /// Time steps per item.
+    seq_len: Size,
+}
+
+impl Default for Params {
+    fn default() -> Self {
+        Self {
+            inputs: size(64),
+            hidden: size(256),
+            outputs: size(5),
+            ode_steps: size(10),
+            seq_len: size(1),
+        }
+    }
+}
+
+pub struct Liquid {
+    /// `W` and `mu`.
+    input: Linear,
+    /// `W_r`.
+    recurrent: Linear,
+    /// Its softplus is `tau`, which training thus keeps positive.
+    time_constant: Tensor,
+    /// `A`.
+    reversal: Tensor,
+    readout: Linear,
+    inputs: usize,
+    outputs: usize,
+    ode_steps: usize,
+    seq_len: usize,
+}
+
+impl Model for Liquid {
+    type Params = Params;
+    const TRAINABLE: bool = true;
+
+    fn build(params: &Params, weights: &Weights) -> Result<Self> {
+        let (inputs, hidden, outputs) =
+            (params.inputs.get(), params.hidden.get(), params.outputs.get());
+        Ok(Self {
+            input: weights.linear("input", (inputs, hidden), true)?,
+            recurrent: weights.linear("recurrent", (hidden, hidden), false)?,
+            time_constant: weights.tensor(
+                "time_constant",
+                hidden,
+                Init::Uniform { lo: 0.1, up: 2.0 },
+            )?,
+            reversal: weights.tensor("reversal", hidden, random::symmetric(1.0))?,
+            readout: weights.linear("readout", (hidden, outputs), true)?,
+            inputs,
+            outputs,
+            ode_steps: params.ode_steps.get(),
+            seq_len: params.seq_len.get(),
+        })
+    }
+
+    fn batch(&self, size: usize, data: &mut Data) -> Result<Vec<Tensor>> {
+        let mut batch = vec![data.normal((size, self.seq_len, self.inputs))?];
+        if data.training() {
+            batch.push(data.normal((size, self.outputs))?);
+        }
+        Ok(batch)
+    }
+
+    /// The readout of the last state: `[batch, outputs]`.
+    fn forward(&self, batch: &[Tensor]) -> Result<Tensor> {
+        let dt = 1.0 / self.ode_steps as f64;
+        let leak = softplus(&self.time_constant)?.recip()?.affine(dt, 1.0)?; // 1 + dt / tau
+        let driven = self.input.forward(&batch[0])?; // [batch, time, hidden]
+        let mut state = driven.get_on_dim(1, 0)?.zeros_like()?;
+        for time in 0..driven.dim(1)? {
+            let drive = driven.get_on_dim(1, time)?;
+            for _ in 0..self.ode_steps {
+                // x <- (x + dt f A) / (1 + dt (1/tau + f))
+                let flow = (ops::sigmoid(&(self.recurrent.forward(&state)? + &drive)?)? * dt)?;
+                state = ((state + flow.broadcast_mul(&self.reversal)?)?
+                    / flow.broadcast_add(&leak)?)?;
+            }
+        }
+        self.readout.forward(&state)
+    }
+
+    fn loss(&self, batch: &[Tensor]) -> Result<Tensor> {
+        mse(&self.forward(batch)?, &batch[1])
+    }
+}

@@ -1,0 +1,87 @@
+//! The kinds that one binary holds, by name.
+
+use serde_json::{Map, Value};
+
+use super::kind::{Kind, Loader, Tell};
+use super::network::Network;
+use super::user_crate;
+use crate::domain::case::{Definition, Params};
+use crate::domain::catalog::{Abilities, KindInfo, Nature, ParamError};
+use crate::domain::protocol::Errand;
+use crate::model::Model;
+use crate::recorder::Failure;
+
+struct Entry {
+    name: &'static str,
+    nature: Nature,
+    properties: fn() -> Map<String, Value>,
+    check: fn(&Params) -> Result<Abilities, ParamError>,
+    prepare: fn(&Errand, Tell) -> Result<Params, Failure>,
+    loader: fn(&Params) -> Result<Loader, ParamError>,
+}
+
+#[derive(Default)]
+pub struct Registry {
+    entries: Vec<Entry>,
+}
+
+impl Registry {
+    pub(super) fn with<K: Kind>(mut self, name: &'static str) -> Self {
+        self.entries.push(Entry {
+            name,
+            nature: K::NATURE,
+            properties: K::properties,
+            check: |params| Ok(K::describe(&K::parse(params)?)),
+            prepare: |errand, tell| K::prepare(&K::parse(&errand.definition.params)?, errand, tell),
+            loader: |params| {
+                let params = K::parse(params)?;
+                Ok(Box::new(move |cx, out| K::load(&params, cx, out)))
+            },
+        });
+        self
+    }
+
+    /// Of a type's path, only the last part is the name.
+    pub fn with_model<M: Model>(self, name: &'static str) -> Self {
+        self.with::<Network<M>>(name.rsplit("::").next().unwrap_or(name).trim())
+    }
+
+    pub(crate) fn catalog(&self) -> Vec<KindInfo> {
+        let info = |entry: &Entry| KindInfo {
+            name: entry.name,
+            properties: (entry.properties)(),
+            nature: entry.nature,
+            check: entry.check,
+        };
+        self.entries.iter().map(info).collect()
+    }
+
+    fn entry(&self, definition: &Definition) -> Result<&Entry, Failure> {
+        match self.entries.iter().find(|entry| entry.name == definition.kind) {
+            Some(entry) => Ok(entry),
+            None if definition.kind == user_crate::KIND => {
+                let names: Vec<_> = self.entries.iter().map(|entry| entry.name).collect();
+                Ok(&self.entries[user_crate::choose(&definition.params, &names)?])
+            }
+            None => {
+                Err(Failure::unsupported(format!("this worker has no kind `{}`", definition.kind)))
+            }
+        }
+    }
+
+    pub(crate) fn nature(&self, definition: &Definition) -> Result<Nature, Failure> {
+        Ok(self.entry(definition)?.nature)
+    }
+
+    pub(crate) fn prepare(&self, errand: &Errand, tell: Tell) -> Result<Params, Failure> {
+        let entry = self.entry(&errand.definition)?;
+        if entry.name != errand.definition.kind {
+            user_crate::check_names(&errand.definition.params, &(entry.properties)())?;
+        }
+        (entry.prepare)(errand, tell)
+    }
+
+    pub(crate) fn loader(&self, definition: &Definition) -> Result<Loader, Failure> {
+        Ok((self.entry(definition)?.loader)(&definition.params)?)
+    }
+}

@@ -1,0 +1,137 @@
+//! A workload of known bytes, known time and chosen faults: for checking the meters, or a CI gate.
+
+use std::hint::black_box;
+use std::time::{Duration, Instant};
+
+use candle_core::{DType, Device, Tensor};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::{Map, Value};
+
+use super::kind::{Kind, Loaded, Workload};
+use super::params;
+use crate::domain::case;
+use crate::domain::catalog::{Abilities, ParamError};
+use crate::domain::metric::Metric;
+use crate::domain::named::named_enum;
+use crate::model::Context;
+use crate::recorder::{Failure, Recorder};
+
+named_enum! {
+    Fault as "fault" {
+        None = "none",
+        Error = "error",
+        Panic = "panic",
+        Abort = "abort",
+        Exit = "exit",
+        Hang = "hang",
+    }
+}
+
+#[derive(Clone, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Params {
+    /// Bytes held from loading to the end.
+    resident_bytes: u64,
+    /// Bytes held during each step, for each item of the batch.
+    spike_bytes: u64,
+    /// Bytes that each step allocates and never frees.
+    leak_bytes: u64,
+    /// How long each step holds its spike, in milliseconds.
+    step_ms: f64,
+    /// Lines that each step prints.
+    print_lines: u64,
+    /// What goes wrong in the first step.
+    fault: Fault,
+}
+
+impl Default for Params {
+    fn default() -> Self {
+        Self {
+            resident_bytes: 0,
+            spike_bytes: 0,
+            leak_bytes: 0,
+            step_ms: 1.0,
+            print_lines: 0,
+            fault: Fault::None,
+        }
+    }
+}
+
+/// Exactly so many bytes on the device. On a CPU a tensor would add its bookkeeping to the heap.
+#[expect(dead_code, reason = "only held")]
+enum Block {
+    Host(Vec<u8>),
+    Device(Tensor),
+}
+
+impl Block {
+    fn new(bytes: u64, device: &Device) -> candle_core::Result<Self> {
+        let bytes = bytes.min(isize::MAX as u64) as usize;
+        Ok(black_box(match device {
+            Device::Cuda(_) if bytes > 0 => Self::Device(Tensor::zeros(bytes, DType::U8, device)?),
+            // Not zeros, whose pages the kernel would never have to provide.
+            _ => Self::Host(vec![1; bytes]),
+        }))
+    }
+}
+
+pub struct Synthetic {
+    params: Params,
+    cx: Context,
+    _resident: Block,
+}
+
+impl Kind for Synthetic {
+    type Params = Params;
+
+    fn properties() -> Map<String, Value> {
+        params::properties::<Params>()
+    }
+
+    fn parse(given: &case::Params) -> Result<Params, ParamError> {
+        let params: Params = params::parse(given)?;
+        match Duration::try_from_secs_f64(params.step_ms / 1e3) {
+            Ok(_) => Ok(params),
+            Err(_) => Err(ParamError::new("step_ms", "must be a time of 0 or more")),
+        }
+    }
+
+    fn describe(_: &Params) -> Abilities {
+        Abilities::inference(&[&Metric::OF_EVERY_STEP])
+    }
+
+    fn load(params: &Params, cx: &Context, _: &mut Recorder) -> Loaded {
+        cx.only_inference("a synthetic workload")?;
+        let resident = Block::new(params.resident_bytes, &cx.device)?;
+        Ok(Box::new(Self { params: params.clone(), cx: cx.clone(), _resident: resident }))
+    }
+}
+
+impl Workload for Synthetic {
+    fn step(&mut self, _: &mut Recorder) -> Result<(), Failure> {
+        let start = Instant::now();
+        let bytes = self.params.spike_bytes.saturating_mul(self.cx.batch_size as u64);
+        let _spike = Block::new(bytes, &self.cx.device)?;
+        std::mem::forget(Block::new(self.params.leak_bytes, &self.cx.device)?);
+        for line in 1..=self.params.print_lines {
+            println!("line {line} of a synthetic step");
+        }
+        match self.params.fault {
+            Fault::None => {}
+            Fault::Error => {
+                return Err(candle_core::Error::msg("the spec asked for an error").into());
+            }
+            Fault::Panic => panic!("the spec asked for a panic"),
+            Fault::Abort => std::process::abort(),
+            Fault::Exit => std::process::exit(7),
+            Fault::Hang => loop {
+                std::thread::park();
+            },
+        }
+        std::thread::sleep(
+            Duration::from_secs_f64(self.params.step_ms / 1e3).saturating_sub(start.elapsed()),
+        );
+        Ok(())
+    }
+}
