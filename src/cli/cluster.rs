@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use super::devices::Needs;
 use super::preparation::Setups;
-use super::progress::{Line, Progress};
+use super::progress::{CaseProgress, Line};
 use super::task::{self, Orders};
 use super::{Failure, output};
 use crate::domain::run::Run;
@@ -40,7 +40,7 @@ struct Voyage<'a> {
     folder: Folder,
     /// Its jobs are known by this, so that a submitter which is killed loses none.
     name: String,
-    progress: Progress,
+    progress: CaseProgress,
 }
 
 fn unwritable(error: std::io::Error) -> Failure {
@@ -50,8 +50,10 @@ fn unwritable(error: std::io::Error) -> Failure {
 impl Cluster<'_> {
     pub fn execute(&self, run: &mut Run, setups: &Setups) -> Result<(), Failure> {
         let folder = Folder::of_run(self.database, &run.info.uuid).map_err(unwritable)?;
-        let (name, progress) =
-            (format!("runner-{}", run.info.uuid), Progress::new(run.missing().count(), self.quiet));
+        let (name, progress) = (
+            format!("runner-{}", run.info.uuid),
+            CaseProgress::new(run.missing().count(), self.quiet),
+        );
         let mut voyage = Voyage { cluster: self, run, folder, name, progress };
         let result = sys::before_a_second_interrupt(|| {
             let result = voyage.complete(setups);

@@ -59,7 +59,7 @@ pub struct NoGpu {
 
 pub fn usable_gpus(
     launcher: &Launcher,
-    is_all_outside: bool,
+    is_all_external: bool,
 ) -> Result<Result<Vec<Gpu>, NoGpu>, Failure> {
     let no_gpu =
         |problem: String, hint: String, is_surprising| Err(NoGpu { problem, hint, is_surprising });
@@ -72,8 +72,8 @@ pub fn usable_gpus(
         GpuSurvey::Failed { reason } => {
             no_gpu(format!("CUDA did not start: {reason}"), check_driver, true)
         }
-        GpuSurvey::NotBuilt { cards } if is_all_outside && !cards.is_empty() => Ok(cards),
-        GpuSurvey::NotBuilt { .. } if is_all_outside => {
+        GpuSurvey::NotBuilt { cards } if is_all_external && !cards.is_empty() => Ok(cards),
+        GpuSurvey::NotBuilt { .. } if is_all_external => {
             no_gpu("NVML sees no card".into(), check_driver, false)
         }
         GpuSurvey::NotBuilt { cards } => {
@@ -92,7 +92,7 @@ pub struct Needs {
     /// A model is pinned to a GPU.
     pub pins_a_gpu: bool,
     /// Other programs do all the work, so a card needs no CUDA in this build.
-    pub is_all_outside: bool,
+    pub is_all_external: bool,
 }
 
 pub fn choose(choice: &Choice, needs: Needs) -> Result<Devices, Failure> {
@@ -104,7 +104,7 @@ pub fn choose(choice: &Choice, needs: Needs) -> Result<Devices, Failure> {
     };
     let mut warnings = Vec::new();
     let gpus = match (*choice != Choice::Cpu || wants_gpu)
-        .then(|| usable_gpus(&launcher, needs.is_all_outside))
+        .then(|| usable_gpus(&launcher, needs.is_all_external))
         .transpose()?
     {
         Some(Err(no_gpu)) if matches!(choice, Choice::Cuda(_)) => {
@@ -138,7 +138,7 @@ pub fn choose(choice: &Choice, needs: Needs) -> Result<Devices, Failure> {
     };
     for lane in fleet.lanes.iter().chain(fleet.for_pinned.iter().filter(|_| wants_gpu)) {
         if let Some(gpu) =
-            lane.machine.gpu.as_ref().filter(|gpu| !gpu.is_virtual && !needs.is_all_outside)
+            lane.machine.gpu.as_ref().filter(|gpu| !gpu.is_virtual && !needs.is_all_external)
             && let Err(problem) = executor::check_gpu(&launcher, gpu)?
         {
             return Err(Failure::with_hint(

@@ -3,7 +3,7 @@
 use super::Failure;
 use super::against::AgainstArguments;
 use super::preparation::Setups;
-use super::progress::{Line, Progress};
+use super::progress::{CaseProgress, Line};
 use crate::analysis::diff;
 use crate::domain::case::Case;
 use crate::domain::record::Record;
@@ -99,7 +99,7 @@ fn take_turns(
             Turn::New(new) | Turn::Both { new, .. } => assignment(1, new).case,
         }
     };
-    let mut progress = Progress::new(turns.len(), quiet);
+    let mut progress = CaseProgress::new(turns.len(), quiet);
     executor::schedule(&fleet.lanes, turns.len(), work, |event: Event<Results>| match event {
         Event::Started(index) => {
             progress.started(case(index));

@@ -50,7 +50,7 @@ fn virtual_devices(target: Option<&Target>, quiet: bool) -> Result<Devices, Fail
     let mut environment = toolkit.environment(&[card_of(target)]);
     // Counting on past the card's end costs nothing, and tells how much a case that does not fit needs.
     environment.push((settings::QUIRKS.into(), settings::SPILL.into()));
-    let launcher = Launcher { program, environment, predicts: true };
+    let launcher = Launcher { program, environment, count_only: true };
     let gpu = match executor::find_gpus(&launcher)? {
         GpuSurvey::Found(gpus) if gpus.first().is_some_and(|gpu| gpu.is_virtual) => {
             gpus.into_iter().next()

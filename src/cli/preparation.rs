@@ -10,8 +10,8 @@ use super::{Failure, output};
 use crate::builder::user_crate::Crate;
 use crate::builder::{Cache, Flavour, Toolkit};
 use crate::domain::case::{Case, DeviceKind};
-use crate::domain::catalog::{KindInfo, Prepared};
-use crate::domain::protocol::Errand;
+use crate::domain::catalog::{KindInfo, Preparation};
+use crate::domain::protocol::PrepareRequest;
 use crate::domain::record::Outcome;
 use crate::domain::run::{Run, by_definition};
 use crate::executor::{self, Fleet, Launcher, Setup};
@@ -21,7 +21,7 @@ use crate::kinds::user_crate::{self, CrateParams};
 /// For each case of a run, by position.
 pub type Setups = Vec<Arc<Setup>>;
 
-pub struct Preparation<'a> {
+pub struct Preparer<'a> {
     pub fleet: &'a Fleet,
     /// What the spec's paths are relative to, in the order in which they are tried.
     pub folders: Vec<PathBuf>,
@@ -31,7 +31,7 @@ pub struct Preparation<'a> {
     pub built: RefCell<HashMap<String, PathBuf>>,
 }
 
-impl Preparation<'_> {
+impl Preparer<'_> {
     pub fn of(&self, run: &Run) -> Result<Setups, Failure> {
         let (catalog, mut done) = (Registry::built_in().catalog(), HashMap::new());
         let (plain, mut setups) = (Arc::<Setup>::default(), Vec::with_capacity(run.entries.len()));
@@ -50,52 +50,52 @@ impl Preparation<'_> {
         Ok(setups)
     }
 
-    fn predicts(&self) -> bool {
-        self.fleet.lanes[0].launcher.predicts
+    fn count_only(&self) -> bool {
+        self.fleet.lanes[0].launcher.count_only
     }
 
     /// What cases with one setup have in common; absent for a case that needs none.
     fn key(&self, kind: &KindInfo, case: &Case) -> Option<String> {
         let params = &case.definition.params;
-        let values: Vec<_> = match kind.nature.preparation {
+        let values: Vec<_> = match kind.traits.preparation {
             _ if !self.fleet.has(case.device) => return None,
-            _ if kind.nature.unpredictable.is_some() && self.predicts() => Vec::new(),
-            Prepared::Never => return None,
-            Prepared::Per(keys) => {
+            _ if kind.traits.unpredictable.is_some() && self.count_only() => Vec::new(),
+            Preparation::Never => return None,
+            Preparation::Per(keys) => {
                 params.iter().filter(|(key, _)| keys.contains(&key.as_str())).collect()
             }
-            Prepared::PerDefinition => params.iter().collect(),
+            Preparation::PerDefinition => params.iter().collect(),
         };
         serde_json::to_string(&(kind.name, case.device, values)).ok()
     }
 
     fn prepare(&self, kind: &KindInfo, case: &Case) -> Result<Setup, Failure> {
-        if let Some(reason) = kind.nature.unpredictable.filter(|_| self.predicts()) {
+        if let Some(reason) = kind.traits.unpredictable.filter(|_| self.count_only()) {
             return Ok(Setup {
                 failure: Some((Outcome::Unsupported, reason.into())),
                 ..Setup::default()
             });
         }
-        let errand = Errand {
+        let request = PrepareRequest {
             definition: (*case.definition).clone(),
             folders: self.folders.clone(),
             cache: Cache::locate().ok().map(|cache| cache.path("")),
-            predicts: self.predicts(),
+            count_only: self.count_only(),
         };
         if kind.name == user_crate::KIND {
-            return self.prepare_crate(case, errand);
+            return self.prepare_crate(case, request);
         }
         let meanwhile = Meanwhile::new(self.quiet);
-        executor::prepare(&Launcher::parent(), errand, &|headway| meanwhile.show(headway))?
+        executor::prepare(&Launcher::parent(), request, &|progress| meanwhile.show(progress))?
             .map_err(|problem| Failure::new(format!("model `{}`: {problem}", case.model())))
     }
 
-    fn prepare_crate(&self, case: &Case, errand: Errand) -> Result<Setup, Failure> {
+    fn prepare_crate(&self, case: &Case, request: PrepareRequest) -> Result<Setup, Failure> {
         let blame = |problem: String| Failure::new(format!("model `{}`: {problem}", case.model()));
         let own =
             CrateParams::of(&case.definition.params).map_err(|error| blame(error.to_string()))?;
         let manifest =
-            errand.find(&format!("{}/Cargo.toml", own.path.trim_end_matches("/Cargo.toml")));
+            request.find(&format!("{}/Cargo.toml", own.path.trim_end_matches("/Cargo.toml")));
         let manifest = manifest.ok_or_else(|| {
             blame(format!(
                 "there is no Cargo.toml in `{}`; `runner init --crate` writes one",
@@ -132,7 +132,7 @@ impl Preparation<'_> {
             return Ok(Setup { program, ..Setup::default() });
         }
         let launcher = self.fleet.lanes[0].launcher.running(program.as_deref());
-        match executor::prepare(&launcher, errand, &|_| {})?.map_err(blame)? {
+        match executor::prepare(&launcher, request, &|_| {})?.map_err(blame)? {
             Setup { failure: Some((_, reason)), .. } => Err(blame(format!(
                 "its binary does not answer as a worker ({reason}); it needs `runner::main!(YourModel);`"
             ))),

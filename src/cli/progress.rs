@@ -1,4 +1,4 @@
-//! Progress on standard error: a bar on a terminal, plain lines elsewhere.
+//! CaseProgress on standard error: a bar on a terminal, plain lines elsewhere.
 
 use std::cell::RefCell;
 use std::io::IsTerminal;
@@ -10,20 +10,20 @@ use super::output;
 use crate::domain::case::Case;
 use crate::domain::metric::Metric;
 use crate::domain::named::Named;
-use crate::domain::protocol::Headway;
+use crate::domain::protocol::Progress;
 use crate::domain::record::{Outcome, Record};
 use crate::report::escape;
 
 /// Redrawing takes a core from the case that is being timed, so it is rare.
 const REDRAW: Duration = Duration::from_secs(1);
 
-pub enum Progress {
+pub enum CaseProgress {
     Quiet,
     Bar(ProgressBar),
     Lines { done: usize, total: usize },
 }
 
-impl Progress {
+impl CaseProgress {
     pub fn new(total: usize, quiet: bool) -> Self {
         if quiet {
             return Self::Quiet;
@@ -75,7 +75,7 @@ impl Progress {
     }
 }
 
-impl Drop for Progress {
+impl Drop for CaseProgress {
     fn drop(&mut self) {
         if let Self::Bar(bar) = self {
             bar.finish_and_clear();
@@ -135,7 +135,7 @@ impl Meanwhile {
         }
     }
 
-    pub fn show(&self, Headway { what, done, total }: &Headway) {
+    pub fn show(&self, Progress { what, done, total }: &Progress) {
         let Some(bar) = &self.bar else { return };
         if !bar.is_hidden() {
             bar.set_length(*total.max(&1));

@@ -7,7 +7,7 @@ use super::against::{self, AgainstArguments, Baseline};
 use super::cluster::Cluster;
 use super::devices::{Devices, Needs};
 use super::output::{self, Format};
-use super::preparation::{Preparation, Setups};
+use super::preparation::{Preparer, Setups};
 use super::spec_file::{SpecArguments, SpecFile};
 use super::{Failure, execution, files, planning, resume, runs, summary};
 use crate::analysis::diff::{Allowance, Diff};
@@ -74,13 +74,13 @@ impl<'a> Session<'a> {
         let specs =
             || self.baseline.iter().map(|baseline| &baseline.file.spec).chain([&self.file.spec]);
         let catalog = Registry::built_in().catalog();
-        let is_outside =
-            |name: &str| catalog.iter().any(|kind| kind.name == name && kind.nature.is_outside);
+        let is_external =
+            |name: &str| catalog.iter().any(|kind| kind.name == name && kind.traits.is_external);
         Needs {
             pins_a_gpu: specs().any(|spec| spec.pins_a_gpu()),
-            is_all_outside: specs()
+            is_all_external: specs()
                 .flat_map(|spec| &spec.experiment.models)
-                .all(|model| is_outside(&model.kind)),
+                .all(|model| is_external(&model.kind)),
         }
     }
 
@@ -148,7 +148,7 @@ impl<'a> Session<'a> {
         let spec =
             spec.canonicalize().or_else(|_| std::path::absolute(spec)).map_err(Failure::new)?;
         let own = spec.parent().unwrap_or(&spec).to_owned();
-        let within = |folders| Preparation {
+        let within = |folders| Preparer {
             fleet: &devices.fleet,
             folders,
             is_for_a_cluster: on_cluster,

@@ -14,37 +14,37 @@ pub struct KindInfo {
     pub name: &'static str,
     /// The JSON Schema of each param, with its default.
     pub properties: Map<String, Value>,
-    pub nature: Nature,
-    pub check: fn(&Params) -> Result<Abilities, ParamError>,
+    pub traits: KindTraits,
+    pub check: fn(&Params) -> Result<Capabilities, ParamError>,
 }
 
 /// How a kind differs from a plain network, whatever its params.
 #[derive(Clone, Copy)]
-pub struct Nature {
+pub struct KindTraits {
     /// It is one case made of other models, which its param `members` names.
     pub has_members: bool,
     /// It is the user's own, so it takes any further params, and declares its metrics.
-    pub is_open: bool,
+    pub accepts_any_param: bool,
     /// The work is another program's, so there is no allocator to count.
-    pub is_outside: bool,
+    pub is_external: bool,
     /// Unless the spec says otherwise, it gets no warm-up and one sample.
     pub runs_once: bool,
     /// Why `predict` cannot count it, if it cannot.
     pub unpredictable: Option<&'static str>,
-    pub preparation: Prepared,
+    pub preparation: Preparation,
 }
 
-impl Nature {
+impl KindTraits {
     pub const PLAIN: Self = Self {
         has_members: false,
-        is_open: false,
-        is_outside: false,
+        accepts_any_param: false,
+        is_external: false,
         runs_once: false,
         unpredictable: None,
-        preparation: Prepared::Never,
+        preparation: Preparation::Never,
     };
-    pub const OUTSIDE: Self = Self {
-        is_outside: true,
+    pub const EXTERNAL: Self = Self {
+        is_external: true,
         unpredictable: Some("another program does its work, so there is no allocation to count"),
         ..Self::PLAIN
     };
@@ -52,7 +52,7 @@ impl Nature {
 
 /// How often a kind has to get ready before any case runs.
 #[derive(Clone, Copy)]
-pub enum Prepared {
+pub enum Preparation {
     Never,
     /// Once for each combination of these params.
     Per(&'static [&'static str]),
@@ -61,7 +61,7 @@ pub enum Prepared {
 
 /// What a kind can do with one set of params.
 #[derive(Default)]
-pub struct Abilities {
+pub struct Capabilities {
     /// The modes that it runs in, each with the metrics that it gives there.
     pub metrics: BTreeMap<Mode, Vec<Metric>>,
     /// Those that it gives beside them, in every mode.
@@ -70,7 +70,7 @@ pub struct Abilities {
     pub is_native: bool,
 }
 
-impl Abilities {
+impl Capabilities {
     pub fn inference(metrics: &[&[Metric]]) -> Self {
         Self { metrics: [(Mode::Inference, metrics.concat())].into(), ..Self::default() }
     }

@@ -33,13 +33,13 @@ pub struct Request {
 pub enum Task {
     FindGpus,
     CheckGpu { ordinal: usize },
-    Prepare(Box<Errand>),
+    Prepare(Box<PrepareRequest>),
     Measure(Box<Job>),
 }
 
 /// Getting a model ready, before any case runs: finding its files, downloading, encoding.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Errand {
+pub struct PrepareRequest {
     pub definition: Definition,
     /// What the spec's paths are relative to. Under `--against`, the working tree's folder follows
     /// the commit's, since a commit lacks the files that git ignores.
@@ -47,10 +47,11 @@ pub struct Errand {
     /// Where to keep what is slow to make, if there is such a place.
     pub cache: Option<PathBuf>,
     /// Whether the cases will only be predicted, so that no weights are needed.
-    pub predicts: bool,
+    #[serde(rename = "predicts")]
+    pub count_only: bool,
 }
 
-impl Errand {
+impl PrepareRequest {
     /// Where a path of the spec leads, if anything is there.
     pub fn find(&self, path: &str) -> Option<PathBuf> {
         let home = path.strip_prefix("~/").zip(std::env::home_dir());
@@ -61,7 +62,7 @@ impl Errand {
 
 /// How far a download or an encoding has got.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Headway {
+pub struct Progress {
     pub what: String,
     pub done: u64,
     pub total: u64,
@@ -80,7 +81,8 @@ pub struct Job {
     /// The whole of the target, for a program that has no allocator to limit.
     pub target_memory: Option<u64>,
     /// Whether only the allocations matter, so that no value has to be drawn.
-    pub predicts: bool,
+    #[serde(rename = "predicts")]
+    pub count_only: bool,
     pub depth: Depth,
 }
 
@@ -116,7 +118,8 @@ pub enum Message {
     },
     Gpus(GpuSurvey),
     Phase(Phase),
-    Headway(Headway),
+    #[serde(rename = "headway")]
+    Progress(Progress),
     /// The params that the cases' workers get in place of the spec's.
     Prepared(Params),
     /// The spec names something that cannot work, so nothing should run.

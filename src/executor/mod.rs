@@ -90,9 +90,9 @@ impl Lane {
             gpu: self.machine.gpu.clone(),
             threads,
             memory_limit: fit::allocator_limit(target, &self.machine)
-                .filter(|_| !self.launcher.predicts),
+                .filter(|_| !self.launcher.count_only),
             target_memory: target.map(|target| target.memory),
-            predicts: self.launcher.predicts,
+            count_only: self.launcher.count_only,
             depth,
         };
         // One thread is enough to keep a card busy.

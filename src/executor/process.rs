@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 
 use super::Halt;
 use super::transcript::{Listener, Transcript};
-use crate::domain::protocol::{Headway, Request, Task, WORKER_ARGUMENT};
+use crate::domain::protocol::{Progress, Request, Task, WORKER_ARGUMENT};
 use crate::sys::{self, Signal};
 
 /// How long a worker has between SIGTERM and SIGKILL.
@@ -26,7 +26,7 @@ pub struct Launcher {
     pub program: PathBuf,
     pub environment: Vec<(OsString, OsString)>,
     /// Whether its cases run with blank weights and no limit, only to be counted.
-    pub predicts: bool,
+    pub count_only: bool,
 }
 
 /// A worker and its process group. However this goes out of scope, they are gone.
@@ -49,7 +49,7 @@ impl Launcher {
 
     /// This very program, which alone can download.
     pub fn parent() -> Self {
-        Self { program: sys::own_executable(), environment: Vec::new(), predicts: false }
+        Self { program: sys::own_executable(), environment: Vec::new(), count_only: false }
     }
 
     /// The same, but for the program, if one is given.
@@ -72,7 +72,7 @@ impl Launcher {
         task: Task,
         threads: u64,
         timeout: f64,
-        show: &dyn Fn(&Headway),
+        show: &dyn Fn(&Progress),
     ) -> Result<Transcript, Halt> {
         if sys::interrupted() {
             return Err(Halt::Interrupted);
@@ -83,7 +83,7 @@ impl Launcher {
         let mut listener = Listener::default();
 
         let keep_waiting = |listener: &Listener| {
-            listener.headway.iter().for_each(show);
+            listener.progress.iter().for_each(show);
             !sys::interrupted() && !listener.is_garbled()
         };
         let in_time =

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::transcript::Ending;
 use super::{Halt, Launcher};
 use crate::domain::case::{Case, Definition, Params};
-use crate::domain::protocol::{Errand, Headway, Task};
+use crate::domain::protocol::{PrepareRequest, Progress, Task};
 use crate::domain::record::Outcome;
 use crate::sys;
 
@@ -37,10 +37,10 @@ impl Setup {
 /// Gives the setup, or else why nothing should run. A download takes as long as it takes.
 pub fn prepare(
     launcher: &Launcher,
-    errand: Errand,
-    show: &dyn Fn(&Headway),
+    request: PrepareRequest,
+    show: &dyn Fn(&Progress),
 ) -> Result<Result<Setup, String>, Halt> {
-    let (task, threads) = (Task::Prepare(errand.into()), sys::host::cores() as u64);
+    let (task, threads) = (Task::Prepare(request.into()), sys::host::cores() as u64);
     let transcript = launcher.watch(task, threads, f64::INFINITY, show)?;
     let outcome = match transcript.ending {
         Ending::Refused(problem) | Ending::Garbled(problem) => return Ok(Err(problem)),

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use crate::domain::case::Params;
 use crate::domain::metric::{Gauge, Measurement};
-use crate::domain::protocol::{GpuSurvey, Headway, MAX_MESSAGE_BYTES, Message, Phase, VERSION};
+use crate::domain::protocol::{GpuSurvey, MAX_MESSAGE_BYTES, Message, Phase, Progress, VERSION};
 use crate::domain::record::{Curves, Outcome, Repeat};
 use crate::domain::units::seconds;
 use crate::sys;
@@ -111,7 +111,7 @@ pub struct Listener {
     samples: Vec<f64>,
     series: Vec<(Arc<Gauge>, Vec<f64>)>,
     prepared: Option<Params>,
-    pub headway: Option<Headway>,
+    pub progress: Option<Progress>,
     curves: Curves,
     repeat: Option<Repeat>,
     notes: Vec<String>,
@@ -184,7 +184,7 @@ impl Listener {
                     None => self.series.push((gauge, vec![value])),
                 }
             }
-            Message::Headway(headway) => self.headway = Some(headway),
+            Message::Progress(progress) => self.progress = Some(progress),
             Message::Prepared(params) => self.prepared = Some(params),
             Message::Refused(problem) => self.ending = Some(Ending::Refused(problem)),
             Message::Arrivals(arrivals) => self.curves.arrivals = arrivals,

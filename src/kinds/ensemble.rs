@@ -7,12 +7,12 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::Registry;
-use super::kind::{Kind, Loaded, Loader, Tell, Workload};
+use super::kind::{Kind, Loaded, Loader, OnProgress, Workload};
 use super::params;
 use crate::domain::case;
-use crate::domain::catalog::{Abilities, Member, Nature, ParamError, Prepared};
+use crate::domain::catalog::{Capabilities, KindTraits, Member, ParamError, Preparation};
 use crate::domain::metric::{Measurement, Metric};
-use crate::domain::protocol::Errand;
+use crate::domain::protocol::PrepareRequest;
 use crate::domain::stats::Sorted;
 use crate::meter::preparation;
 use crate::model::Context;
@@ -59,8 +59,11 @@ pub struct Ensemble {
 
 impl Kind for Ensemble {
     type Params = Rc<Params>;
-    const NATURE: Nature =
-        Nature { has_members: true, preparation: Prepared::Per(&["members"]), ..Nature::PLAIN };
+    const TRAITS: KindTraits = KindTraits {
+        has_members: true,
+        preparation: Preparation::Per(&["members"]),
+        ..KindTraits::PLAIN
+    };
 
     fn properties() -> Map<String, Value> {
         let members = json!({ "type": "array", "description": "Tables of `model`, `precision` and `batch_size`." });
@@ -73,8 +76,8 @@ impl Kind for Ensemble {
             (params::parse(given)?, Registry::built_in());
         let with_loader = |member: Member| {
             let blame = |failure: Failure| ParamError::new("members", failure.reason);
-            let nature = kinds.nature(&member.definition).map_err(blame)?;
-            if nature.is_open || nature.unpredictable.is_some() {
+            let traits = kinds.traits(&member.definition).map_err(blame)?;
+            if traits.accepts_any_param || traits.unpredictable.is_some() {
                 let model = &member.definition.model;
                 return Err(ParamError::new(
                     "members",
@@ -88,21 +91,26 @@ impl Kind for Ensemble {
         Ok(Rc::new(Params { members, max_resident: max_resident.map_or(usize::MAX, Size::get) }))
     }
 
-    fn describe(params: &Rc<Params>) -> Abilities {
+    fn describe(params: &Rc<Params>) -> Capabilities {
         let own = [Metric::Parameters, Metric::WeightMemory, Metric::UnquantizedLayers]
             .into_iter()
             .chain(params.swaps().then_some(Metric::SwapTime));
-        Abilities {
+        Capabilities {
             is_native: true,
-            ..Abilities::inference(&[&Vec::from_iter(own), &Metric::OF_EVERY_STEP])
+            ..Capabilities::inference(&[&Vec::from_iter(own), &Metric::OF_EVERY_STEP])
         }
     }
 
-    fn prepare(params: &Rc<Params>, errand: &Errand, tell: Tell) -> Result<case::Params, Failure> {
+    fn prepare(
+        params: &Rc<Params>,
+        request: &PrepareRequest,
+        on_progress: OnProgress,
+    ) -> Result<case::Params, Failure> {
         let (kinds, mut members) = (Registry::built_in(), Vec::new());
         for (member, _) in &params.members {
-            let mut own = Errand { definition: (*member.definition).clone(), ..errand.clone() };
-            own.definition.params.extend(kinds.prepare(&own, tell)?);
+            let mut own =
+                PrepareRequest { definition: (*member.definition).clone(), ..request.clone() };
+            own.definition.params.extend(kinds.prepare(&own, on_progress)?);
             members.push(Member { definition: own.definition.into(), ..*member });
         }
         Ok([("members".into(), json!(members))].into())

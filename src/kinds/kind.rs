@@ -3,23 +3,27 @@
 use serde_json::{Map, Value};
 
 use crate::domain::case::Params;
-use crate::domain::catalog::{Abilities, Nature, ParamError};
-use crate::domain::protocol::{Errand, Headway};
+use crate::domain::catalog::{Capabilities, KindTraits, ParamError};
+use crate::domain::protocol::{PrepareRequest, Progress};
 use crate::model::{Context, Footprint};
 use crate::recorder::{Failure, Recorder};
 
 pub trait Kind: 'static {
     type Params: 'static;
-    const NATURE: Nature = Nature::PLAIN;
+    const TRAITS: KindTraits = KindTraits::PLAIN;
 
     /// The JSON Schema of each param, with its default.
     fn properties() -> Map<String, Value>;
     fn parse(params: &Params) -> Result<Self::Params, ParamError>;
-    fn describe(params: &Self::Params) -> Abilities;
+    fn describe(params: &Self::Params) -> Capabilities;
 
     /// Finds, downloads or makes what the cases need, in a process of its own. The params that it
     /// gives replace the spec's when a case is loaded.
-    fn prepare(_params: &Self::Params, _errand: &Errand, _tell: Tell) -> Result<Params, Failure> {
+    fn prepare(
+        _params: &Self::Params,
+        _errand: &PrepareRequest,
+        _tell: OnProgress,
+    ) -> Result<Params, Failure> {
         Ok(Params::new())
     }
 
@@ -50,7 +54,7 @@ pub trait Workload {
 }
 
 /// Says how far a preparation has got.
-pub type Tell<'a> = &'a mut dyn FnMut(Headway);
+pub type OnProgress<'a> = &'a mut dyn FnMut(Progress);
 pub type Loaded = Result<Box<dyn Workload>, Failure>;
 /// A kind with its params parsed.
 pub type Loader = Box<dyn Fn(&Context, &mut Recorder) -> Loaded>;

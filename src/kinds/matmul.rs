@@ -12,7 +12,7 @@ use super::kind::{Kind, Loaded, Workload};
 use super::params;
 use super::quality;
 use crate::domain::case::{self, Precision};
-use crate::domain::catalog::{Abilities, ParamError};
+use crate::domain::catalog::{Capabilities, ParamError};
 use crate::domain::metric::Metric;
 use crate::model::layers::quantized_format;
 use crate::model::size::{Size, size};
@@ -68,9 +68,9 @@ impl Kind for Matmul {
         params::parse(given)
     }
 
-    fn describe(_: &Params) -> Abilities {
+    fn describe(_: &Params) -> Capabilities {
         let own = [Metric::Gflops, Metric::CopyTime, Metric::OutputCosine, Metric::OutputError];
-        Abilities::inference(&[&own, &Footprint::METRICS, &Metric::OF_EVERY_STEP])
+        Capabilities::inference(&[&own, &Footprint::METRICS, &Metric::OF_EVERY_STEP])
     }
 
     fn load(params: &Params, cx: &Context, _: &mut Recorder) -> Loaded {

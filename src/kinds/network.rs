@@ -11,7 +11,7 @@ use serde_json::{Map, Value};
 use super::kind::{Kind, Loaded, Workload};
 use super::{params, quality};
 use crate::domain::case::{Mode, Params, Precision};
-use crate::domain::catalog::{Abilities, ParamError};
+use crate::domain::catalog::{Capabilities, ParamError};
 use crate::domain::declared::{self, Declarations};
 use crate::domain::metric::Metric;
 use crate::model::layers::quantized_format;
@@ -39,18 +39,18 @@ impl<M: Model> NetworkParams<M> {
 }
 
 /// What a network gives: in inference, and in training if it has such params.
-pub fn abilities(training: Option<&TrainingParams>) -> Abilities {
+pub fn capabilities(training: Option<&TrainingParams>) -> Capabilities {
     let shared = [&Footprint::METRICS[..], &Metric::OF_EVERY_STEP].concat();
-    let mut abilities =
-        Abilities::inference(&[&shared, &[Metric::OutputCosine, Metric::OutputError]]);
+    let mut capabilities =
+        Capabilities::inference(&[&shared, &[Metric::OutputCosine, Metric::OutputError]]);
     if let Some(training) = training {
         let judged = [Metric::HeldOutLoss, Metric::TrainingTime]
             .into_iter()
             .filter(|_| training.train_steps > 0);
         let own = [Metric::GradientMemory, Metric::OptimizerMemory].into_iter().chain(judged);
-        abilities.metrics.insert(Mode::Training, shared.into_iter().chain(own).collect());
+        capabilities.metrics.insert(Mode::Training, shared.into_iter().chain(own).collect());
     }
-    abilities
+    capabilities
 }
 
 impl<M: Model> Kind for Network<M> {
@@ -75,8 +75,8 @@ impl<M: Model> Kind for Network<M> {
         Ok(Rc::new(parsed))
     }
 
-    fn describe(params: &Self::Params) -> Abilities {
-        abilities(M::TRAINABLE.then_some(&params.training))
+    fn describe(params: &Self::Params) -> Capabilities {
+        capabilities(M::TRAINABLE.then_some(&params.training))
     }
 
     fn load(params: &Self::Params, cx: &Context, out: &mut Recorder) -> Loaded {

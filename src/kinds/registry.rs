@@ -2,21 +2,21 @@
 
 use serde_json::{Map, Value};
 
-use super::kind::{Kind, Loader, Tell};
+use super::kind::{Kind, Loader, OnProgress};
 use super::network::Network;
 use super::user_crate;
 use crate::domain::case::{Definition, Params};
-use crate::domain::catalog::{Abilities, KindInfo, Nature, ParamError};
-use crate::domain::protocol::Errand;
+use crate::domain::catalog::{Capabilities, KindInfo, KindTraits, ParamError};
+use crate::domain::protocol::PrepareRequest;
 use crate::model::Model;
 use crate::recorder::Failure;
 
 struct Entry {
     name: &'static str,
-    nature: Nature,
+    traits: KindTraits,
     properties: fn() -> Map<String, Value>,
-    check: fn(&Params) -> Result<Abilities, ParamError>,
-    prepare: fn(&Errand, Tell) -> Result<Params, Failure>,
+    check: fn(&Params) -> Result<Capabilities, ParamError>,
+    prepare: fn(&PrepareRequest, OnProgress) -> Result<Params, Failure>,
     loader: fn(&Params) -> Result<Loader, ParamError>,
 }
 
@@ -29,10 +29,12 @@ impl Registry {
     pub(super) fn with<K: Kind>(mut self, name: &'static str) -> Self {
         self.entries.push(Entry {
             name,
-            nature: K::NATURE,
+            traits: K::TRAITS,
             properties: K::properties,
             check: |params| Ok(K::describe(&K::parse(params)?)),
-            prepare: |errand, tell| K::prepare(&K::parse(&errand.definition.params)?, errand, tell),
+            prepare: |request, on_progress| {
+                K::prepare(&K::parse(&request.definition.params)?, request, on_progress)
+            },
             loader: |params| {
                 let params = K::parse(params)?;
                 Ok(Box::new(move |cx, out| K::load(&params, cx, out)))
@@ -50,7 +52,7 @@ impl Registry {
         let info = |entry: &Entry| KindInfo {
             name: entry.name,
             properties: (entry.properties)(),
-            nature: entry.nature,
+            traits: entry.traits,
             check: entry.check,
         };
         self.entries.iter().map(info).collect()
@@ -69,16 +71,20 @@ impl Registry {
         }
     }
 
-    pub(crate) fn nature(&self, definition: &Definition) -> Result<Nature, Failure> {
-        Ok(self.entry(definition)?.nature)
+    pub(crate) fn traits(&self, definition: &Definition) -> Result<KindTraits, Failure> {
+        Ok(self.entry(definition)?.traits)
     }
 
-    pub(crate) fn prepare(&self, errand: &Errand, tell: Tell) -> Result<Params, Failure> {
-        let entry = self.entry(&errand.definition)?;
-        if entry.name != errand.definition.kind {
-            user_crate::check_names(&errand.definition.params, &(entry.properties)())?;
+    pub(crate) fn prepare(
+        &self,
+        request: &PrepareRequest,
+        on_progress: OnProgress,
+    ) -> Result<Params, Failure> {
+        let entry = self.entry(&request.definition)?;
+        if entry.name != request.definition.kind {
+            user_crate::check_names(&request.definition.params, &(entry.properties)())?;
         }
-        (entry.prepare)(errand, tell)
+        (entry.prepare)(request, on_progress)
     }
 
     pub(crate) fn loader(&self, definition: &Definition) -> Result<Loader, Failure> {

@@ -11,7 +11,7 @@ use serde_json::{Map, Value};
 use super::kind::{Kind, Loaded, Workload};
 use super::params;
 use crate::domain::case;
-use crate::domain::catalog::{Abilities, ParamError};
+use crate::domain::catalog::{Capabilities, ParamError};
 use crate::domain::metric::Metric;
 use crate::domain::named::named_enum;
 use crate::model::Context;
@@ -97,8 +97,8 @@ impl Kind for Synthetic {
         }
     }
 
-    fn describe(_: &Params) -> Abilities {
-        Abilities::inference(&[&Metric::OF_EVERY_STEP])
+    fn describe(_: &Params) -> Capabilities {
+        Capabilities::inference(&[&Metric::OF_EVERY_STEP])
     }
 
     fn load(params: &Params, cx: &Context, _: &mut Recorder) -> Loaded {

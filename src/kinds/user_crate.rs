@@ -7,7 +7,7 @@ use serde_json::{Map, Value};
 use super::kind::{Kind, Loaded};
 use super::{network, params};
 use crate::domain::case::Params;
-use crate::domain::catalog::{Abilities, Nature, ParamError, Prepared};
+use crate::domain::catalog::{Capabilities, KindTraits, ParamError, Preparation};
 use crate::domain::declared::{self, Declarations};
 use crate::model::Context;
 use crate::model::training::TrainingParams;
@@ -46,8 +46,11 @@ pub struct Crate;
 
 impl Kind for Crate {
     type Params = (CrateParams, TrainingParams);
-    const NATURE: Nature =
-        Nature { is_open: true, preparation: Prepared::PerDefinition, ..Nature::PLAIN };
+    const TRAITS: KindTraits = KindTraits {
+        accepts_any_param: true,
+        preparation: Preparation::PerDefinition,
+        ..KindTraits::PLAIN
+    };
 
     fn properties() -> Map<String, Value> {
         let mut properties = params::properties::<CrateParams>();
@@ -62,8 +65,8 @@ impl Kind for Crate {
         Ok((own, training))
     }
 
-    fn describe((own, training): &Self::Params) -> Abilities {
-        Abilities { declared: own.metrics.clone(), ..network::abilities(Some(training)) }
+    fn describe((own, training): &Self::Params) -> Capabilities {
+        Capabilities { declared: own.metrics.clone(), ..network::capabilities(Some(training)) }
     }
 
     fn load(_: &Self::Params, _: &Context, _: &mut Recorder) -> Loaded {

@@ -27,9 +27,9 @@ pub struct Request {
     pub limit: Option<u64>,
     /// Whether to give only what a prediction can vouch for.
     #[cfg_attr(not(feature = "cuda"), expect(dead_code))]
-    pub predicts: bool,
+    pub count_only: bool,
     /// Whether the work is another program's, which the workload watches itself.
-    pub is_outside: bool,
+    pub is_external: bool,
 }
 
 /// A device, and the means to tell what a case holds on it.
@@ -72,7 +72,7 @@ pub trait Meter {
 
 pub fn open(request: &Request) -> Result<Box<dyn Meter>> {
     match request.ordinal {
-        _ if request.is_outside => Ok(Box::new(outside::Outside)),
+        _ if request.is_external => Ok(Box::new(outside::Outside)),
         None => Ok(Box::new(cpu::CpuMeter::open(request.limit)?)),
         Some(ordinal) => open_gpu(ordinal, request),
     }

@@ -14,15 +14,15 @@ pub struct Context {
     pub mode: Mode,
     pub batch_size: usize,
     /// Whether tensors only have to take their room, as in a prediction.
-    pub blank: bool,
+    pub count_only: bool,
     /// Where converted weights stay on the host, for a model that will be loaded again.
     pub stash: Option<Stash>,
-    pub terms: Terms,
+    pub limits: ProcessLimits,
 }
 
 /// What a kind has to pass on when another program does its work.
 #[derive(Clone, Default)]
-pub struct Terms {
+pub struct ProcessLimits {
     pub threads: u64,
     /// The card's UUID; absent on a CPU.
     pub card: Option<String>,
@@ -36,9 +36,9 @@ impl Context {
             precision,
             mode,
             batch_size,
-            blank: false,
+            count_only: false,
             stash: None,
-            terms: Terms::default(),
+            limits: ProcessLimits::default(),
         }
     }
 

@@ -61,7 +61,7 @@ impl Data {
         dtype: DType,
         draw: impl FnOnce(&mut SmallRng, &Shape) -> Result<Tensor>,
     ) -> Result<Tensor> {
-        if self.cx.blank {
+        if self.cx.count_only {
             return Tensor::zeros(random::checked(&shape)?, dtype, &self.cx.device);
         }
         heap::expect(random::elements(&shape).saturating_mul(dtype.size_in_bytes() as u64));

@@ -9,7 +9,7 @@ pub mod size;
 pub mod training;
 pub mod weights;
 
-pub use self::context::{Context, Terms};
+pub use self::context::{Context, ProcessLimits};
 pub use self::data::Data;
 pub use self::interface::Model;
 pub use self::layers::Linear;

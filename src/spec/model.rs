@@ -94,7 +94,7 @@ impl<'a> Draft<'a> {
         let kind = find_kind(kind_node, around.catalog)?;
         let name = table.get("name").unwrap_or(kind_node);
         let model = name.label()?;
-        let applies = |key: &str| !kind.nature.has_members || key == "device";
+        let applies = |key: &str| !kind.traits.has_members || key == "device";
         if let Some(stray) = SHARED_KEYS
             .iter()
             .filter(|key| !applies(key))
@@ -110,7 +110,7 @@ impl<'a> Draft<'a> {
             |key| table.get(key).or_else(|| around.defaults.filter(|_| applies(key))?.get(key));
         let grid = Grid::read(shared)?;
         let mut members = None;
-        if kind.nature.has_members {
+        if kind.traits.has_members {
             let params = table.require("params", "{ members = [{ model = \"dqn\" }] }")?;
             members = Some(params.open_table()?.require(members::KEY, "[{ model = \"dqn\" }]")?);
         }
@@ -118,7 +118,7 @@ impl<'a> Draft<'a> {
         let mut params =
             table.read("params", |node| sweep::settings(kind, node))?.unwrap_or_default();
         if let Some(metrics) = table.get(declared::KEY) {
-            if !kind.nature.is_open {
+            if !kind.traits.accepts_any_param {
                 let hint = "only a `command` or a `crate` declares its own; a `[[threshold]]` names any other";
                 return Err(SpecError::new(
                     format!("a {} model takes no `metrics`", kind.name),
@@ -128,7 +128,7 @@ impl<'a> Draft<'a> {
             }
             params.push(Setting::read(kind, metrics)?);
         }
-        let mut measure = if kind.nature.runs_once { Measure::once() } else { Measure::default() };
+        let mut measure = if kind.traits.runs_once { Measure::once() } else { Measure::default() };
         for node in around.measure.into_iter().chain(table.get("measure")) {
             measure = settings::measure(node, &measure)?;
         }
@@ -167,15 +167,17 @@ impl<'a> Draft<'a> {
         let mut swept = BTreeSet::new();
         let (mut metrics, mut declared) =
             (BTreeMap::<Mode, BTreeSet<String>>::new(), BTreeMap::new());
-        self.recipe.expand(members, |definition, abilities| {
+        self.recipe.expand(members, |definition, capabilities| {
             swept.extend(definition.swept.iter().cloned());
             grid.definitions.push(definition);
-            grid.native.push(abilities.is_native);
+            grid.native.push(capabilities.is_native);
             declared
-                .extend(abilities.declared.iter().map(|(name, own)| (name.clone(), own.unit())));
-            for (mode, given) in abilities.metrics {
-                let names =
-                    given.iter().map(ToString::to_string).chain(abilities.declared.keys().cloned());
+                .extend(capabilities.declared.iter().map(|(name, own)| (name.clone(), own.unit())));
+            for (mode, given) in capabilities.metrics {
+                let names = given
+                    .iter()
+                    .map(ToString::to_string)
+                    .chain(capabilities.declared.keys().cloned());
                 metrics.entry(mode).or_default().extend(names);
             }
         })?;

@@ -138,7 +138,7 @@ fn of_kind(kind: &KindInfo) -> Value {
             .iter()
             .map(|(key, schema)| (key.clone(), form(param(schema))))
             .collect();
-        json!({ "type": "object", "properties": properties, "additionalProperties": kind.nature.is_open })
+        json!({ "type": "object", "properties": properties, "additionalProperties": kind.traits.accepts_any_param })
     };
     let sweep = json!({ "anyOf": [params(one_or_more), { "type": "array", "items": params(|schema| schema) }] });
     let metrics = kind.properties.get("metrics").map_or(json!(false), param);
@@ -241,8 +241,10 @@ mod tests {
             assert_same(&format!("[[model]]\nkind = 'dqn'\n{start}zzzzzzzzz = 1"), pointer);
         }
         assert_same("zzzzzzzzz = 1", "");
-        for (index, kind) in catalog.iter().enumerate().filter(|(_, kind)| !kind.nature.is_open) {
-            let members = if kind.nature.has_members { "params.members = 'a'" } else { "" };
+        for (index, kind) in
+            catalog.iter().enumerate().filter(|(_, kind)| !kind.traits.accepts_any_param)
+        {
+            let members = if kind.traits.has_members { "params.members = 'a'" } else { "" };
             let text =
                 format!("[[model]]\nkind = '{}'\nparams.zzzzzzzzz = 1\n{members}", kind.name);
             assert_same(&text, &format!("/definitions/model/allOf/{index}/then/properties/params"));

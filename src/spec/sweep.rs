@@ -9,7 +9,7 @@ use super::error::{Result, Span, SpecError};
 use super::members;
 use super::node::Node;
 use crate::domain::case::{Definition, Params};
-use crate::domain::catalog::{Abilities, KindInfo};
+use crate::domain::catalog::{Capabilities, KindInfo};
 use crate::domain::selector::Selector;
 
 /// One param's value, and where it was written.
@@ -31,7 +31,7 @@ impl Setting {
                 kind.properties.keys().map(|key| &**key),
             )
         };
-        let own = kind.nature.is_open.then_some(&Value::Null);
+        let own = kind.traits.accepts_any_param.then_some(&Value::Null);
         let schema = kind.properties.get(key).or(own).ok_or_else(unknown)?;
         if Selector::KEYS.contains(&key) {
             let hint = format!("each case has its own `{key}`; give the param another name");
@@ -137,7 +137,7 @@ impl Recipe<'_> {
     pub fn expand(
         &self,
         members: Option<Value>,
-        mut each: impl FnMut(Arc<Definition>, Abilities),
+        mut each: impl FnMut(Arc<Definition>, Capabilities),
     ) -> Result<()> {
         let default = |(key, schema): (&String, &Value)| {
             Some((key.clone(), schema.get("default").filter(|value| !value.is_null())?.clone()))
@@ -168,7 +168,7 @@ impl Recipe<'_> {
             if !seen.insert(serde_json::to_string(&params).unwrap_or_default()) {
                 continue;
             }
-            let abilities = (self.kind.check)(&params).map_err(|error| {
+            let capabilities = (self.kind.check)(&params).map_err(|error| {
                 let culprit = given().rfind(|setting| setting.key == error.key);
                 let span = match culprit {
                     Some(setting) => setting.span.clone(),
@@ -189,7 +189,7 @@ impl Recipe<'_> {
             swept.sort();
             let definition =
                 Definition { model: self.model.into(), kind: self.kind.name.into(), params, swept };
-            each(Arc::new(definition), abilities);
+            each(Arc::new(definition), capabilities);
         }
         Ok(())
     }

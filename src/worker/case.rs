@@ -8,7 +8,7 @@ use crate::domain::metric::{Measurement, Metric};
 use crate::domain::protocol::{Depth, Job, Message, Phase, SAMPLES_PER_MESSAGE};
 use crate::kinds::{Registry, Workload};
 use crate::meter::{self, Request, heap, preparation};
-use crate::model::{Context, Footprint, Terms};
+use crate::model::{Context, Footprint, ProcessLimits};
 use crate::recorder::{Channel, Failure, Recorder};
 use crate::sys;
 
@@ -25,29 +25,29 @@ struct Bench<'a> {
     out: Recorder<'a>,
     residency: Residency,
     has_stepped: bool,
-    is_outside: bool,
+    is_external: bool,
 }
 
 pub fn measure(job: &Job, kinds: &Registry, channel: &mut Channel) -> Result<(), Failure> {
-    if job.predicts {
+    if job.count_only {
         sys::map_large_blocks();
     }
     // All of the harness's own memory is taken before the baseline.
     let load = kinds.loader(&job.case.definition)?;
     let (mut samples, residency) =
         (Vec::with_capacity(job.measure.max_samples as usize), Residency::new());
-    let is_outside = kinds.nature(&job.case.definition)?.is_outside;
+    let is_external = kinds.traits(&job.case.definition)?.is_external;
     let meter = meter::open(&Request {
         ordinal: job.gpu.as_ref().map(|gpu| gpu.ordinal),
         limit: job.memory_limit,
-        predicts: job.predicts,
-        is_outside,
+        count_only: job.count_only,
+        is_external,
     })?;
     let mut out = Recorder::new(channel, meter);
     let batch_size = job.case.batch_size.unwrap_or(1) as usize;
     let context = Context {
-        blank: job.predicts,
-        terms: Terms {
+        count_only: job.count_only,
+        limits: ProcessLimits {
             threads: job.threads,
             card: job.gpu.as_ref().map(|gpu| gpu.uuid.clone()),
             target_memory: job.target_memory,
@@ -60,7 +60,7 @@ pub fn measure(job: &Job, kinds: &Registry, channel: &mut Channel) -> Result<(),
     let start = Instant::now();
     let workload = load(&context, &mut out)?;
     context.device.synchronize()?;
-    if !out.is_virtual() && !is_outside {
+    if !out.is_virtual() && !is_external {
         let load_time = start.elapsed().saturating_sub(preparation::time_spent());
         let source =
             "timed: building the model, less drawing and converting its weights and inputs";
@@ -71,10 +71,10 @@ pub fn measure(job: &Job, kinds: &Registry, channel: &mut Channel) -> Result<(),
         out.meter.loaded();
     });
 
-    let mut bench = Bench { workload, out, residency, has_stepped: false, is_outside };
+    let mut bench = Bench { workload, out, residency, has_stepped: false, is_external };
     match job.depth {
         Depth::Timing | Depth::Full if !bench.out.is_virtual() => bench.time(job, &mut samples)?,
-        _ if is_outside => bench.step().map(drop)?,
+        _ if is_external => bench.step().map(drop)?,
         _ => bench.count(job)?,
     }
     bench.finish(job)
@@ -116,7 +116,7 @@ impl Bench<'_> {
     }
 
     fn observe(&mut self) -> Result<(), Failure> {
-        if self.is_outside { Ok(()) } else { Ok(self.residency.observe(|| self.out.live())?) }
+        if self.is_external { Ok(()) } else { Ok(self.residency.observe(|| self.out.live())?) }
     }
 
     fn observed_step(&mut self) -> Result<f64, Failure> {

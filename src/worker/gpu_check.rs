@@ -21,8 +21,8 @@ pub fn check(ordinal: usize, out: &mut Channel) -> std::result::Result<(), Failu
     let mut meter = meter::open(&Request {
         ordinal: Some(ordinal),
         limit: None,
-        predicts: false,
-        is_outside: false,
+        count_only: false,
+        is_external: false,
     })?;
     meter.start()?;
     for rows in ROWS {

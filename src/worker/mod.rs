@@ -8,7 +8,7 @@ mod sampler;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::process::ExitCode;
 
-use crate::domain::protocol::{Errand, Message, Phase, Task, WORKER_ARGUMENT};
+use crate::domain::protocol::{Message, Phase, PrepareRequest, Task, WORKER_ARGUMENT};
 use crate::domain::record::Outcome;
 use crate::kinds::Registry;
 use crate::recorder::{self, Channel, Failure};
@@ -40,7 +40,7 @@ pub fn serve(kinds: &Registry) -> ExitCode {
             Ok(())
         }
         Task::CheckGpu { ordinal } => gpu_check::check(*ordinal, &mut out),
-        Task::Prepare(errand) => prepare(errand, kinds, &mut out),
+        Task::Prepare(request) => prepare(request, kinds, &mut out),
         Task::Measure(job) => case::measure(job, kinds, &mut out),
     }));
     out.send(&match result.unwrap_or_else(|panic| Err(Failure::from_panic(&*panic))) {
@@ -53,9 +53,9 @@ pub fn serve(kinds: &Registry) -> ExitCode {
     ExitCode::SUCCESS
 }
 
-fn prepare(errand: &Errand, kinds: &Registry, out: &mut Channel) -> Result<(), Failure> {
+fn prepare(request: &PrepareRequest, kinds: &Registry, out: &mut Channel) -> Result<(), Failure> {
     out.send(&Message::Phase(Phase::Preparing));
-    let params = kinds.prepare(errand, &mut |headway| out.send(&Message::Headway(headway)))?;
+    let params = kinds.prepare(request, &mut |progress| out.send(&Message::Progress(progress)))?;
     out.send(&Message::Prepared(params));
     Ok(())
 }

@@ -20,17 +20,17 @@ use tempfile::TempPath;
 
 use self::execution::{Ended, Usage};
 use self::reported::Reported;
-use super::kind::{Kind, Loaded, Tell, Workload};
+use super::kind::{Kind, Loaded, OnProgress, Workload};
 use super::params;
 use crate::domain::case::{self, Mode, show};
-use crate::domain::catalog::{Abilities, Nature, ParamError, Prepared};
+use crate::domain::catalog::{Capabilities, KindTraits, ParamError, Preparation};
 use crate::domain::declared::{self, Declarations, Take};
 use crate::domain::metric::Metric;
-use crate::domain::protocol::Errand;
+use crate::domain::protocol::PrepareRequest;
 use crate::domain::record::Outcome;
 use crate::domain::units::bytes;
 use crate::meter::nvml::Card;
-use crate::model::{Context, Terms};
+use crate::model::{Context, ProcessLimits};
 use crate::recorder::{Failure, Recorder};
 use crate::sys::{self, family};
 
@@ -96,7 +96,7 @@ pub struct Program {
     arguments: Vec<String>,
     variables: Vec<(String, String)>,
     own: Own,
-    terms: Terms,
+    limits: ProcessLimits,
     card: Option<Card>,
     usage: Usage,
     /// What the last execution wrote.
@@ -105,11 +105,11 @@ pub struct Program {
 
 impl Kind for Program {
     type Params = Params;
-    const NATURE: Nature = Nature {
-        is_open: true,
+    const TRAITS: KindTraits = KindTraits {
+        accepts_any_param: true,
         runs_once: true,
-        preparation: Prepared::PerDefinition,
-        ..Nature::OUTSIDE
+        preparation: Preparation::PerDefinition,
+        ..KindTraits::EXTERNAL
     };
 
     fn properties() -> Map<String, Value> {
@@ -144,21 +144,25 @@ impl Kind for Program {
         Ok(params)
     }
 
-    fn describe(params: &Params) -> Abilities {
+    fn describe(params: &Params) -> Capabilities {
         let metrics =
             [Mode::Inference, Mode::Training].map(|mode| (mode, Metric::OF_A_PROGRAM.to_vec()));
-        Abilities {
+        Capabilities {
             metrics: metrics.into(),
             declared: params.own.metrics.clone(),
             is_native: false,
         }
     }
 
-    fn prepare(params: &Params, errand: &Errand, _: Tell) -> Result<case::Params, Failure> {
+    fn prepare(
+        params: &Params,
+        request: &PrepareRequest,
+        _: OnProgress,
+    ) -> Result<case::Params, Failure> {
         let cwd = params
             .fill(&json!(params.own.cwd.as_deref().unwrap_or(".")), None)
             .map_err(Failure::refusal)?;
-        let first = errand.find(&cwd).filter(|path| path.is_dir());
+        let first = request.find(&cwd).filter(|path| path.is_dir());
         let first = first.ok_or_else(|| {
             Failure::refusal(format!(
                 "`cwd` names {cwd}, which is no folder; paths are relative to the spec"
@@ -166,7 +170,7 @@ impl Kind for Program {
         })?;
         let folders: Vec<_> = [first]
             .into_iter()
-            .chain(errand.folders.iter().map(|folder| folder.join(&cwd)))
+            .chain(request.folders.iter().map(|folder| folder.join(&cwd)))
             .collect();
         // A program whose name depends on the case is looked up by each case.
         let mut known = params.own.argv.iter().map(|item| params.fill(item, None).ok());
@@ -191,7 +195,7 @@ impl Kind for Program {
     }
 
     fn load(params: &Params, cx: &Context, _: &mut Recorder) -> Loaded {
-        let device = if cx.terms.card.is_some() { "cuda" } else { "cpu" };
+        let device = if cx.limits.card.is_some() { "cuda" } else { "cpu" };
         let values = [
             cx.batch_size.to_string(),
             cx.precision.to_string(),
@@ -202,8 +206,8 @@ impl Kind for Program {
         let mut arguments = params.own.argv.iter().map(fill).collect::<Result<Vec<_>, _>>()?;
         // The program sees only the case's card, and is asked to keep to its threads.
         let mut variables = vec![
-            ("CUDA_VISIBLE_DEVICES".to_owned(), cx.terms.card.clone().unwrap_or_default()),
-            ("OMP_NUM_THREADS".to_owned(), cx.terms.threads.to_string()),
+            ("CUDA_VISIBLE_DEVICES".to_owned(), cx.limits.card.clone().unwrap_or_default()),
+            ("OMP_NUM_THREADS".to_owned(), cx.limits.threads.to_string()),
         ];
         for (name, template) in &params.own.env {
             variables.push((name.clone(), fill(template)?));
@@ -218,8 +222,8 @@ impl Kind for Program {
             arguments,
             variables,
             own: params.own.clone(),
-            terms: cx.terms.clone(),
-            card: cx.terms.card.as_ref().and_then(|uuid| Card::find(uuid).ok()),
+            limits: cx.limits.clone(),
+            card: cx.limits.card.as_ref().and_then(|uuid| Card::find(uuid).ok()),
             usage: Usage::default(),
             reported: Reported::new(),
         }))
@@ -236,7 +240,7 @@ impl Program {
             .env("RUNNER_METRICS", metrics);
         // Without NVML, the host's memory says nothing about a card's.
         let limit =
-            self.terms.target_memory.filter(|_| self.terms.card.is_some() == self.card.is_some());
+            self.limits.target_memory.filter(|_| self.limits.card.is_some() == self.card.is_some());
         execution::execute(command, self.card.as_ref(), limit, &mut self.usage).map_err(|error| {
             Failure::crashed(format!("cannot run {}: {error}", self.program.display()))
         })
@@ -246,7 +250,7 @@ impl Program {
         let last = |wanted: fn(&&str) -> bool| {
             tail.lines().map(str::trim).rfind(wanted).map(|line| format!(": {line:.300}"))
         };
-        if let Some((held, target)) = self.usage.stopped_at.zip(self.terms.target_memory) {
+        if let Some((held, target)) = self.usage.stopped_at.zip(self.limits.target_memory) {
             let (held, target) = (bytes(held), bytes(target));
             return Err(Failure::new(
                 Outcome::Oom,
@@ -277,7 +281,7 @@ impl Program {
     fn memory(&self) -> Option<(u64, &'static str)> {
         let Usage { largest, together, on_card, card_rise, .. } = self.usage;
         match together {
-            _ if self.terms.card.is_some() => on_card
+            _ if self.limits.card.is_some() => on_card
                 .map(|bytes| (bytes, "polled: NVML's figure for all of the program's processes (a brief peak can be missed)"))
                 .or(card_rise.map(|bytes| (bytes, "polled: the rise in NVML's figure for the whole card (it has none for these processes)"))),
             Some(sum) => Some((sum.max(largest), "polled: the sum over the program's processes, with shared pages once, or its largest's own peak if that is more")),

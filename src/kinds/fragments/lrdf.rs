@@ -16,11 +16,11 @@ use serde_json::{Map, Value};
 use super::codec::{Dealing, Fragments, cosine};
 use super::{UNPREDICTABLE, svd};
 use crate::domain::case::{self, Precision};
-use crate::domain::catalog::{Abilities, Nature, ParamError, Prepared};
+use crate::domain::catalog::{Capabilities, KindTraits, ParamError, Preparation};
 use crate::domain::metric::Metric;
-use crate::domain::protocol::Errand;
+use crate::domain::protocol::PrepareRequest;
 use crate::domain::units::MIB;
-use crate::kinds::kind::{Kind, Loaded, Tell, Workload};
+use crate::kinds::kind::{Kind, Loaded, OnProgress, Workload};
 use crate::kinds::params;
 use crate::kinds::pretrained::{checkpoint, source};
 use crate::meter::{heap, preparation::prepare};
@@ -112,10 +112,10 @@ pub struct Lrdf {
 
 impl Kind for Lrdf {
     type Params = (Origin, Dealing);
-    const NATURE: Nature = Nature {
+    const TRAITS: KindTraits = KindTraits {
         unpredictable: Some(UNPREDICTABLE),
-        preparation: Prepared::Per(&["source", "revision", "tensor"]),
-        ..Nature::PLAIN
+        preparation: Preparation::Per(&["source", "revision", "tensor"]),
+        ..KindTraits::PLAIN
     };
 
     fn properties() -> Map<String, Value> {
@@ -142,7 +142,7 @@ impl Kind for Lrdf {
         }
     }
 
-    fn describe(_: &Self::Params) -> Abilities {
+    fn describe(_: &Self::Params) -> Capabilities {
         let own = [
             Metric::WeightCosine,
             Metric::EncodedSize,
@@ -151,18 +151,18 @@ impl Kind for Lrdf {
             Metric::DecodeTime,
             Metric::DecodeSpeed,
         ];
-        Abilities::inference(&[&own, &Metric::OF_EVERY_STEP])
+        Capabilities::inference(&[&own, &Metric::OF_EVERY_STEP])
     }
 
     fn prepare(
         (origin, _): &Self::Params,
-        errand: &Errand,
-        tell: Tell,
+        request: &PrepareRequest,
+        on_progress: OnProgress,
     ) -> Result<case::Params, Failure> {
         let Some((name, wanted)) = origin.source.as_ref().zip(origin.tensor.as_ref()) else {
             return Ok(case::Params::new());
         };
-        let shards = source::find_weights(name, origin.revision.as_deref(), errand, tell)?;
+        let shards = source::find_weights(name, origin.revision.as_deref(), request, on_progress)?;
         let files = checkpoint::open_shards(&shards)?;
         let matrices: Vec<_> = files
             .tensors()

@@ -11,12 +11,12 @@ use serde_json::{Map, Value, json};
 use super::codec::{Dealing, Fragments};
 use super::{UNPREDICTABLE, store};
 use crate::domain::case::{self, Mode, Precision};
-use crate::domain::catalog::{Abilities, Nature, ParamError, Prepared};
+use crate::domain::catalog::{Capabilities, KindTraits, ParamError, Preparation};
 use crate::domain::metric::Metric;
 use crate::domain::named::Named;
-use crate::domain::protocol::{Errand, Message};
+use crate::domain::protocol::{Message, PrepareRequest};
 use crate::domain::record::Arrival;
-use crate::kinds::kind::{Kind, Loaded, Tell, Workload};
+use crate::kinds::kind::{Kind, Loaded, OnProgress, Workload};
 use crate::kinds::params;
 use crate::kinds::pretrained::config::Config;
 use crate::kinds::pretrained::language::LanguageModel;
@@ -88,9 +88,9 @@ pub struct Progressive {
 
 impl Kind for Progressive {
     type Params = Params;
-    const NATURE: Nature = Nature {
+    const TRAITS: KindTraits = KindTraits {
         unpredictable: Some(UNPREDICTABLE),
-        preparation: Prepared::Per(&[
+        preparation: Preparation::Per(&[
             "source",
             "revision",
             "tokenizer",
@@ -99,7 +99,7 @@ impl Kind for Progressive {
             "rank",
             "base",
         ]),
-        ..Nature::PLAIN
+        ..KindTraits::PLAIN
     };
 
     fn properties() -> Map<String, Value> {
@@ -129,23 +129,28 @@ impl Kind for Progressive {
         Ok(Params { model, dealing, own, base, has_text: given.contains_key("text") })
     }
 
-    fn describe(params: &Params) -> Abilities {
+    fn describe(params: &Params) -> Capabilities {
         let scored: &[_] = if params.has_text {
             &[Metric::Perplexity, Metric::Top1Agreement, Metric::KlDivergence]
         } else {
             &[]
         };
-        Abilities::inference(&[
+        Capabilities::inference(&[
             scored,
             &[Metric::Parameters, Metric::WeightMemory, Metric::EncodedSize],
             &Metric::OF_EVERY_STEP,
         ])
     }
 
-    fn prepare(params: &Params, errand: &Errand, tell: Tell) -> Result<case::Params, Failure> {
-        let found = pretrained::source::find(&params.model, errand, tell)?;
-        let cache = errand.cache.clone().unwrap_or_else(std::env::temp_dir);
-        let encoding = store::encode(&found, params.dealing.rank.get(), params.base, &cache, tell)?;
+    fn prepare(
+        params: &Params,
+        request: &PrepareRequest,
+        on_progress: OnProgress,
+    ) -> Result<case::Params, Failure> {
+        let found = pretrained::source::find(&params.model, request, on_progress)?;
+        let cache = request.cache.clone().unwrap_or_else(std::env::temp_dir);
+        let encoding =
+            store::encode(&found, params.dealing.rank.get(), params.base, &cache, on_progress)?;
         Ok(params::found(&found)?
             .into_iter()
             .chain([("encoding".into(), json!(encoding.to_string_lossy()))])

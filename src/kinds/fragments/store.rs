@@ -10,8 +10,8 @@ use candle_core::{Device, Tensor};
 
 use super::svd;
 use crate::domain::case::{Mode, Precision};
-use crate::domain::protocol::Headway;
-use crate::kinds::kind::Tell;
+use crate::domain::protocol::Progress;
+use crate::kinds::kind::OnProgress;
 use crate::kinds::pretrained::config::Config;
 use crate::kinds::pretrained::language::LanguageModel;
 use crate::kinds::pretrained::{Found, checkpoint};
@@ -37,7 +37,7 @@ pub fn encode(
     rank: usize,
     base: Option<GgmlDType>,
     cache: &Path,
-    tell: Tell,
+    on_progress: OnProgress,
 ) -> Result<PathBuf, Failure> {
     let mut hasher = DefaultHasher::new();
     (VERSION, rank, base).hash(&mut hasher);
@@ -54,7 +54,11 @@ pub fn encode(
         LanguageModel::with_projections(found, &Config::read(&found.model)?, 1, &cx)?;
     let (total, mut factors) = (projections.len() as u64, HashMap::new());
     for (done, (name, matrix)) in (0..).zip(projections) {
-        tell(Headway { what: format!("Encoding {total} matrices at rank {rank}"), done, total });
+        on_progress(Progress {
+            what: format!("Encoding {total} matrices at rank {rank}"),
+            done,
+            total,
+        });
         let lost = match base {
             Some(format) => (&matrix - quantize(&matrix, format)?.dequantize(&Device::Cpu)?)?,
             None => matrix,

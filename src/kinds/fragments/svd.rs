@@ -96,7 +96,7 @@ fn of_wide(a: MatRef<f32>, rank: usize, scale: f32) -> Result<(Tensor, Tensor)> 
 mod tests {
     use super::*;
     use crate::domain::case::Definition;
-    use crate::domain::protocol::Errand;
+    use crate::domain::protocol::PrepareRequest;
     use crate::kinds::fragments::codec::cosine;
     use crate::kinds::fragments::lrdf::synthetic;
     use crate::kinds::pretrained::{checkpoint, source};
@@ -177,10 +177,15 @@ mod tests {
             params: Default::default(),
             swept: Vec::new(),
         };
-        let errand = Errand { definition, folders: Vec::new(), cache: None, predicts: false };
-        let shards =
-            source::find_weights("HuggingFaceTB/SmolLM2-135M-Instruct", None, &errand, &mut |_| {})
-                .unwrap();
+        let request =
+            PrepareRequest { definition, folders: Vec::new(), cache: None, count_only: false };
+        let shards = source::find_weights(
+            "HuggingFaceTB/SmolLM2-135M-Instruct",
+            None,
+            &request,
+            &mut |_| {},
+        )
+        .unwrap();
         let files = checkpoint::open_shards(&shards).unwrap();
         for name in [
             "0.self_attn.q_proj",

@@ -12,8 +12,8 @@ use ring::digest::{Context, SHA256};
 
 use self::cache::{Folder, variable};
 use super::http::{self, Response, header};
-use super::kind::Tell;
-use crate::domain::protocol::Headway;
+use super::kind::OnProgress;
+use crate::domain::protocol::Progress;
 use crate::domain::units::MIB;
 use crate::recorder::Failure;
 
@@ -139,11 +139,11 @@ impl Repository {
 
     /// The file in the cache, fetched if need be; absent if the repository has no such file, or
     /// offline if the cache has none.
-    pub fn fetch(&self, file: &str, tell: Tell) -> Result<Option<PathBuf>, Failure> {
+    pub fn fetch(&self, file: &str, on_progress: OnProgress) -> Result<Option<PathBuf>, Failure> {
         self.fetch_with(file, |listing| {
             let _lock = self.folder.lock(&listing.etag)?;
             if !self.folder.blob(&listing.etag).is_file() {
-                self.download(file, listing, tell)?;
+                self.download(file, listing, on_progress)?;
             }
             Ok(self.folder.publish(&self.revision, &listing.commit, file, &listing.etag)?)
         })
@@ -295,7 +295,12 @@ impl Repository {
     }
 
     /// Goes on from where an earlier attempt stopped.
-    fn download(&self, file: &str, listing: &Listing, tell: Tell) -> Result<(), Setback> {
+    fn download(
+        &self,
+        file: &str,
+        listing: &Listing,
+        on_progress: OnProgress,
+    ) -> Result<(), Setback> {
         let blob = self.folder.blob(&listing.etag);
         let partial = blob.with_added_extension("incomplete");
         let mut out = File::options().read(true).append(true).create(true).open(&partial)?;
@@ -312,7 +317,7 @@ impl Repository {
         let mut told: Option<Instant> = None;
         while done <= listing.size.unwrap_or(u64::MAX) {
             if told.is_none_or(|told| told.elapsed() > Duration::from_millis(200)) {
-                tell(Headway {
+                on_progress(Progress {
                     what: format!("Downloading {file} of {}", self.id),
                     done,
                     total: listing.size.unwrap_or(0),

@@ -10,12 +10,12 @@ use self::server::Server;
 use super::kind::{Kind, Loaded, Workload};
 use super::params;
 use crate::domain::case;
-use crate::domain::catalog::{Abilities, Nature, ParamError};
+use crate::domain::catalog::{Capabilities, KindTraits, ParamError};
 use crate::domain::metric::Metric;
 use crate::domain::units::count;
 use crate::meter::nvml::Card;
 use crate::model::size::{Size, size};
-use crate::model::{Context, Terms};
+use crate::model::{Context, ProcessLimits};
 use crate::recorder::{Failure, Recorder};
 use crate::sys::processes;
 
@@ -87,7 +87,7 @@ impl Figures {
 
 pub struct Ollama {
     params: Params,
-    terms: Terms,
+    limits: ProcessLimits,
     server: Server,
     context: u64,
     requests: usize,
@@ -99,7 +99,7 @@ pub struct Ollama {
 
 impl Kind for Ollama {
     type Params = Params;
-    const NATURE: Nature = Nature::OUTSIDE;
+    const TRAITS: KindTraits = KindTraits::EXTERNAL;
 
     fn properties() -> Map<String, Value> {
         params::properties::<Params>()
@@ -122,10 +122,10 @@ impl Kind for Ollama {
         }
     }
 
-    fn describe(_: &Params) -> Abilities {
-        Abilities {
+    fn describe(_: &Params) -> Capabilities {
+        Capabilities {
             is_native: true,
-            ..Abilities::inference(&[
+            ..Capabilities::inference(&[
                 &[Metric::Parameters],
                 &Metric::OF_A_GENERATION,
                 &Metric::OF_A_PROGRAM,
@@ -159,7 +159,7 @@ impl Kind for Ollama {
             .and_then(|text| text.lines().find_map(|line| line.strip_prefix("FROM ")));
         let mut ollama = Self {
             params: params.clone(),
-            terms: cx.terms.clone(),
+            limits: cx.limits.clone(),
             server,
             context: 0,
             requests: 0,
@@ -192,8 +192,8 @@ impl Ollama {
             "keep_alive": KEEP_ALIVE,
             "options": {
                 "num_predict": tokens,
-                "num_thread": self.terms.threads,
-                "num_gpu": if self.terms.card.is_some() { 999 } else { 0 },
+                "num_thread": self.limits.threads,
+                "num_gpu": if self.limits.card.is_some() { 999 } else { 0 },
                 "num_ctx": self.context,
                 "temperature": 0,
                 "repeat_penalty": 1,
@@ -233,7 +233,7 @@ impl Ollama {
 
     /// The server's sizes are estimates, but they do tell where it put the model.
     fn check_device(&self, out: &mut Recorder) -> Result<(), Failure> {
-        if self.terms.card.is_none() {
+        if self.limits.card.is_none() {
             return Ok(());
         }
         let (running, tag) = (self.server.ask("ps", None)?, &self.params.tag);
@@ -262,7 +262,7 @@ impl Ollama {
         let [process] = processes::all().filter(runs_it).collect::<Vec<_>>()[..] else {
             return None;
         };
-        Some(match &self.terms.card {
+        Some(match &self.limits.card {
             Some(uuid) => (
                 Card::find(uuid).ok()?.held_by(&[process])?,
                 "polled: NVML's figure for Ollama's model process, after the last step",

@@ -107,7 +107,7 @@ impl Checkpoint {
         build: impl FnOnce(VarBuilder<'static>) -> std::result::Result<T, Failure>,
     ) -> std::result::Result<(T, Footprint), Failure> {
         let books = Arc::<Mutex<Books>>::default();
-        let backend = Backend { checkpoint: self, blank: cx.blank, books: books.clone() };
+        let backend = Backend { checkpoint: self, count_only: cx.count_only, books: books.clone() };
         let model = build(VarBuilder::from_backend(Box::new(backend), dtype, cx.device.clone()))?;
         let size = std::mem::take(&mut books.lock().unwrap_or_else(PoisonError::into_inner).size);
         Ok((model, size))
@@ -139,7 +139,7 @@ struct Books {
 
 struct Backend {
     checkpoint: Checkpoint,
-    blank: bool,
+    count_only: bool,
     books: Arc<Mutex<Books>>,
 }
 
@@ -160,7 +160,7 @@ impl SimpleBackend for Backend {
         }
         let count = random::elements(random::checked(&shape)?);
         let bytes = count * dtype.size_in_bytes() as u64;
-        let tensor = if self.blank {
+        let tensor = if self.count_only {
             Tensor::zeros(shape, dtype, device)?
         } else {
             heap::expect(bytes);

@@ -41,7 +41,7 @@ pub fn build(
             family.model_type
         )));
     }
-    let checkpoint = Checkpoint::open(config, if cx.blank { &[] } else { &found.shards })?;
+    let checkpoint = Checkpoint::open(config, if cx.count_only { &[] } else { &found.shards })?;
     let (model, mut size) = checkpoint
         .build(config.dtype(cx.precision), cx, |weights| (family.build)(config, weights))?;
     if matches!(model.input, Input::Values(_))

@@ -140,7 +140,7 @@ impl Workload for Generation {
             return Ok(self.trace(out)?);
         }
         // A later step can only add the first one's workspaces to the prompt's peak.
-        let count = if self.cx.blank { 1 } else { self.params.new_tokens.get() };
+        let count = if self.cx.count_only { 1 } else { self.params.new_tokens.get() };
         self.generate(count, |_| Ok(()))?;
         self.model.decoder.reset();
         Ok(())

@@ -44,7 +44,7 @@ impl LanguageModel {
         };
         let family = decoders::find(&config.model_type)
             .ok_or_else(|| unknown_architecture(&config.model_type))?;
-        let checkpoint = Checkpoint::open(config, if cx.blank { &[] } else { &found.shards })?;
+        let checkpoint = Checkpoint::open(config, if cx.count_only { &[] } else { &found.shards })?;
         match quantized_format(cx.precision) {
             None => Self::dense(family, config, checkpoint, tokens, cx),
             Some(_) if cx.precision == Precision::Int8Cached => Err(Failure::unsupported(
@@ -123,7 +123,7 @@ impl LanguageModel {
     }
 
     fn from_file(found: &Found, tokens: usize, cx: &Context) -> Result<Self, Failure> {
-        let mut content = gguf::read(&found.model, !cx.blank)?;
+        let mut content = gguf::read(&found.model, !cx.count_only)?;
         let family = gguf::normalize(&mut content)?;
         let mut notes =
             vec![format!("its format is GGUF, with matrices in {}", gguf::formats(&content))];
@@ -179,8 +179,11 @@ impl LanguageModel {
             heap::expect(size.bytes);
         }
         let mut blank = gguf::Blank;
-        let decoder =
-            (family.quantized)(content, if cx.blank { &mut blank } else { source }, &cx.device)?;
+        let decoder = (family.quantized)(
+            content,
+            if cx.count_only { &mut blank } else { source },
+            &cx.device,
+        )?;
         Ok(Self {
             decoder,
             vocabulary,

@@ -26,7 +26,7 @@ use self::config::Config;
 use super::kind::{Kind, Loaded};
 use super::params;
 use crate::domain::case;
-use crate::domain::catalog::{Abilities, Nature, ParamError, Prepared};
+use crate::domain::catalog::{Capabilities, KindTraits, ParamError, Preparation};
 use crate::domain::metric::Metric;
 use crate::model::size::{Size, size};
 use crate::model::{Context, Footprint};
@@ -102,9 +102,16 @@ pub struct Pretrained;
 
 impl Kind for Pretrained {
     type Params = Params;
-    const NATURE: Nature = Nature {
-        preparation: Prepared::Per(&["source", "file", "revision", "tokenizer", "prompt", "text"]),
-        ..Nature::PLAIN
+    const TRAITS: KindTraits = KindTraits {
+        preparation: Preparation::Per(&[
+            "source",
+            "file",
+            "revision",
+            "tokenizer",
+            "prompt",
+            "text",
+        ]),
+        ..KindTraits::PLAIN
     };
 
     fn properties() -> Map<String, Value> {
@@ -131,7 +138,7 @@ impl Kind for Pretrained {
         }
     }
 
-    fn describe(params: &Params) -> Abilities {
+    fn describe(params: &Params) -> Capabilities {
         let mut own = vec![Metric::ContextMemory, Metric::BandwidthTps, Metric::BandwidthShare];
         own.extend(params.text.is_some().then_some(Metric::Perplexity));
         if !params.is_gguf() {
@@ -142,16 +149,16 @@ impl Kind for Pretrained {
         }
         let metrics =
             [&own[..], &Metric::OF_A_GENERATION, &Footprint::METRICS, &Metric::OF_EVERY_STEP];
-        Abilities { is_native: params.is_gguf(), ..Abilities::inference(&metrics) }
+        Capabilities { is_native: params.is_gguf(), ..Capabilities::inference(&metrics) }
     }
 
     #[cfg(feature = "cli")]
     fn prepare(
         params: &Params,
-        errand: &crate::domain::protocol::Errand,
-        tell: super::kind::Tell,
+        request: &crate::domain::protocol::PrepareRequest,
+        on_progress: super::kind::OnProgress,
     ) -> Result<case::Params, Failure> {
-        params::found(&source::find(params, errand, tell)?)
+        params::found(&source::find(params, request, on_progress)?)
     }
 
     fn load(params: &Params, cx: &Context, out: &mut Recorder) -> Loaded {
@@ -164,7 +171,7 @@ impl Kind for Pretrained {
             return generation::load(params, None, cx, out);
         }
         let config = Config::read(&params.found.model)?;
-        if params.found.shards.is_empty() && !cx.blank {
+        if params.found.shards.is_empty() && !cx.count_only {
             out.note(format_args!("the weights are seeded, so memory and speed are the model's, but its output is noise"));
         }
         config.notes.iter().for_each(|note| out.note(format_args!("{note}")));

@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 use super::checkpoint::Checkpoint;
 use super::config::{Config, read_json};
 use super::{Found, Params, gguf, text};
-use crate::domain::protocol::Errand;
+use crate::domain::protocol::PrepareRequest;
 use crate::kinds::hub::{self, Repository};
-use crate::kinds::kind::Tell;
+use crate::kinds::kind::OnProgress;
 use crate::recorder::Failure;
 
 const CONFIG: &str = "config.json";
@@ -24,8 +24,13 @@ enum Place {
 }
 
 impl Place {
-    fn of(key: &str, name: &str, revision: Option<&str>, errand: &Errand) -> Result<Self, Failure> {
-        match errand.find(name) {
+    fn of(
+        key: &str,
+        name: &str,
+        revision: Option<&str>,
+        request: &PrepareRequest,
+    ) -> Result<Self, Failure> {
+        match request.find(name) {
             Some(path) if path.is_dir() => Ok(Self::Folder(path)),
             Some(path) => Ok(Self::File(path)),
             None if hub::is_id(name) => Ok(Self::Hub(Repository::new(name, revision)?.into())),
@@ -36,16 +41,16 @@ impl Place {
     }
 
     /// One of the model's files, if it has it.
-    fn get(&self, name: &str, tell: Tell) -> Result<Option<PathBuf>, Failure> {
+    fn get(&self, name: &str, on_progress: OnProgress) -> Result<Option<PathBuf>, Failure> {
         match self {
             Self::File(path) => Ok(Some(path.with_file_name(name)).filter(|path| path.is_file())),
             Self::Folder(folder) => Ok(Some(folder.join(name)).filter(|path| path.is_file())),
-            Self::Hub(repository) => repository.fetch(name, tell),
+            Self::Hub(repository) => repository.fetch(name, on_progress),
         }
     }
 
-    fn require(&self, name: &str, hint: &str, tell: Tell) -> Result<PathBuf, Failure> {
-        self.get(name, tell)?.ok_or_else(|| {
+    fn require(&self, name: &str, hint: &str, on_progress: OnProgress) -> Result<PathBuf, Failure> {
+        self.get(name, on_progress)?.ok_or_else(|| {
             Failure::refusal(match self {
                 Self::Hub(repository) if repository.is_offline => {
                     return repository.not_cached(name);
@@ -57,13 +62,13 @@ impl Place {
         })
     }
 
-    fn shards(&self, tell: Tell) -> Result<Vec<PathBuf>, Failure> {
-        if let Some(whole) = self.get(WEIGHTS, tell)? {
+    fn shards(&self, on_progress: OnProgress) -> Result<Vec<PathBuf>, Failure> {
+        if let Some(whole) = self.get(WEIGHTS, on_progress)? {
             return Ok(vec![whole]);
         }
-        let Some(index) = self.get(INDEX, tell)? else {
+        let Some(index) = self.get(INDEX, on_progress)? else {
             let hint = "PyTorch's .bin files cannot be read; for seeded weights, name a config.json itself";
-            return self.require(WEIGHTS, hint, tell).map(|whole| vec![whole]);
+            return self.require(WEIGHTS, hint, on_progress).map(|whole| vec![whole]);
         };
         let fields = read_json(&index)?;
         let map = fields.get("weight_map").and_then(|map| map.as_object());
@@ -77,13 +82,17 @@ impl Place {
         }
         names
             .into_iter()
-            .map(|name| self.require(name, "its index names that shard", tell))
+            .map(|name| self.require(name, "its index names that shard", on_progress))
             .collect()
     }
 }
 
-pub fn find(params: &Params, errand: &Errand, tell: Tell) -> Result<Found, Failure> {
-    let place = Place::of("source", &params.source, params.revision.as_deref(), errand)?;
+pub fn find(
+    params: &Params,
+    request: &PrepareRequest,
+    on_progress: OnProgress,
+) -> Result<Found, Failure> {
+    let place = Place::of("source", &params.source, params.revision.as_deref(), request)?;
     let mut found = Found::default();
     if let Some(name) = &params.text {
         let missing = || {
@@ -91,15 +100,15 @@ pub fn find(params: &Params, errand: &Errand, tell: Tell) -> Result<Found, Failu
                 "`text` names {name}, which does not exist; it is a file, relative to the spec"
             ))
         };
-        found.text = Some(errand.find(name).ok_or_else(missing)?);
+        found.text = Some(request.find(name).ok_or_else(missing)?);
     }
     if params.is_gguf() {
-        found.model = find_gguf(&place, params, errand, tell)?;
-        gguf::normalize(&mut gguf::read(&found.model, !errand.predicts)?)?;
+        found.model = find_gguf(&place, params, request, on_progress)?;
+        gguf::normalize(&mut gguf::read(&found.model, !request.count_only)?)?;
     } else {
-        find_checkpoint(&place, errand, &mut found, tell)?;
+        find_checkpoint(&place, request, &mut found, on_progress)?;
     }
-    found.text = found.text.filter(|_| !errand.predicts);
+    found.text = found.text.filter(|_| !request.count_only);
     if params.prompt.is_none() && found.text.is_none() {
         return Ok(found);
     }
@@ -107,13 +116,13 @@ pub fn find(params: &Params, errand: &Errand, tell: Tell) -> Result<Found, Failu
     found.tokenizer = match params
         .tokenizer
         .as_ref()
-        .map(|name| Place::of("tokenizer", name, None, errand))
+        .map(|name| Place::of("tokenizer", name, None, request))
         .transpose()?
     {
         Some(Place::File(path)) => Some(path),
-        Some(other) => Some(other.require(TOKENIZER, hint, tell)?),
+        Some(other) => Some(other.require(TOKENIZER, hint, on_progress)?),
         None if params.is_gguf() => None,
-        None => Some(place.require(TOKENIZER, hint, tell)?),
+        None => Some(place.require(TOKENIZER, hint, on_progress)?),
     };
     let tokenizer = text::tokenizer(&found)?;
     found.text.iter().try_for_each(|path| text::tokens_of(path, &tokenizer).map(drop))?;
@@ -129,31 +138,31 @@ pub fn find(params: &Params, errand: &Errand, tell: Tell) -> Result<Found, Failu
 pub fn find_weights(
     source: &str,
     revision: Option<&str>,
-    errand: &Errand,
-    tell: Tell,
+    request: &PrepareRequest,
+    on_progress: OnProgress,
 ) -> Result<Vec<PathBuf>, Failure> {
-    match Place::of("source", source, revision, errand)? {
+    match Place::of("source", source, revision, request)? {
         Place::File(path) => Ok(vec![path]),
-        place => place.shards(tell),
+        place => place.shards(on_progress),
     }
 }
 
 fn find_gguf(
     place: &Place,
     params: &Params,
-    errand: &Errand,
-    tell: Tell,
+    request: &PrepareRequest,
+    on_progress: OnProgress,
 ) -> Result<PathBuf, Failure> {
     let hint = "check `file`";
     match (place, &params.file) {
         (Place::File(path), None) => Ok(path.clone()),
-        (Place::Hub(repository), Some(name)) if errand.predicts => {
+        (Place::Hub(repository), Some(name)) if request.count_only => {
             let is_enough =
                 |start: &[u8]| !matches!(gguf::parse(start), Err(gguf::Unreadable::Short(_)));
-            let header = repository.fetch_start(name, errand.cache.as_deref(), is_enough)?;
-            header.map_or_else(|| place.require(name, hint, tell), Ok)
+            let header = repository.fetch_start(name, request.cache.as_deref(), is_enough)?;
+            header.map_or_else(|| place.require(name, hint, on_progress), Ok)
         }
-        (Place::Hub(_) | Place::Folder(_), Some(name)) => place.require(name, hint, tell),
+        (Place::Hub(_) | Place::Folder(_), Some(name)) => place.require(name, hint, on_progress),
         _ => Err(Failure::refusal(
             "`source` is the GGUF file itself, or else a folder or hub id with `file`",
         )),
@@ -162,9 +171,9 @@ fn find_gguf(
 
 fn find_checkpoint(
     place: &Place,
-    errand: &Errand,
+    request: &PrepareRequest,
     found: &mut Found,
-    tell: Tell,
+    on_progress: OnProgress,
 ) -> Result<(), Failure> {
     let is_weights = |path: &Path| {
         path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("safetensors"))
@@ -179,7 +188,7 @@ fn find_checkpoint(
                 path.display()
             )));
         }
-        _ => place.require(CONFIG, "for a GGUF file, name it with `file`", tell)?,
+        _ => place.require(CONFIG, "for a GGUF file, name it with `file`", on_progress)?,
     };
     // An architecture that we lack is found out before gigabytes are fetched for it.
     if crate::domain::text::starts_with(&found.model, b"GGUF") {
@@ -190,9 +199,9 @@ fn find_checkpoint(
     }
     let config = Config::read(&found.model)?;
     found.shards = match place {
-        _ if errand.predicts => Vec::new(),
+        _ if request.count_only => Vec::new(),
         Place::File(path) => Vec::from_iter(is_weights(path).then(|| path.clone())),
-        _ => place.shards(tell)?,
+        _ => place.shards(on_progress)?,
     };
     let checkpoint = Checkpoint::open(&config, &found.shards)?;
     match config.size("num_hidden_layers") {

@@ -10,7 +10,7 @@ use super::encoders::Input;
 use super::language::LanguageModel;
 use super::*;
 use crate::domain::case::{Definition, Mode, Precision};
-use crate::domain::protocol::Errand;
+use crate::domain::protocol::PrepareRequest;
 use crate::kinds::networks::tests::values;
 
 const GOLDEN: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/golden/pretrained");
@@ -27,8 +27,9 @@ fn find(source: &str) -> Found {
     let params = case::Params::from([("source".into(), json!(source))]);
     let definition =
         Definition { model: String::new(), kind: String::new(), params, swept: Vec::new() };
-    let errand = Errand { definition, folders: vec![GOLDEN.into()], cache: None, predicts: false };
-    source::find(&Pretrained::parse(&errand.definition.params).unwrap(), &errand, &mut |_| {})
+    let request =
+        PrepareRequest { definition, folders: vec![GOLDEN.into()], cache: None, count_only: false };
+    source::find(&Pretrained::parse(&request.definition.params).unwrap(), &request, &mut |_| {})
         .unwrap()
 }
 

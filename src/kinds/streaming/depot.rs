@@ -22,7 +22,7 @@ pub struct Depot {
     bytes: usize,
     dtype: DType,
     device: Device,
-    is_blank: bool,
+    count_only: bool,
 }
 
 /// A closure, and then its result.
@@ -85,15 +85,22 @@ impl Depot {
             Place::Disk(file)
         } else {
             let mut pinned = Pinned::new(&cx.device)?;
-            if cx.blank {
+            if cx.count_only {
                 pinned.push(&[], bytes)?;
             }
-            for layer in layers.filter(|_| !cx.blank) {
+            for layer in layers.filter(|_| !cx.count_only) {
                 with_bytes(&shape.draw(layer, dtype)?, |content| pinned.push(content, bytes))??;
             }
             Place::Host(pinned)
         };
-        Ok(Self { place, count, bytes, dtype, device: cx.device.clone(), is_blank: cx.blank })
+        Ok(Self {
+            place,
+            count,
+            bytes,
+            dtype,
+            device: cx.device.clone(),
+            count_only: cx.count_only,
+        })
     }
 
     /// Room for one layer on the device. On a CPU it starts and ends on a block of the disk.
@@ -114,7 +121,7 @@ impl Depot {
     pub fn fetch(&self, index: usize, buffer: &Tensor) -> Result<()> {
         let stride = self.bytes.next_multiple_of(BLOCK);
         match &self.place {
-            Place::Host(pinned) => pinned.copy_to(if self.is_blank { 0 } else { index }, buffer),
+            Place::Host(pinned) => pinned.copy_to(if self.count_only { 0 } else { index }, buffer),
             Place::Disk(file) => Ok(with_bytes(buffer, |bytes| {
                 file.read(&mut bytes[..stride], (index * stride) as u64)
             })??),

@@ -17,14 +17,14 @@ use serde_json::{Map, Value};
 use self::depot::Depot;
 use self::layer::{Positions, Shape};
 use self::projection::{Measured, Project};
-use super::kind::{Kind, Loaded, Tell, Workload};
+use super::kind::{Kind, Loaded, OnProgress, Workload};
 use super::params;
 use super::quality;
 use crate::domain::case::{self, Precision};
-use crate::domain::catalog::{Abilities, Nature, ParamError, Prepared};
+use crate::domain::catalog::{Capabilities, KindTraits, ParamError, Preparation};
 use crate::domain::metric::Metric;
 use crate::domain::named::named_enum;
-use crate::domain::protocol::Errand;
+use crate::domain::protocol::PrepareRequest;
 use crate::meter::{heap, preparation::prepare};
 use crate::model::layers::activation_dtype;
 use crate::model::size::{Size, must_divide, size};
@@ -135,7 +135,8 @@ pub struct Streaming {
 
 impl Kind for Streaming {
     type Params = Params;
-    const NATURE: Nature = Nature { preparation: Prepared::Per(&[]), ..Nature::PLAIN };
+    const TRAITS: KindTraits =
+        KindTraits { preparation: Preparation::Per(&[]), ..KindTraits::PLAIN };
 
     fn properties() -> Map<String, Value> {
         params::properties::<Params>()
@@ -163,7 +164,7 @@ impl Kind for Streaming {
         }
     }
 
-    fn describe(params: &Params) -> Abilities {
+    fn describe(params: &Params) -> Capabilities {
         let mut own = vec![
             Metric::Parameters,
             Metric::ComputeTime,
@@ -179,15 +180,19 @@ impl Kind for Streaming {
                     .flat_map(|_| [Metric::ProjectedSlowdown, Metric::TokensToHide]),
             );
         }
-        Abilities::inference(&[
+        Capabilities::inference(&[
             &own,
             &[Metric::WeightMemory, Metric::ActivationMemory],
             &Metric::OF_EVERY_STEP,
         ])
     }
 
-    fn prepare(_: &Params, errand: &Errand, _: Tell) -> Result<case::Params, Failure> {
-        params::found(&errand.cache.clone().unwrap_or_else(std::env::temp_dir))
+    fn prepare(
+        _: &Params,
+        request: &PrepareRequest,
+        _: OnProgress,
+    ) -> Result<case::Params, Failure> {
+        params::found(&request.cache.clone().unwrap_or_else(std::env::temp_dir))
     }
 
     fn load(params: &Params, cx: &Context, out: &mut Recorder) -> Loaded {
@@ -216,7 +221,7 @@ impl Kind for Streaming {
         if cx.device.is_cpu() {
             heap::expect(held);
         }
-        let place = |layer| match cx.blank {
+        let place = |layer| match cx.count_only {
             true => Tensor::zeros(shape.parameters(), dtype, &cx.device),
             false => prepare(|| shape.draw(layer, dtype))?.to_device(&cx.device),
         };

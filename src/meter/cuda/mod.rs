@@ -32,7 +32,7 @@ struct CudaMeter {
     counter: Counter,
     card: Option<Card>,
     is_virtual: bool,
-    predicts: bool,
+    count_only: bool,
     /// The peak of the laps that have ended.
     earlier_peak: u64,
 }
@@ -45,7 +45,7 @@ pub fn blank_quantized(shape: &Shape, format: GgmlDType, device: &Device) -> Res
 
 pub fn open(ordinal: usize, request: &Request) -> Result<Box<dyn Meter>> {
     let gpu = survey::describe(ordinal)?;
-    let card = if request.predicts { None } else { Card::find(&gpu.uuid).ok() };
+    let card = if request.count_only { None } else { Card::find(&gpu.uuid).ok() };
     let device = Device::new_cuda(ordinal)?;
     let context = device.as_cuda_device()?.cuda_stream().context().clone();
     let counter = match Pool::of(&context, request.limit) {
@@ -57,7 +57,7 @@ pub fn open(ordinal: usize, request: &Request) -> Result<Box<dyn Meter>> {
         counter,
         card,
         is_virtual: gpu.is_virtual,
-        predicts: request.predicts,
+        count_only: request.count_only,
         earlier_peak: 0,
     }))
 }
@@ -132,7 +132,7 @@ impl Meter for CudaMeter {
             bytes(Metric::PeakMemory, peak, source),
         ];
         // The virtual pool does not fragment, so its reserve predicts nothing.
-        if matches!(self.counter, Counter::Pool(_)) && !self.predicts {
+        if matches!(self.counter, Counter::Pool(_)) && !self.count_only {
             figures.push(bytes(Metric::ReservedMemory, held_at_most, source));
         }
         // The pool gives memory back at each synchronize, so NVML alone would miss the peak.

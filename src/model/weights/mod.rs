@@ -138,7 +138,7 @@ impl Weights {
         }
         let wanted = Wanted { name: &key.0, shape: &shape, init, format };
         let bytes = self.bytes(&wanted);
-        if cx.blank {
+        if cx.count_only {
             random::checked(&shape)?;
         } else {
             heap::expect(bytes);
@@ -211,10 +211,10 @@ impl Weights {
             None => self.original(wanted)?.to_dtype(activation_dtype(cx)).map(Converted::Dense),
         };
         let placed = match (wanted.format, &cx.stash) {
-            (Some(format), _) if cx.blank => Converted::Quantized(
+            (Some(format), _) if cx.count_only => Converted::Quantized(
                 meter::blank_quantized(wanted.shape, format, &cx.device)?.into(),
             ),
-            (None, _) if cx.blank => {
+            (None, _) if cx.count_only => {
                 Converted::Dense(Tensor::zeros(wanted.shape, activation_dtype(cx), &cx.device)?)
             }
             (_, Some(stash)) => stash.get_or_convert(wanted.name, convert)?.copy_to(&cx.device)?,
@@ -232,7 +232,7 @@ impl Weights {
 
     fn for_training(&self, wanted: &Wanted) -> Result<Matrix> {
         let (cx, dtype) = (&self.shared.cx, activation_dtype(&self.shared.cx));
-        let original = match cx.blank {
+        let original = match cx.count_only {
             true => Var::zeros(wanted.shape, DType::F32, &cx.device)?,
             false => Var::from_vec(
                 prepare(|| self.original(wanted)?.flatten_all()?.to_vec1::<f32>())?,
