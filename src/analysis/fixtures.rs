@@ -7,6 +7,7 @@ use crate::domain::machine::{Host, Machine};
 use crate::domain::metric::{Measurement, Metric};
 use crate::domain::record::{Outcome, Record, Repeat, Stop};
 use crate::domain::run::{Entry, Run};
+use crate::domain::source::{Method, Source};
 use crate::kinds::Registry;
 use crate::spec::Spec;
 
@@ -22,7 +23,7 @@ pub fn ok(figure: Measurement) -> Record {
 pub fn timed(medians: &[f64]) -> Record {
     let repeats =
         medians.iter().filter_map(|&median| Repeat::new(3, Stop::Steady, vec![median])).collect();
-    Record { repeats, ..ok(Metric::Latency.measured(medians[0], "timed")) }
+    Record { repeats, ..ok(Metric::Latency.measured(medians[0], Source::new(Method::Timed, ""))) }
 }
 
 pub fn run(spec: &str, filters: &[&str], record: impl Fn(&Case) -> Record) -> Run {

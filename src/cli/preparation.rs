@@ -10,13 +10,14 @@ use super::{Failure, output};
 use crate::builder::user_crate::Crate;
 use crate::builder::{Cache, Flavour, Toolkit};
 use crate::domain::case::{Case, DeviceKind};
-use crate::domain::catalog::{KindInfo, Preparation};
+use crate::domain::catalog::KindInfo;
 use crate::domain::protocol::PrepareRequest;
 use crate::domain::record::Outcome;
 use crate::domain::run::{Run, by_definition};
+use crate::domain::traits::Preparation;
 use crate::executor::{self, Fleet, Launcher, Setup};
 use crate::kinds::Registry;
-use crate::kinds::user_crate::{self, CrateParams};
+use crate::kinds::user_crate::CrateParams;
 
 /// For each case of a run, by position.
 pub type Setups = Vec<Arc<Setup>>;
@@ -82,7 +83,7 @@ impl Preparer<'_> {
             cache: Cache::locate().ok().map(|cache| cache.path("")),
             count_only: self.count_only(),
         };
-        if kind.name == user_crate::KIND {
+        if kind.traits.is_user_crate {
             return self.prepare_crate(case, request);
         }
         let meanwhile = Meanwhile::new(self.quiet);

@@ -5,8 +5,6 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::Path;
 use std::sync::Arc;
 
-use serde_json::Value;
-
 use super::Failure;
 use super::preparation::Setups;
 use crate::builder;
@@ -21,17 +19,12 @@ const MAX_HASHED_BYTES: u64 = 4 * MIB;
 
 /// Changes with this program, with `uncommitted` changes, and with any file that the setups name.
 pub fn code_digest(uncommitted: Option<&str>, setups: &Setups) -> String {
-    fn hash_files(value: &Value, hasher: &mut DefaultHasher) {
-        match value {
-            Value::Array(items) => items.iter().for_each(|item| hash_files(item, hasher)),
-            Value::Object(fields) => fields.values().for_each(|field| hash_files(field, hasher)),
-            Value::String(path) if Path::new(path).is_absolute() => match fs::metadata(path) {
-                Ok(file) if file.is_file() && file.len() <= MAX_HASHED_BYTES => {
-                    fs::read(path).ok().hash(hasher)
-                }
-                Ok(file) if file.is_file() => (file.len(), file.modified().ok()).hash(hasher),
-                _ => {}
-            },
+    fn hash_file(path: &Path, hasher: &mut DefaultHasher) {
+        match fs::metadata(path) {
+            Ok(file) if file.is_file() && file.len() <= MAX_HASHED_BYTES => {
+                fs::read(path).ok().hash(hasher)
+            }
+            Ok(file) if file.is_file() => (file.len(), file.modified().ok()).hash(hasher),
             _ => {}
         }
     }
@@ -39,7 +32,9 @@ pub fn code_digest(uncommitted: Option<&str>, setups: &Setups) -> String {
     (builder::source::fingerprint(""), uncommitted).hash(&mut hasher);
     for setup in setups.chunk_by(Arc::ptr_eq).map(|same| &same[0]) {
         setup.program.as_deref().and_then(Path::file_name).hash(&mut hasher);
-        setup.params.values().for_each(|value| hash_files(value, &mut hasher));
+        for path in &setup.input_files {
+            hash_file(path, &mut hasher);
+        }
     }
     format!("{:016x}", hasher.finish())
 }

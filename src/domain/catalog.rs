@@ -9,6 +9,7 @@ use serde_json::{Map, Value};
 use super::case::{Definition, Mode, Params, Precision};
 use super::declared::Declarations;
 use super::metric::Metric;
+use super::traits::KindTraits;
 
 pub struct KindInfo {
     pub name: &'static str,
@@ -16,47 +17,6 @@ pub struct KindInfo {
     pub properties: Map<String, Value>,
     pub traits: KindTraits,
     pub check: fn(&Params) -> Result<Capabilities, ParamError>,
-}
-
-/// How a kind differs from a plain network, whatever its params.
-#[derive(Clone, Copy)]
-pub struct KindTraits {
-    /// It is one case made of other models, which its param `members` names.
-    pub has_members: bool,
-    /// It is the user's own, so it takes any further params, and declares its metrics.
-    pub accepts_any_param: bool,
-    /// The work is another program's, so there is no allocator to count.
-    pub is_external: bool,
-    /// Unless the spec says otherwise, it gets no warm-up and one sample.
-    pub runs_once: bool,
-    /// Why `predict` cannot count it, if it cannot.
-    pub unpredictable: Option<&'static str>,
-    pub preparation: Preparation,
-}
-
-impl KindTraits {
-    pub const PLAIN: Self = Self {
-        has_members: false,
-        accepts_any_param: false,
-        is_external: false,
-        runs_once: false,
-        unpredictable: None,
-        preparation: Preparation::Never,
-    };
-    pub const EXTERNAL: Self = Self {
-        is_external: true,
-        unpredictable: Some("another program does its work, so there is no allocation to count"),
-        ..Self::PLAIN
-    };
-}
-
-/// How often a kind has to get ready before any case runs.
-#[derive(Clone, Copy)]
-pub enum Preparation {
-    Never,
-    /// Once for each combination of these params.
-    Per(&'static [&'static str]),
-    PerDefinition,
 }
 
 /// What a kind can do with one set of params.

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::catalog::ParamError;
 use super::metric::{Better, Gauge, Measurement, Metric};
 use super::named::{Named, named_enum};
+use super::source::Source;
 use super::units::Unit;
 
 /// The param that holds them, which a spec writes beside `params`.
@@ -44,9 +45,9 @@ impl Declared {
         Unit::of_suffix(&self.unit).0
     }
 
-    pub fn measured(&self, name: &str, reported: f64, source: &str) -> Measurement {
+    pub fn measured(&self, name: &str, reported: f64, source: Source) -> Measurement {
         let (unit, scale) = Unit::of_suffix(&self.unit);
-        let gauge = Gauge { metric: name.into(), unit, better: self.better, source: source.into() };
+        let gauge = Gauge { metric: name.into(), unit, better: self.better, source };
         Measurement::exact(gauge, Unit::scaled(reported, scale))
     }
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::named::{Named, named_enum};
+use super::source::Source;
 use super::units::Unit;
 
 named_enum! {
@@ -172,14 +173,10 @@ impl Metric {
         }
     }
 
-    /// A value of this metric. `source` says how it was obtained, and holds no figure of the case.
-    pub fn measured(self, value: f64, source: &str) -> Measurement {
-        let gauge = Gauge {
-            metric: self.name().into(),
-            unit: self.unit(),
-            better: self.better(),
-            source: source.into(),
-        };
+    /// A value of this metric.
+    pub fn measured(self, value: f64, source: Source) -> Measurement {
+        let gauge =
+            Gauge { metric: self.name().into(), unit: self.unit(), better: self.better(), source };
         Measurement::exact(gauge, value)
     }
 }
@@ -190,7 +187,7 @@ pub struct Gauge {
     pub metric: String,
     pub unit: Unit,
     pub better: Better,
-    pub source: String,
+    pub source: Source,
 }
 
 /// The range in which a timing's true value is likely to lie.

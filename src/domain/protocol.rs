@@ -12,9 +12,13 @@ use super::machine::Gpu;
 use super::measure::Measure;
 use super::metric::Measurement;
 use super::named::named_enum;
-use super::record::{Arrival, Level, Outcome, Reading, Stage, Stop};
+use super::note::Note;
+use super::record::{Arrival, Level, OomCause, Outcome, Reading, Stage, Stop};
 
-pub const VERSION: u32 = 2;
+pub const VERSION: u32 = 3;
+/// A crate that was built against an earlier release speaks this, and has to keep working. So
+/// requests keep their keys, and every message that such a worker sends is still understood.
+pub const OLDEST_VERSION: u32 = 2;
 /// The argument that makes a binary act as a worker.
 pub const WORKER_ARGUMENT: &str = "__worker";
 pub const MAX_MESSAGE_BYTES: usize = 1 << 20;
@@ -122,12 +126,18 @@ pub enum Message {
     Progress(Progress),
     /// The params that the cases' workers get in place of the spec's.
     Prepared(Params),
+    /// The files that the cases will read.
+    InputFiles(Vec<PathBuf>),
     /// The spec names something that cannot work, so nothing should run.
     Refused(String),
     Measurement(Measurement),
     /// One of many values of a metric, which the parent sums up.
     Sample(Measurement),
-    Note(String),
+    /// A note from a worker of version 2, which has no kinds of note.
+    #[serde(rename = "note")]
+    LegacyNote(String),
+    #[serde(rename = "typed_note")]
+    Note(Note),
     Timeline(Vec<Stage>),
     /// Replaces any that was sent before.
     Residency(Vec<Reading>),
@@ -147,6 +157,9 @@ pub enum Message {
     End {
         outcome: Outcome,
         reason: Option<String>,
+        /// A worker of version 2 never gives one.
+        #[serde(default)]
+        oom_cause: Option<OomCause>,
     },
 }
 

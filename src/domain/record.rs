@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::machine::Machine;
 use super::metric::{Measurement, Metric};
 use super::named::{Named, named_enum};
+use super::note::Note;
 use super::stats::Sorted;
 use super::target::{Fit, Target};
 
@@ -29,6 +30,20 @@ impl Outcome {
 
     pub fn is_fault(self) -> bool {
         matches!(self, Self::Timeout | Self::Crashed)
+    }
+}
+
+named_enum! {
+    /// Whose memory an `oom` case ran out of.
+    OomCause as "cause" {
+        /// It needs more than the spec's target has.
+        Target = "target",
+        /// The card that it ran on refused an allocation, or spilled into system memory.
+        Card = "card",
+        /// This machine's own memory ran out, which says nothing about the target.
+        Host = "host",
+        /// Another program said that it ran out, without saying of what.
+        Program = "program",
     }
 }
 
@@ -115,12 +130,14 @@ pub struct Record {
     pub outcome: Outcome,
     /// Why the outcome is not `ok`.
     pub reason: Option<String>,
+    /// Present if the outcome is `oom`.
+    pub oom_cause: Option<OomCause>,
     pub machine: Arc<Machine>,
     pub measurements: Vec<Measurement>,
     pub repeats: Vec<Repeat>,
     pub curves: Curves,
     /// Whatever qualifies the figures.
-    pub notes: Vec<String>,
+    pub notes: Vec<Note>,
     /// The end of what the worker printed.
     pub log: String,
     /// Seconds from the first spawn to the last exit.
@@ -136,6 +153,7 @@ impl Record {
         Self {
             outcome,
             reason,
+            oom_cause: None,
             machine,
             measurements: Vec::new(),
             repeats: Vec::new(),

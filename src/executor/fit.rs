@@ -3,16 +3,10 @@
 use crate::domain::case::DeviceKind;
 use crate::domain::machine::Machine;
 use crate::domain::metric::Metric;
-use crate::domain::record::{Outcome, Record};
+use crate::domain::record::{OomCause, Outcome, Record};
+use crate::domain::source::{Method, Source};
 use crate::domain::target::Target;
 use crate::domain::units::bytes;
-
-const OF_THE_MACHINE: &str = "of this machine's own memory, which is more than it has free";
-
-/// Whether the reason of an `oom` is the host's memory rather than the target's.
-pub fn blames_the_machine(reason: &str) -> bool {
-    reason.contains(OF_THE_MACHINE)
-}
 
 /// Where the allocator gives up. On a GPU the overhead is not known beforehand, so the pool gets
 /// the whole target and [`judge`] has the last word.
@@ -25,15 +19,26 @@ pub fn allocator_limit(target: Option<&Target>, machine: &Machine) -> Option<u64
 }
 
 /// Why a case stopped when its heap would have grown to `needed` bytes.
-pub fn heap_exhausted(needed: u64, target: Option<&Target>, machine: &Machine) -> String {
+pub fn heap_exhausted(
+    needed: u64,
+    target: Option<&Target>,
+    machine: &Machine,
+) -> (OomCause, String) {
     match target.filter(|_| machine.gpu.is_none()) {
-        Some(target) if needed.saturating_add(target.overhead) > target.memory => {
+        Some(target) if needed.saturating_add(target.overhead) > target.memory => (
+            OomCause::Target,
             format!(
                 "stopped at the limit, so its whole need is unknown: it had reached {}",
                 excess(needed, target.overhead, "target", target.memory)
-            )
-        }
-        _ => format!("needs at least {} {OF_THE_MACHINE}", bytes(needed)),
+            ),
+        ),
+        _ => (
+            OomCause::Host,
+            format!(
+                "needs at least {} of this machine's own memory, which is more than it has free",
+                bytes(needed)
+            ),
+        ),
     }
 }
 
@@ -62,25 +67,30 @@ pub fn judge(record: &mut Record, target: Option<&Target>) {
     };
     let need = peak as u64 + overhead;
     if let Some(target) = target {
-        let kind =
-            if record.machine.device() == DeviceKind::Virtual { "predicted" } else { "derived" };
-        let source = format!("{kind}: {what}, over the target's memory");
+        let kind = if record.machine.device() == DeviceKind::Virtual {
+            Method::Predicted
+        } else {
+            Method::Derived
+        };
+        let source = Source::owned(kind, format!("{what}, over the target's memory"));
         record
             .measurements
-            .push(Metric::TargetShare.measured(need as f64 / target.memory as f64, &source));
+            .push(Metric::TargetShare.measured(need as f64 / target.memory as f64, source));
     }
     let card = record.machine.gpu.as_ref().filter(|gpu| !gpu.is_virtual);
-    let reason = match (target, card) {
+    let (cause, reason) = match (target, card) {
         (Some(target), _) if need > target.memory => {
-            excess(peak as u64, overhead, "target", target.memory)
+            (OomCause::Target, excess(peak as u64, overhead, "target", target.memory))
         }
         // Windows and WSL2 let such a case run, slowly, instead of failing it.
-        (_, Some(card)) if need > card.memory => {
+        (_, Some(card)) if need > card.memory => (
+            OomCause::Card,
             excess(peak as u64, overhead, "card", card.memory)
-                + "; the driver spilled into system memory"
-        }
+                + "; the driver spilled into system memory",
+        ),
         _ => return,
     };
+    record.oom_cause = Some(cause);
     (record.outcome, record.reason) = (Outcome::Oom, Some(format!("needs {reason}")));
 }
 
@@ -95,10 +105,14 @@ mod tests {
         let machine =
             Machine { host: Host::default(), gpu: Some(Gpu { memory: card, ..Gpu::default() }) };
         let mut record = Record::without_figures(Outcome::Ok, None, Arc::new(machine));
-        record.measurements.push(Metric::PeakMemory.measured(peak, ""));
         record
             .measurements
-            .extend(overhead.map(|bytes| Metric::OverheadMemory.measured(bytes, "")));
+            .push(Metric::PeakMemory.measured(peak, Source::new(Method::Counted, "")));
+        record.measurements.extend(
+            overhead.map(|bytes| {
+                Metric::OverheadMemory.measured(bytes, Source::new(Method::Counted, ""))
+            }),
+        );
         judge(&mut record, target);
         record
     }

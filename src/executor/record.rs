@@ -8,9 +8,12 @@ use crate::domain::case::{Case, DeviceKind};
 use crate::domain::machine::Machine;
 use crate::domain::metric::{Gauge, Measurement, Metric};
 use crate::domain::named::Named;
+use crate::domain::note::Note;
 use crate::domain::record::{Outcome, Record};
+use crate::domain::source::{Method, Source};
 use crate::domain::stats::Sorted;
 use crate::domain::units::Unit;
+use crate::kinds;
 
 /// The last transcript gives the outcome; those before it all went well.
 pub fn assemble(
@@ -22,16 +25,20 @@ pub fn assemble(
     let Some(last) = transcripts.last() else { return record };
     (record.outcome, record.reason) = match &last.ending {
         _ if last.went_well() => (Outcome::Ok, None),
-        Ending::Answered { outcome: Outcome::Unsupported, reason } => {
+        Ending::Answered { outcome: Outcome::Unsupported, reason, .. } => {
             (Outcome::Unsupported, reason.clone())
         }
         Ending::HeapExhausted { needed } => {
-            let reason = fit::heap_exhausted(*needed, assignment.target, &record.machine);
+            let (cause, reason) = fit::heap_exhausted(*needed, assignment.target, &record.machine);
+            record.oom_cause = Some(cause);
             (Outcome::Oom, Some(format!("{reason}, while {}", last.phase)))
         }
         ending => {
             let outcome = match ending {
-                Ending::Answered { outcome, .. } => *outcome,
+                Ending::Answered { outcome, oom_cause, .. } => {
+                    record.oom_cause = *oom_cause;
+                    *outcome
+                }
                 Ending::TimedOut => Outcome::Timeout,
                 _ => Outcome::Crashed,
             };
@@ -46,10 +53,10 @@ pub fn assemble(
     record.notes.extend(
         first
             .had_no_room_to_compare()
-            .then(|| "there was too little memory to check its accuracy".into()),
+            .then(|| Note::remark("there was too little memory to check its accuracy")),
     );
     // An ensemble that swaps never holds all of its weights.
-    let is_ensemble = assignment.case.definition.params.contains_key("members");
+    let is_ensemble = kinds::traits(&assignment.case.definition.kind).has_members;
     record.measurements.extend(activations(&record, assignment.case).filter(|_| !is_ensemble));
     let mut gauges: Vec<Arc<Gauge>> = Vec::new();
     for transcript in transcripts {
@@ -77,11 +84,11 @@ pub fn assemble(
         let sampled = timing::sampled(&record, gauges, assignment.measure);
         record.measurements.extend(sampled);
         record.measurements.extend(timing::bandwidth_share(&record));
-        record.notes.extend(timing::note(&record.repeats, assignment.measure));
+        record.notes.extend(timing::note(&record.repeats, assignment.measure).map(Note::doubt));
         if record.was_crowded() {
-            record
-                .notes
-                .push("other programs were using the cores, so its times may be too high".into());
+            record.notes.push(Note::doubt(
+                "other programs were using the cores, so its times may be too high",
+            ));
         }
     } else {
         record.curves.samples.clear();
@@ -97,11 +104,13 @@ fn activations(record: &Record, case: &Case) -> Option<Measurement> {
     let rest = record.value(Metric::PeakMemory)?
         - record.value(Metric::WeightMemory)?
         - parts.sum::<f64>();
-    let method = if case.device == DeviceKind::Virtual { "predicted" } else { "derived" };
-    let source = format!(
-        "{method}: peak_memory less the weights, gradients and optimizer state; so inputs and temporaries too"
+    let method =
+        if case.device == DeviceKind::Virtual { Method::Predicted } else { Method::Derived };
+    let source = Source::new(
+        method,
+        "peak_memory less the weights, gradients and optimizer state; so inputs and temporaries too",
     );
-    Some(Metric::ActivationMemory.measured(rest.max(0.0), &source))
+    Some(Metric::ActivationMemory.measured(rest.max(0.0), source))
 }
 
 /// Memory takes the worst of the repeats, since it has to fit every time. The rest take the median.

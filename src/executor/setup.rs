@@ -17,6 +17,8 @@ use crate::sys;
 pub struct Setup {
     /// Replace the spec's in the worker. The database keeps the spec's, which hold on any machine.
     pub params: Params,
+    /// Every file that its cases read.
+    pub input_files: Vec<PathBuf>,
     /// The worker, where that is a user's crate.
     pub program: Option<PathBuf>,
     /// What every case ends with, if the model could not be got ready.
@@ -50,6 +52,7 @@ pub fn prepare(
     Ok(Ok(Setup {
         failure: (outcome != Outcome::Ok).then(|| (outcome, transcript.fault(f64::INFINITY))),
         params: transcript.prepared.unwrap_or_default(),
+        input_files: transcript.input_files,
         program: None,
     }))
 }

@@ -6,10 +6,11 @@ use crate::domain::measure::Measure;
 use crate::domain::metric::{Gauge, Interval, Measurement, Metric};
 use crate::domain::named::Named;
 use crate::domain::record::{Record, Repeat, Stop};
+use crate::domain::source::{Method, Source};
 use crate::domain::stats::Sorted;
 use crate::domain::units::{Unit, seconds};
 
-const STEPS: &str = "timed: a monotonic clock around each synchronized step";
+const STEPS: Source = Source::new(Method::Timed, "a monotonic clock around each synchronized step");
 /// Each tail, with the fewest samples that can be expected to reach it.
 const TAILS: [(Metric, f64, usize); 2] =
     [(Metric::LatencyP95, 0.95, 20), (Metric::LatencyP99, 0.99, 100)];
@@ -45,7 +46,7 @@ pub fn metrics(repeats: &[Repeat], measure: &Measure, batch_size: u64) -> Vec<Me
         figures.extend(cv.map(|cv| timed(Metric::LatencyCv, cv, None, too_few, STEPS)));
         let items = batch_size as f64;
         let interval = Interval { low: items / interval.high, high: items / interval.low };
-        let source = "derived: the batch size over latency";
+        let source = Source::new(Method::Derived, "the batch size over latency");
         figures.push(timed(Metric::Throughput, items / latency, Some(interval), too_few, source));
     }
     figures
@@ -76,8 +77,10 @@ pub fn bandwidth_share(record: &Record) -> Option<Measurement> {
     Some(Measurement {
         interval: speed.interval.map(share),
         few_samples: speed.few_samples,
-        ..Metric::BandwidthShare
-            .measured(speed.value / limit, "derived: decode_tps over bandwidth_tps")
+        ..Metric::BandwidthShare.measured(
+            speed.value / limit,
+            Source::new(Method::Derived, "decode_tps over bandwidth_tps"),
+        )
     })
 }
 

@@ -2,14 +2,19 @@
 
 use std::collections::VecDeque;
 use std::os::unix::process::ExitStatusExt;
+use std::path::PathBuf;
 use std::process::ExitStatus;
 use std::sync::Arc;
 use std::time::Duration;
 
 use crate::domain::case::Params;
+use crate::domain::legacy;
 use crate::domain::metric::{Gauge, Measurement};
-use crate::domain::protocol::{GpuSurvey, MAX_MESSAGE_BYTES, Message, Phase, Progress, VERSION};
-use crate::domain::record::{Curves, Outcome, Repeat};
+use crate::domain::note::Note;
+use crate::domain::protocol::{
+    GpuSurvey, MAX_MESSAGE_BYTES, Message, OLDEST_VERSION, Phase, Progress, VERSION,
+};
+use crate::domain::record::{Curves, OomCause, Outcome, Repeat};
 use crate::domain::units::seconds;
 use crate::sys;
 
@@ -24,6 +29,7 @@ pub enum Ending {
     Answered {
         outcome: Outcome,
         reason: Option<String>,
+        oom_cause: Option<OomCause>,
     },
     HeapExhausted {
         needed: u64,
@@ -44,8 +50,9 @@ pub struct Transcript {
     /// The metrics that were sampled beside the steps' times.
     pub series: Vec<(Arc<Gauge>, Vec<f64>)>,
     pub prepared: Option<Params>,
+    pub input_files: Vec<PathBuf>,
     pub curves: Curves,
-    pub notes: Vec<String>,
+    pub notes: Vec<Note>,
     pub gpus: Option<GpuSurvey>,
     pub log: String,
     pub wall_time: Duration,
@@ -114,7 +121,8 @@ pub struct Listener {
     pub progress: Option<Progress>,
     curves: Curves,
     repeat: Option<Repeat>,
-    notes: Vec<String>,
+    notes: Vec<Note>,
+    input_files: Vec<PathBuf>,
     gpus: Option<GpuSurvey>,
     log: VecDeque<u8>,
 }
@@ -157,7 +165,7 @@ impl Listener {
 
     fn take(&mut self, message: Message) -> Result<(), String> {
         match message {
-            Message::Hello { protocol: VERSION } => self.greeted = true,
+            Message::Hello { protocol: OLDEST_VERSION..=VERSION } => self.greeted = true,
             Message::Hello { protocol } => {
                 return Err(format!(
                     "the worker speaks protocol {protocol} and this runner speaks {VERSION}; build both from one version, as by depending on `.runner`"
@@ -194,6 +202,8 @@ impl Listener {
                 self.notes.push(note)
             }
             Message::Note(_) => {}
+            Message::LegacyNote(text) => return self.take(Message::Note(legacy::note(text))),
+            Message::InputFiles(files) => self.input_files = files,
             Message::Timeline(stages) => self.curves.timeline = stages,
             Message::Residency(readings) => self.curves.residency = readings,
             Message::Samples(samples) => self.samples.extend(samples),
@@ -203,8 +213,11 @@ impl Listener {
             Message::HeapExhausted { needed } => {
                 self.ending = Some(Ending::HeapExhausted { needed })
             }
-            Message::End { outcome, reason } => {
-                self.ending = Some(Ending::Answered { outcome, reason })
+            Message::End { outcome, reason, mut oom_cause } => {
+                if outcome == Outcome::Oom && oom_cause.is_none() {
+                    oom_cause = reason.as_deref().and_then(legacy::oom_cause);
+                }
+                self.ending = Some(Ending::Answered { outcome, reason, oom_cause })
             }
         }
         Ok(())
@@ -227,6 +240,7 @@ impl Listener {
             repeat: self.repeat,
             series: self.series,
             prepared: self.prepared,
+            input_files: self.input_files,
             curves: self.curves,
             notes: self.notes,
             gpus: self.gpus,

@@ -7,13 +7,15 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::Registry;
-use super::kind::{Kind, Loaded, Loader, OnProgress, Workload};
+use super::kind::{Kind, Loaded, Loader, OnProgress, Prepared, Workload};
 use super::params;
-use crate::domain::case;
-use crate::domain::catalog::{Capabilities, KindTraits, Member, ParamError, Preparation};
+use crate::domain::case::{self, Mode};
+use crate::domain::catalog::{Capabilities, Member, ParamError};
 use crate::domain::metric::{Measurement, Metric};
 use crate::domain::protocol::PrepareRequest;
+use crate::domain::source::{Method, Source};
 use crate::domain::stats::Sorted;
+use crate::domain::traits::{KindTraits, MemorySaver, Preparation};
 use crate::meter::preparation;
 use crate::model::Context;
 use crate::model::size::Size;
@@ -61,6 +63,12 @@ impl Kind for Ensemble {
     type Params = Rc<Params>;
     const TRAITS: KindTraits = KindTraits {
         has_members: true,
+        memory_savers: &[MemorySaver {
+            param: "max_resident",
+            suggestion: "1",
+            mode: Mode::Inference,
+            splits_batch: false,
+        }],
         preparation: Preparation::Per(&["members"]),
         ..KindTraits::PLAIN
     };
@@ -105,15 +113,18 @@ impl Kind for Ensemble {
         params: &Rc<Params>,
         request: &PrepareRequest,
         on_progress: OnProgress,
-    ) -> Result<case::Params, Failure> {
+    ) -> Result<Prepared, Failure> {
         let (kinds, mut members) = (Registry::built_in(), Vec::new());
+        let mut input_files = Vec::new();
         for (member, _) in &params.members {
             let mut own =
                 PrepareRequest { definition: (*member.definition).clone(), ..request.clone() };
-            own.definition.params.extend(kinds.prepare(&own, on_progress)?);
+            let prepared = kinds.prepare(&own, on_progress)?;
+            own.definition.params.extend(prepared.params);
+            input_files.extend(prepared.input_files);
             members.push(Member { definition: own.definition.into(), ..*member });
         }
-        Ok([("members".into(), json!(members))].into())
+        Ok(Prepared { params: [("members".into(), json!(members))].into(), input_files })
     }
 
     fn load(params: &Rc<Params>, cx: &Context, out: &mut Recorder) -> Loaded {
@@ -207,7 +218,10 @@ impl Workload for Ensemble {
         if let Some(times) = times.filter(|_| self.params.swaps() && !out.is_virtual()) {
             let figure = Metric::SwapTime.measured(
                 times.median(),
-                "timed: dropping members and copying others from the host, in one step",
+                Source::new(
+                    Method::Timed,
+                    "dropping members and copying others from the host, in one step",
+                ),
             );
             out.figure(|| Measurement {
                 interval: Some(times.interval(0.5)),

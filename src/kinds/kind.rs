@@ -1,12 +1,24 @@
 //! What a kind of model has to provide.
 
+use std::path::PathBuf;
+
 use serde_json::{Map, Value};
 
 use crate::domain::case::Params;
-use crate::domain::catalog::{Capabilities, KindTraits, ParamError};
+use crate::domain::catalog::{Capabilities, ParamError};
 use crate::domain::protocol::{PrepareRequest, Progress};
+use crate::domain::traits::KindTraits;
 use crate::model::{Context, Footprint};
 use crate::recorder::{Failure, Recorder};
+
+/// What preparing a model leaves for its cases.
+#[derive(Default)]
+pub struct Prepared {
+    /// These replace the spec's params when a case is loaded.
+    pub params: Params,
+    /// Every file that the cases read. `--resume` refuses to go on once one of them has changed.
+    pub input_files: Vec<PathBuf>,
+}
 
 pub trait Kind: 'static {
     type Params: 'static;
@@ -17,14 +29,13 @@ pub trait Kind: 'static {
     fn parse(params: &Params) -> Result<Self::Params, ParamError>;
     fn describe(params: &Self::Params) -> Capabilities;
 
-    /// Finds, downloads or makes what the cases need, in a process of its own. The params that it
-    /// gives replace the spec's when a case is loaded.
+    /// Finds, downloads or makes what the cases need, in a process of its own.
     fn prepare(
         _params: &Self::Params,
         _errand: &PrepareRequest,
         _tell: OnProgress,
-    ) -> Result<Params, Failure> {
-        Ok(Params::new())
+    ) -> Result<Prepared, Failure> {
+        Ok(Prepared::default())
     }
 
     fn load(params: &Self::Params, cx: &Context, out: &mut Recorder) -> Loaded;

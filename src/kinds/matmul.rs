@@ -14,6 +14,7 @@ use super::quality;
 use crate::domain::case::{self, Precision};
 use crate::domain::catalog::{Capabilities, ParamError};
 use crate::domain::metric::Metric;
+use crate::domain::source::{Method, Source};
 use crate::model::layers::quantized_format;
 use crate::model::size::{Size, size};
 use crate::model::weights::{Footprint, Stash};
@@ -111,7 +112,7 @@ impl Workload for Matmul {
         out.sample(|| {
             Metric::Gflops.measured(
                 operations / seconds / 1e9,
-                "timed: 2 m k n operations over each step's time",
+                Source::new(Method::Timed, "2 m k n operations over each step's time"),
             )
         });
         Ok(())
@@ -129,8 +130,14 @@ impl Workload for Matmul {
         quality::report_error(&actual, &exact, out)?;
 
         let source = match cx.device.is_cpu() {
-            true => "timed: copying both operands within the host's memory, as there is no card",
-            false => "timed: copying both operands from the host's pageable memory to the card",
+            true => Source::new(
+                Method::Timed,
+                "copying both operands within the host's memory, as there is no card",
+            ),
+            false => Source::new(
+                Method::Timed,
+                "copying both operands from the host's pageable memory to the card",
+            ),
         };
         // The first round converts the weights, and leaves them on the host.
         let cx = Context { stash: Some(Stash::default()), ..cx };
@@ -142,7 +149,7 @@ impl Workload for Matmul {
             cx.device.synchronize()?;
             let seconds = start.elapsed().as_secs_f64();
             if round > 0 {
-                out.sample(|| Metric::CopyTime.measured(seconds, source));
+                out.sample(|| Metric::CopyTime.measured(seconds, source.clone()));
             }
         }
         Ok(())

@@ -32,8 +32,11 @@ mod hub;
 #[cfg(feature = "cli")]
 mod ollama;
 
+use std::sync::LazyLock;
+
 pub use self::kind::Workload;
 pub use self::registry::Registry;
+use crate::domain::traits::KindTraits;
 
 /// `Cargo.toml` pins this version, since the virtual GPU implements exactly its driver calls.
 pub const CANDLE_VERSION: &str = "0.11.1";
@@ -62,6 +65,13 @@ impl Registry {
             .with::<fragments::Progressive>("progressive");
         kinds
     }
+}
+
+/// What the kind of this name declares about itself. A kind that only a later version knows is plain.
+#[cfg(feature = "cli")]
+pub fn traits(kind: &str) -> KindTraits {
+    static BUILT_IN: LazyLock<Registry> = LazyLock::new(Registry::built_in);
+    BUILT_IN.traits_by_name(kind).unwrap_or(KindTraits::PLAIN)
 }
 
 #[cfg(all(feature = "cli", any(test, feature = "fuzz")))]

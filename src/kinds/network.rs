@@ -14,6 +14,9 @@ use crate::domain::case::{Mode, Params, Precision};
 use crate::domain::catalog::{Capabilities, ParamError};
 use crate::domain::declared::{self, Declarations};
 use crate::domain::metric::Metric;
+use crate::domain::note::NoteKind;
+use crate::domain::source::{Method, Source};
+use crate::domain::traits::KindTraits;
 use crate::model::layers::quantized_format;
 use crate::model::training::{Quantize, Trainer, TrainingParams};
 use crate::model::weights::Footprint;
@@ -55,6 +58,8 @@ pub fn capabilities(training: Option<&TrainingParams>) -> Capabilities {
 
 impl<M: Model> Kind for Network<M> {
     type Params = Rc<NetworkParams<M>>;
+    const TRAITS: KindTraits =
+        KindTraits { memory_savers: &TrainingParams::MEMORY_SAVERS, ..KindTraits::PLAIN };
 
     fn properties() -> Map<String, Value> {
         let mut properties = params::properties::<M::Params>();
@@ -150,9 +155,15 @@ impl<M: Model> Workload for Stepper<M> {
         let idle: Vec<_> =
             weights.filter(|weight| !weight.has_learned).map(|weight| &*weight.name).collect();
         if !idle.is_empty() {
-            out.note(format_args!(
-"{} of its weights got no gradient, so this is less than training them takes; candle's fused norms, softmax and rope \
-                 drop gradients: {:.400}", idle.len(), idle.join(", ")));
+            out.note_of_kind(
+                NoteKind::LostGradients,
+                format_args!(
+                    "{} of its weights got no gradient, so this is less than training them takes; \
+                 candle's fused norms, softmax and rope drop gradients: {:.400}",
+                    idle.len(),
+                    idle.join(", ")
+                ),
+            );
         }
     }
 
@@ -162,7 +173,11 @@ impl<M: Model> Workload for Stepper<M> {
         for (name, value) in if own.is_empty() { Vec::new() } else { model.metrics(&batch)? } {
             if let Some(declared) = own.remove(name) {
                 out.figure(|| {
-                    declared.measured(name, value, "reported: by the model, after its steps")
+                    declared.measured(
+                        name,
+                        value,
+                        Source::new(Method::Reported, "by the model, after its steps"),
+                    )
                 });
             }
         }

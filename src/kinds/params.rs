@@ -1,11 +1,14 @@
 //! Between a spec's params and a kind's typed ones.
 
+use std::path::PathBuf;
+
 use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
+use super::kind::Prepared;
 use crate::domain::case::Params;
 use crate::domain::catalog::ParamError;
 use crate::recorder::Failure;
@@ -48,7 +51,7 @@ fn in_plain_words(serde_message: &str) -> String {
 }
 
 /// What getting ready has found, as the param `found`, which no spec can set.
-pub fn found(value: &impl Serialize) -> Result<Params, Failure> {
+pub fn found(value: &impl Serialize, input_files: Vec<PathBuf>) -> Result<Prepared, Failure> {
     let value = serde_json::to_value(value).map_err(|error| Failure::refusal(error.to_string()))?;
-    Ok([("found".into(), value)].into())
+    Ok(Prepared { params: [("found".into(), value)].into(), input_files })
 }

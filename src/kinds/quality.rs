@@ -7,6 +7,7 @@ use candle_core::{DType, Device, Result, Tensor, bail};
 use super::network::NetworkParams;
 use crate::domain::case::{Mode, Precision};
 use crate::domain::metric::Metric;
+use crate::domain::source::{Method, Source};
 use crate::model::training::Trainer;
 use crate::model::{Context, Data, Model, Weights, layers};
 use crate::recorder::Recorder;
@@ -54,13 +55,16 @@ pub fn report_error(actual: &Tensor, exact: &Tensor, out: &mut Recorder) -> Resu
     let (actual, exact) = (numbers(actual)?, numbers(exact)?);
     let (difference, source) = (
         (&actual - &exact)?,
-        "computed: against f32 on the CPU, on the same weights and the batch's first items",
+        Source::new(
+            Method::Computed,
+            "against f32 on the CPU, on the same weights and the batch's first items",
+        ),
     );
     let error = (dot(&difference, &difference)? / dot(&exact, &exact)?).sqrt();
     if !error.is_finite() {
         bail!("its output is not finite, or is all zeros in f32");
     }
-    out.metric(Metric::OutputError, error, source);
+    out.metric(Metric::OutputError, error, source.clone());
     out.metric(
         Metric::OutputCosine,
         dot(&actual, &exact)? / (dot(&actual, &actual)? * dot(&exact, &exact)?).sqrt(),
@@ -137,7 +141,7 @@ pub fn after_training<M: Model>(
     out.metric(
         Metric::TrainingTime,
         seconds,
-        "timed: the steps of `train_steps`, less making their data",
+        Source::new(Method::Timed, "the steps of `train_steps`, less making their data"),
     );
 
     let learned = trainer
@@ -156,7 +160,10 @@ pub fn after_training<M: Model>(
     if !total.is_finite() {
         bail!("training diverged; lower `learning_rate`");
     }
-    let source = "computed: squared error on unseen data, in the real format, where always guessing the mean gives 1";
+    let source = Source::new(
+        Method::Computed,
+        "squared error on unseen data, in the real format, where always guessing the mean gives 1",
+    );
     out.metric(Metric::HeldOutLoss, total / batches as f64, source);
     Ok(())
 }

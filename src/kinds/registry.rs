@@ -2,12 +2,13 @@
 
 use serde_json::{Map, Value};
 
-use super::kind::{Kind, Loader, OnProgress};
+use super::kind::{Kind, Loader, OnProgress, Prepared};
 use super::network::Network;
 use super::user_crate;
 use crate::domain::case::{Definition, Params};
-use crate::domain::catalog::{Capabilities, KindInfo, KindTraits, ParamError};
+use crate::domain::catalog::{Capabilities, KindInfo, ParamError};
 use crate::domain::protocol::PrepareRequest;
+use crate::domain::traits::KindTraits;
 use crate::model::Model;
 use crate::recorder::Failure;
 
@@ -16,7 +17,7 @@ struct Entry {
     traits: KindTraits,
     properties: fn() -> Map<String, Value>,
     check: fn(&Params) -> Result<Capabilities, ParamError>,
-    prepare: fn(&PrepareRequest, OnProgress) -> Result<Params, Failure>,
+    prepare: fn(&PrepareRequest, OnProgress) -> Result<Prepared, Failure>,
     loader: fn(&Params) -> Result<Loader, ParamError>,
 }
 
@@ -71,6 +72,10 @@ impl Registry {
         }
     }
 
+    pub(super) fn traits_by_name(&self, kind: &str) -> Option<KindTraits> {
+        self.entries.iter().find(|entry| entry.name == kind).map(|entry| entry.traits)
+    }
+
     pub(crate) fn traits(&self, definition: &Definition) -> Result<KindTraits, Failure> {
         Ok(self.entry(definition)?.traits)
     }
@@ -79,7 +84,7 @@ impl Registry {
         &self,
         request: &PrepareRequest,
         on_progress: OnProgress,
-    ) -> Result<Params, Failure> {
+    ) -> Result<Prepared, Failure> {
         let entry = self.entry(&request.definition)?;
         if entry.name != request.definition.kind {
             user_crate::check_names(&request.definition.params, &(entry.properties)())?;

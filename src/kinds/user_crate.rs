@@ -7,8 +7,9 @@ use serde_json::{Map, Value};
 use super::kind::{Kind, Loaded};
 use super::{network, params};
 use crate::domain::case::Params;
-use crate::domain::catalog::{Capabilities, KindTraits, ParamError, Preparation};
+use crate::domain::catalog::{Capabilities, ParamError};
 use crate::domain::declared::{self, Declarations};
+use crate::domain::traits::{KindTraits, Preparation};
 use crate::model::Context;
 use crate::model::training::TrainingParams;
 use crate::recorder::{Failure, Recorder};
@@ -48,6 +49,8 @@ impl Kind for Crate {
     type Params = (CrateParams, TrainingParams);
     const TRAITS: KindTraits = KindTraits {
         accepts_any_param: true,
+        is_user_crate: true,
+        memory_savers: &TrainingParams::MEMORY_SAVERS,
         preparation: Preparation::PerDefinition,
         ..KindTraits::PLAIN
     };

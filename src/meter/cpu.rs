@@ -4,9 +4,10 @@ use candle_core::{Device, Result, bail};
 
 use super::{Meter, heap};
 use crate::domain::metric::{Measurement, Metric};
+use crate::domain::source::{Method, Source};
 use crate::sys;
 
-const HEAP: &str = "counted: the heap allocator";
+const HEAP: Source = Source::new(Method::Counted, "the heap allocator");
 
 pub struct CpuMeter {
     limit: Option<u64>,
@@ -63,8 +64,8 @@ impl Meter for CpuMeter {
         Ok(peak)
     }
 
-    fn method(&self) -> &'static str {
-        "counted"
+    fn method(&self) -> Method {
+        Method::Counted
     }
 
     fn finish(&mut self, resident: u64) -> Result<Vec<Measurement>> {
@@ -74,8 +75,14 @@ impl Meter for CpuMeter {
             Metric::PeakMemory.measured(peak as f64, HEAP),
         ];
         let source = match self.resident_set_was_reset {
-            true => "counted: the kernel's peak resident set, from the end of loading",
-            false => "counted: the kernel's peak resident set, with loading's temporaries",
+            true => Source::new(
+                Method::Counted,
+                "the kernel's peak resident set, from the end of loading",
+            ),
+            false => Source::new(
+                Method::Counted,
+                "the kernel's peak resident set, with loading's temporaries",
+            ),
         };
         let process = sys::host::peak_resident_set();
         figures.extend(process.map(|bytes| Metric::ProcessMemory.measured(bytes as f64, source)));

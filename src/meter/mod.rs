@@ -13,6 +13,7 @@ pub mod preparation;
 use candle_core::{Device, Result};
 
 use crate::domain::metric::Measurement;
+use crate::domain::source::Method;
 
 #[cfg(feature = "cuda")]
 pub use cuda::{Pinned, blank_quantized, find_gpus, open as open_gpu};
@@ -59,7 +60,7 @@ pub trait Meter {
     fn lap(&mut self) -> Result<u64>;
 
     /// The word that starts the source of what it reads: `counted`, `polled` or `predicted`.
-    fn method(&self) -> &'static str;
+    fn method(&self) -> Method;
 
     /// Joules since some fixed moment, where the device counts them.
     fn energy(&self) -> Option<f64> {

@@ -4,6 +4,7 @@ use candle_core::{Device, Result};
 
 use super::Meter;
 use crate::domain::metric::Measurement;
+use crate::domain::source::Method;
 
 pub struct Outside;
 
@@ -24,8 +25,8 @@ impl Meter for Outside {
         Ok(0)
     }
 
-    fn method(&self) -> &'static str {
-        "polled"
+    fn method(&self) -> Method {
+        Method::Polled
     }
 
     fn finish(&mut self, _: u64) -> Result<Vec<Measurement>> {

@@ -3,7 +3,7 @@
 use std::any::Any;
 
 use crate::domain::catalog::ParamError;
-use crate::domain::record::Outcome;
+use crate::domain::record::{OomCause, Outcome};
 
 /// How the driver, cuBLAS and cuRAND say that memory ran out. Matching on the text also finds
 /// them where candle has wrapped the error, or a model has unwrapped it into a panic.
@@ -15,13 +15,18 @@ const MAX_REASON_CHARS: usize = 500;
 pub struct Failure {
     pub outcome: Outcome,
     pub reason: String,
+    pub oom_cause: Option<OomCause>,
     /// Whether the user has to fix something first. Found while getting ready, it ends the run.
     pub is_refusal: bool,
 }
 
 impl Failure {
     pub fn new(outcome: Outcome, reason: impl Into<String>) -> Self {
-        Self { outcome, reason: reason.into(), is_refusal: false }
+        Self { outcome, reason: reason.into(), oom_cause: None, is_refusal: false }
+    }
+
+    pub fn oom(cause: OomCause, reason: impl Into<String>) -> Self {
+        Self { oom_cause: Some(cause), ..Self::new(Outcome::Oom, reason) }
     }
 
     pub fn unsupported(reason: impl Into<String>) -> Self {
@@ -49,7 +54,7 @@ impl Failure {
 
     fn classify(text: &str) -> Self {
         if let Some(sign) = OUT_OF_MEMORY.iter().find(|sign| text.contains(**sign)) {
-            return Self::new(Outcome::Oom, format!("the GPU ran out of memory ({sign})"));
+            return Self::oom(OomCause::Card, format!("the GPU ran out of memory ({sign})"));
         }
         // The log has the rest, which may be a backtrace.
         let first_line = text.lines().next().unwrap_or_default();

@@ -8,8 +8,10 @@ use candle_core::{Device, Result};
 pub use self::channel::{Channel, connect};
 pub use self::failure::Failure;
 use crate::domain::metric::{Measurement, Metric};
+use crate::domain::note::{Note, NoteKind};
 use crate::domain::protocol::Message;
 use crate::domain::record::Stage;
+use crate::domain::source::Source;
 use crate::meter::{Meter, heap};
 
 /// The phases of a training step, in order.
@@ -57,7 +59,7 @@ impl<'a> Recorder<'a> {
         });
     }
 
-    pub fn metric(&mut self, metric: Metric, value: f64, source: &str) {
+    pub fn metric(&mut self, metric: Metric, value: f64, source: Source) {
         self.figure(|| metric.measured(value, source));
     }
 
@@ -72,13 +74,22 @@ impl<'a> Recorder<'a> {
     }
 
     /// Bytes that the meter gave, for the reason named by `what`.
-    pub fn metered(&mut self, metric: Metric, bytes: f64, what: &str) {
-        let method = self.meter.method();
-        self.figure(|| metric.measured(bytes, &format!("{method}: {what}")));
+    pub fn metered(&mut self, metric: Metric, bytes: f64, what: &'static str) {
+        self.metric(metric, bytes, Source::new(self.meter.method(), what));
     }
 
+    /// Adds background that casts no doubt on any value.
     pub fn note(&mut self, text: std::fmt::Arguments<'_>) {
-        self.send(|| Message::Note(text.to_string()));
+        self.note_of_kind(NoteKind::Remark, text);
+    }
+
+    /// Gives a reason to doubt one of the case's values.
+    pub fn doubt(&mut self, text: std::fmt::Arguments<'_>) {
+        self.note_of_kind(NoteKind::Doubt, text);
+    }
+
+    pub fn note_of_kind(&mut self, kind: NoteKind, text: std::fmt::Arguments<'_>) {
+        self.send(|| Message::Note(Note::new(kind, text.to_string())));
     }
 
     pub fn device(&self) -> &Device {

@@ -11,6 +11,7 @@ use crate::domain::machine::Machine;
 use crate::domain::metric::{Better, Interval, Measurement};
 use crate::domain::record::{self, Arrival, Outcome, Reading, Record, Repeat, Stage};
 use crate::domain::run::{Entry, Run, RunInfo};
+use crate::domain::source::Source;
 use crate::domain::target::{Fit, Target};
 use crate::domain::threshold::{Judgement, Level, Verdict};
 
@@ -24,7 +25,7 @@ pub struct CaseData<'a> {
     host: Option<&'a str>,
     gpu: Option<&'a str>,
     metrics: BTreeMap<&'a str, MetricData<'a>>,
-    notes: &'a [String],
+    notes: Vec<&'a str>,
     repeats: &'a [Repeat],
     timeline: &'a [Stage],
     residency: &'a [Reading],
@@ -39,7 +40,7 @@ struct MetricData<'a> {
     value: f64,
     unit: &'a str,
     better: Better,
-    source: &'a str,
+    source: &'a Source,
     interval: Option<Interval>,
     few_samples: bool,
 }
@@ -100,7 +101,7 @@ pub fn case<'a>(run: &'a Run, entry: &'a Entry) -> CaseData<'a> {
     let record: Option<&Record> = entry.record.as_ref();
     let metric = |figure: &'a Measurement| {
         let (gauge, &Measurement { value, interval, few_samples, .. }) = (&*figure.gauge, figure);
-        let (unit, better, source) = (gauge.unit.name(), gauge.better, &*gauge.source);
+        let (unit, better, source) = (gauge.unit.name(), gauge.better, &gauge.source);
         (&*gauge.metric, MetricData { value, unit, better, source, interval, few_samples })
     };
     CaseData {
@@ -111,7 +112,11 @@ pub fn case<'a>(run: &'a Run, entry: &'a Entry) -> CaseData<'a> {
         host: record.and_then(|record| record.machine.host.name.as_deref()),
         gpu: record.and_then(|record| Some(&*record.machine.gpu.as_ref()?.uuid)),
         metrics: record.iter().flat_map(|record| &record.measurements).map(metric).collect(),
-        notes: record.map_or(&[], |record| &record.notes),
+        notes: record
+            .iter()
+            .flat_map(|record| &record.notes)
+            .map(|note| note.text.as_str())
+            .collect(),
         repeats: record.map_or(&[], |record| &record.repeats),
         timeline: record.map_or(&[], |record| &record.curves.timeline),
         residency: record.map_or(&[], |record| &record.curves.residency),

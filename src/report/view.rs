@@ -160,6 +160,7 @@ fn notes(entries: &[Entry]) -> Vec<String> {
     let mut found: Vec<(&str, &Entry, usize)> = Vec::new();
     for entry in entries {
         for note in entry.record.iter().flat_map(|record| &record.notes) {
+            let note = &note.text;
             match found.iter().position(|(known, ..)| known == note) {
                 Some(index) => found[index].2 += 1,
                 None if found.len() < MAX_NOTES => found.push((note, entry, 0)),

@@ -2,6 +2,7 @@
 
 mod claim;
 mod columns;
+mod details;
 mod error;
 mod open;
 mod points;

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use rusqlite::{Connection, Params, Row};
 
 use super::columns::{json, named, unpack};
+use super::details::Details;
 use super::{Cause, Store, StoreError};
 use crate::domain::case::{Case, Definition};
 use crate::domain::experiment::Experiment;
@@ -158,7 +159,7 @@ pub fn gauges(connection: &Connection) -> Shared<'_, Gauge> {
             metric: row.get(0)?,
             unit: row.get::<_, String>(1)?.into(),
             better: named(row, 2)?,
-            source: row.get(3)?,
+            source: row.get::<_, String>(3)?.into(),
         })
     })
 }
@@ -210,13 +211,12 @@ fn entries(connection: &Connection, run: u64, detail: Detail) -> Result<Vec<Entr
     let mut entries = Vec::new();
     each_row(connection, query, (detail == Detail::Everything, run), |row| {
         let record = row.get::<_, Option<i64>>(5)?.map(|machine| {
-            Ok::<_, Cause>(Record {
-                notes: json(row, 8)?,
-                wall_time: row.get(9)?,
-                log: row.get(10)?,
-                curves: json(row, 11)?,
-                ..Record::without_figures(named(row, 6)?, row.get(7)?, machines.get(machine)?)
-            })
+            let mut record =
+                Record::without_figures(named(row, 6)?, row.get(7)?, machines.get(machine)?);
+            record.wall_time = row.get(9)?;
+            record.log = row.get(10)?;
+            json::<Details>(row, 11)?.add_to(&mut record, json(row, 8)?);
+            Ok::<_, Cause>(record)
         });
         entries.push(Entry { case: case(row, &mut definitions)?, record: record.transpose()? });
         Ok(())

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use rusqlite::{Connection, OptionalExtension, ToSql, params};
 
 use super::columns::{Json, pack};
+use super::details::Details;
 use super::open::begin_writing;
 use super::{Store, StoreError};
 use crate::domain::case::Definition;
@@ -181,13 +182,14 @@ fn insert_record(
         "UPDATE cases SET machine_id = ?, outcome = ?, reason = ?, notes = ?, curves = ?, wall_time = ?, log = ?
          WHERE run_id = ? AND position = ? RETURNING id",
     )?;
-    let Record { outcome, reason, notes, curves, wall_time, log, .. } = record;
+    let Record { outcome, reason, notes, wall_time, log, .. } = record;
+    let note_texts: Vec<&str> = notes.iter().map(|note| note.text.as_str()).collect();
     let values = params![
         machine,
         outcome.name(),
         reason,
-        Json(notes),
-        Json(curves),
+        Json(note_texts),
+        Json(Details::of(record)),
         wall_time,
         log,
         run,
@@ -206,7 +208,7 @@ fn insert_record(
                 figure.gauge.metric,
                 figure.gauge.unit.name(),
                 figure.gauge.better.name(),
-                figure.gauge.source
+                figure.gauge.source.to_string()
             ],
         )?;
         let (low, high) = figure.interval.map(|interval| (interval.low, interval.high)).unzip();

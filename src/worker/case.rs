@@ -6,6 +6,7 @@ use super::residency::{ENOUGH_READINGS, Residency};
 use super::sampler;
 use crate::domain::metric::{Measurement, Metric};
 use crate::domain::protocol::{Depth, Job, Message, Phase, SAMPLES_PER_MESSAGE};
+use crate::domain::source::{Method, Source};
 use crate::kinds::{Registry, Workload};
 use crate::meter::{self, Request, heap, preparation};
 use crate::model::{Context, Footprint, ProcessLimits};
@@ -62,8 +63,10 @@ pub fn measure(job: &Job, kinds: &Registry, channel: &mut Channel) -> Result<(),
     context.device.synchronize()?;
     if !out.is_virtual() && !is_external {
         let load_time = start.elapsed().saturating_sub(preparation::time_spent());
-        let source =
-            "timed: building the model, less drawing and converting its weights and inputs";
+        let source = Source::new(
+            Method::Timed,
+            "building the model, less drawing and converting its weights and inputs",
+        );
         out.metric(Metric::LoadTime, load_time.as_secs_f64(), source);
     }
     heap::uncounted(|| {
@@ -81,9 +84,9 @@ pub fn measure(job: &Job, kinds: &Registry, channel: &mut Channel) -> Result<(),
 }
 
 fn report_size(size: &Footprint, out: &mut Recorder) {
-    let source = "counted: the tensors that the model took";
-    out.metric(Metric::Parameters, size.parameters as f64, source);
-    out.metric(Metric::WeightMemory, size.bytes as f64, source);
+    let source = Source::new(Method::Counted, "the tensors that the model took");
+    out.metric(Metric::Parameters, size.parameters as f64, source.clone());
+    out.metric(Metric::WeightMemory, size.bytes as f64, source.clone());
     let left = size.unquantized.len();
     if left + size.quantized > 0 {
         out.metric(Metric::UnquantizedLayers, left as f64, source);
@@ -163,13 +166,13 @@ impl Bench<'_> {
             self.out.metric(
                 Metric::EnergyPerItem,
                 joules / items,
-                "counted: NVML's energy for the whole card",
+                Source::new(Method::Counted, "NVML's energy for the whole card"),
             );
         }
         heap::uncounted(|| {
             for cause in self.out.meter.throttling() {
                 self.out
-                    .note(format_args!("the card was throttled by {cause} when sampling ended"));
+                    .doubt(format_args!("the card was throttled by {cause} when sampling ended"));
             }
         });
         samples
@@ -202,8 +205,8 @@ impl Bench<'_> {
         let few_samples = readings.len() < ENOUGH_READINGS && !self.residency.is_flat();
         self.out.figure(|| {
             let source =
-                format!("{method}: live bytes after each step, with a median-of-slopes fit");
-            Measurement { few_samples, ..Metric::LeakPer100Steps.measured(100.0 * slope, &source) }
+                Source::new(method, "live bytes after each step, with a median-of-slopes fit");
+            Measurement { few_samples, ..Metric::LeakPer100Steps.measured(100.0 * slope, source) }
         });
         if is_soak || slope > 0.0 {
             self.out.send(|| Message::Residency(readings.to_vec()));

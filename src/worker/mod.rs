@@ -44,18 +44,24 @@ pub fn serve(kinds: &Registry) -> ExitCode {
         Task::Measure(job) => case::measure(job, kinds, &mut out),
     }));
     out.send(&match result.unwrap_or_else(|panic| Err(Failure::from_panic(&*panic))) {
-        Ok(()) => Message::End { outcome: Outcome::Ok, reason: None },
+        Ok(()) => Message::End { outcome: Outcome::Ok, reason: None, oom_cause: None },
         Err(failure) if failure.is_refusal && matches!(task, Task::Prepare(_)) => {
             Message::Refused(failure.reason)
         }
-        Err(failure) => Message::End { outcome: failure.outcome, reason: Some(failure.reason) },
+        Err(failure) => Message::End {
+            outcome: failure.outcome,
+            reason: Some(failure.reason),
+            oom_cause: failure.oom_cause,
+        },
     });
     ExitCode::SUCCESS
 }
 
 fn prepare(request: &PrepareRequest, kinds: &Registry, out: &mut Channel) -> Result<(), Failure> {
     out.send(&Message::Phase(Phase::Preparing));
-    let params = kinds.prepare(request, &mut |progress| out.send(&Message::Progress(progress)))?;
-    out.send(&Message::Prepared(params));
+    let prepared =
+        kinds.prepare(request, &mut |progress| out.send(&Message::Progress(progress)))?;
+    out.send(&Message::InputFiles(prepared.input_files));
+    out.send(&Message::Prepared(prepared.params));
     Ok(())
 }

@@ -5,6 +5,7 @@ mod room;
 use crate::domain::case::DeviceKind;
 use crate::domain::metric::Metric;
 use crate::domain::named::Named;
+use crate::domain::note::NoteKind;
 use crate::domain::record::Outcome;
 use crate::domain::run::{Entry, Run, series};
 use crate::domain::threshold::{Level, Verdict};
@@ -35,7 +36,7 @@ pub fn advise(run: &Run) -> Vec<String> {
         run.records().flat_map(|(case, record)| record.notes.iter().map(move |note| (case, note)));
     advice.extend(
         unreported
-            .filter(|(_, note)| note.contains("do not declare"))
+            .filter(|(_, note)| note.kind == NoteKind::UndeclaredMetric)
             .take(1)
             .map(|(case, note)| format!("In {case}, {note}.")),
     );

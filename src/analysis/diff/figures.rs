@@ -8,6 +8,7 @@ use crate::domain::case::Case;
 use crate::domain::metric::{Better, Gauge, Measurement, Metric};
 use crate::domain::named::Named;
 use crate::domain::record::{Outcome, Record};
+use crate::domain::source::Method;
 use crate::domain::units::MIB;
 
 /// Memory that is polled or charged by the system moves by itself, by up to this share and size.
@@ -24,7 +25,7 @@ pub enum Rule {
 
 pub fn rule_for(gauge: &Gauge) -> Rule {
     match Metric::parse(&gauge.metric) {
-        _ if gauge.source.starts_with("polled") => Rule::Unsteady,
+        _ if gauge.source.method() == Some(Method::Polled) => Rule::Unsteady,
         Some(
             Metric::Parameters
             | Metric::WeightMemory

@@ -5,11 +5,12 @@ use crate::analysis::fixtures::{ended, ok, run, timed};
 use crate::domain::machine::{Host, Machine};
 use crate::domain::metric::Metric;
 use crate::domain::record::Outcome;
+use crate::domain::source::{Method, Source};
 
 const DQN: &str = "[[model]]\nkind = 'dqn'\n";
 
 fn peak(bytes: f64) -> Record {
-    ok(Metric::PeakMemory.measured(bytes, "counted"))
+    ok(Metric::PeakMemory.measured(bytes, Source::new(Method::Counted, "")))
 }
 
 fn lines(diff: &Diff) -> Vec<String> {
@@ -38,7 +39,7 @@ fn counted_memory_is_compared_exactly_against_the_tolerance() {
         between(peak(1000.0), peak(989.0)),
         (vec!["improvement metric peak_memory 1".into()], Conclusion::Passed)
     );
-    let polled = |bytes| ok(Metric::PeakMemory.measured(bytes, "polled"));
+    let polled = |bytes| ok(Metric::PeakMemory.measured(bytes, Source::new(Method::Polled, "")));
     assert_eq!(between(polled(1e9), polled(1.1e9)).1, Conclusion::Passed);
     assert_eq!(between(polled(1e9), polled(1.3e9)).1, Conclusion::Failed);
 }

@@ -3,6 +3,7 @@ use crate::analysis::fixtures::{ended, ok, run};
 use crate::analysis::tally::{Conclusion, Tally};
 use crate::domain::case::{Case, Precision};
 use crate::domain::record::Record;
+use crate::domain::source::{Method, Source};
 use Verdict::{Fail, Inconclusive, Pass, Skipped};
 
 fn spec(threshold: &str) -> String {
@@ -18,12 +19,17 @@ fn verdicts(run: &Run) -> Vec<Verdict> {
 /// 100 bytes an item in f32, and 30 in int8.
 fn memory(case: &Case) -> Record {
     let per_item = if case.precision == Precision::F32 { 100.0 } else { 30.0 };
-    ok(Metric::PeakMemory.measured(per_item * case.batch_size.unwrap() as f64, ""))
+    ok(Metric::PeakMemory
+        .measured(per_item * case.batch_size.unwrap() as f64, Source::new(Method::Counted, "")))
 }
 
 fn latency(low: f64, high: f64, few_samples: bool) -> Record {
     let interval = Some(Interval { low, high });
-    ok(Measurement { interval, few_samples, ..Metric::Latency.measured((low + high) / 2.0, "") })
+    ok(Measurement {
+        interval,
+        few_samples,
+        ..Metric::Latency.measured((low + high) / 2.0, Source::new(Method::Timed, ""))
+    })
 }
 
 #[test]

@@ -7,8 +7,10 @@ use super::{Assignment, Halt, Lane, record};
 use crate::domain::case::{Case, DeviceKind, MAX_BATCH_SIZE, Mode};
 use crate::domain::metric::{Interval, Measurement, Metric};
 use crate::domain::named::Named;
+use crate::domain::note::Note;
 use crate::domain::protocol::Depth;
-use crate::domain::record::{Outcome, Record};
+use crate::domain::record::{OomCause, Outcome, Record};
+use crate::domain::source::{Method, Source};
 use crate::domain::target::{Fit, Target};
 use crate::domain::units::{Unit, bytes};
 
@@ -81,8 +83,7 @@ impl Search<'_> {
         };
         let (answer, probes) = fit::largest_within(goal, |batch| {
             let record = self.try_batch(batch, Depth::Memory)?;
-            lacks_host_memory |=
-                record.reason.as_deref().is_some_and(super::fit::blames_the_machine);
+            lacks_host_memory |= record.oom_cause == Some(OomCause::Host);
             // A case can be within the target and still too much for a smaller card.
             let share = record
                 .value(Metric::TargetShare)
@@ -90,24 +91,25 @@ impl Search<'_> {
             Ok(share.map(need).map(|peak| Need { peak, growing: peak - update_excess(&record) }))
         })?;
         let is_virtual = self.lane.machine.device() == DeviceKind::Virtual;
-        let method = if is_virtual { "predicted" } else { "counted" };
+        let method = if is_virtual { Method::Predicted } else { Method::Counted };
         let source =
-            format!("{method}: a search over fresh processes, which ran this batch and the next");
+            Source::new(method, "a search over fresh processes, which ran this batch and the next");
         self.record.measurements = vec![
             Measurement {
                 interval: (answer == up_to)
                     .then_some(Interval { low: answer as f64, high: MAX_BATCH_SIZE as f64 }),
-                ..Metric::MaxBatchSize.measured(answer as f64, &source)
+                ..Metric::MaxBatchSize.measured(answer as f64, source)
             },
-            Metric::Probes
-                .measured(probes.len() as f64, "counted: the processes that the search took"),
+            Metric::Probes.measured(
+                probes.len() as f64,
+                Source::new(Method::Counted, "the processes that the search took"),
+            ),
         ];
         self.record.notes = notes(answer, up_to, &probes, overhead);
         if lacks_host_memory {
-            self.record.notes.push(
-                "this machine ran out of its own memory, so the target may hold a larger batch"
-                    .into(),
-            );
+            self.record.notes.push(Note::doubt(
+                "this machine ran out of its own memory, so the target may hold a larger batch",
+            ));
         }
         if !is_virtual {
             let recommended = self.recommend(answer)?;
@@ -141,11 +143,14 @@ impl Search<'_> {
             .iter()
             .map(|(batch, speed)| format!("{batch} at {}", Unit::PerSecond.format(*speed)))
             .collect();
-        self.record
-            .notes
-            .extend((!timed.is_empty()).then(|| format!("batches timed: {}", timed.join(", "))));
-        let source =
-            "derived: from the throughput of doubling batches, each timed in a fresh process";
+        self.record.notes.extend(
+            (!timed.is_empty())
+                .then(|| Note::remark(format!("batches timed: {}", timed.join(", ")))),
+        );
+        let source = Source::new(
+            Method::Derived,
+            "from the throughput of doubling batches, each timed in a fresh process",
+        );
         let smallest = speeds.iter().find(|(_, speed)| *speed >= best(&speeds) * (1.0 - NEAR_BEST));
         Ok(smallest.map(|(batch, _)| Measurement {
             few_samples,
@@ -160,7 +165,7 @@ fn update_excess(record: &Record) -> f64 {
     update.peak.saturating_sub(others.iter().map(|stage| stage.peak).max().unwrap_or(0)) as f64
 }
 
-fn notes(answer: u64, up_to: u64, probes: &[Probe], overhead: f64) -> Vec<String> {
+fn notes(answer: u64, up_to: u64, probes: &[Probe], overhead: f64) -> Vec<Note> {
     let word = |probe: &Probe| match probe.need {
         Some(need) => {
             let verdict = if probe.batch <= answer { "safe" } else { "not safe" };
@@ -172,23 +177,22 @@ fn notes(answer: u64, up_to: u64, probes: &[Probe], overhead: f64) -> Vec<String
         }
         None => format!("{} ran out", probe.batch),
     };
-    let mut notes = vec![format!(
+    let mut notes = vec![Note::remark(format!(
         "batches probed, with the overhead: {}",
         probes.iter().map(word).collect::<Vec<_>>().join(", ")
-    )];
+    ))];
     if answer == up_to {
-        notes.push(format!(
+        notes.push(Note::doubt(format!(
             "the search stopped at its `up_to` of {up_to}, so a larger batch may be safe too"
-        ));
+        )));
     }
     let falls = |a: &Probe, b: &Probe| {
         a.batch < b.batch && a.need.zip(b.need).is_some_and(|(a, b)| b.peak < 0.99 * a.peak)
     };
     if probes.iter().any(|a| probes.iter().any(|b| falls(a, b))) {
-        notes.push(
-            "memory does not grow steadily with the batch, so other sizes may fare differently"
-                .into(),
-        );
+        notes.push(Note::doubt(
+            "memory does not grow steadily with the batch, so other sizes may fare differently",
+        ));
     }
     notes
 }

@@ -20,14 +20,17 @@ use tempfile::TempPath;
 
 use self::execution::{Ended, Usage};
 use self::reported::Reported;
-use super::kind::{Kind, Loaded, OnProgress, Workload};
+use super::kind::{Kind, Loaded, OnProgress, Prepared, Workload};
 use super::params;
 use crate::domain::case::{self, Mode, show};
-use crate::domain::catalog::{Capabilities, KindTraits, ParamError, Preparation};
+use crate::domain::catalog::{Capabilities, ParamError};
 use crate::domain::declared::{self, Declarations, Take};
 use crate::domain::metric::Metric;
+use crate::domain::note::NoteKind;
 use crate::domain::protocol::PrepareRequest;
-use crate::domain::record::Outcome;
+use crate::domain::record::OomCause;
+use crate::domain::source::{Method, Source};
+use crate::domain::traits::{KindTraits, Preparation};
 use crate::domain::units::bytes;
 use crate::meter::nvml::Card;
 use crate::model::{Context, ProcessLimits};
@@ -158,7 +161,7 @@ impl Kind for Program {
         params: &Params,
         request: &PrepareRequest,
         _: OnProgress,
-    ) -> Result<case::Params, Failure> {
+    ) -> Result<Prepared, Failure> {
         let cwd = params
             .fill(&json!(params.own.cwd.as_deref().unwrap_or(".")), None)
             .map_err(Failure::refusal)?;
@@ -188,10 +191,9 @@ impl Kind for Program {
             .into_iter()
             .chain(known.flatten().map(|name| folders[0].join(name)).filter(is_script))
             .collect();
-        let json = |paths: &[PathBuf]| {
-            serde_json::to_value(paths).map_err(|error| Failure::refusal(error.to_string()))
-        };
-        Ok([("found folders".into(), json(&folders)?), ("found code".into(), json(&code)?)].into())
+        let folders =
+            serde_json::to_value(folders).map_err(|error| Failure::refusal(error.to_string()))?;
+        Ok(Prepared { params: [("found folders".into(), folders)].into(), input_files: code })
     }
 
     fn load(params: &Params, cx: &Context, _: &mut Recorder) -> Loaded {
@@ -252,8 +254,8 @@ impl Program {
         };
         if let Some((held, target)) = self.usage.stopped_at.zip(self.limits.target_memory) {
             let (held, target) = (bytes(held), bytes(target));
-            return Err(Failure::new(
-                Outcome::Oom,
+            return Err(Failure::oom(
+                OomCause::Target,
                 format!(
                     "stopped at the limit, so its whole need is unknown: it had reached {held} of the target's {target}"
                 ),
@@ -263,8 +265,8 @@ impl Program {
         } else if let Some(words) =
             last(|line| OUT_OF_MEMORY.iter().any(|sign| line.contains(sign)))
         {
-            return Err(Failure::new(
-                Outcome::Oom,
+            return Err(Failure::oom(
+                OomCause::Program,
                 format!("the program ran out of memory{words}"),
             ));
         }
@@ -278,14 +280,14 @@ impl Program {
         )))
     }
 
-    fn memory(&self) -> Option<(u64, &'static str)> {
+    fn memory(&self) -> Option<(u64, Source)> {
         let Usage { largest, together, on_card, card_rise, .. } = self.usage;
         match together {
             _ if self.limits.card.is_some() => on_card
-                .map(|bytes| (bytes, "polled: NVML's figure for all of the program's processes (a brief peak can be missed)"))
-                .or(card_rise.map(|bytes| (bytes, "polled: the rise in NVML's figure for the whole card (it has none for these processes)"))),
-            Some(sum) => Some((sum.max(largest), "polled: the sum over the program's processes, with shared pages once, or its largest's own peak if that is more")),
-            None => Some((largest, "counted: the kernel's peak resident set of the program, of which one process was seen at a time")),
+                .map(|bytes| (bytes, Source::new(Method::Polled, "NVML's figure for all of the program's processes (a brief peak can be missed)")))
+                .or(card_rise.map(|bytes| (bytes, Source::new(Method::Polled, "the rise in NVML's figure for the whole card (it has none for these processes)")))),
+            Some(sum) => Some((sum.max(largest), Source::new(Method::Polled, "the sum over the program's processes, with shared pages once, or its largest's own peak if that is more"))),
+            None => Some((largest, Source::new(Method::Counted, "the kernel's peak resident set of the program, of which one process was seen at a time"))),
         }
     }
 }
@@ -323,15 +325,18 @@ impl Workload for Program {
                     declared.measured(
                         name,
                         value,
-                        "reported: by the program, through RUNNER_METRICS",
+                        Source::new(Method::Reported, "by the program, through RUNNER_METRICS"),
                     )
                 });
             }
         }
         for name in self.reported.keys().take(10) {
-            out.note(format_args!(
-                "the program reported `{name:.80}`, which the model's `metrics` do not declare"
-            ));
+            out.note_of_kind(
+                NoteKind::UndeclaredMetric,
+                format_args!(
+                    "the program reported `{name:.80}`, which the model's `metrics` do not declare"
+                ),
+            );
         }
         Ok(())
     }

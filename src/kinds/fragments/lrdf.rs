@@ -16,11 +16,13 @@ use serde_json::{Map, Value};
 use super::codec::{Dealing, Fragments, cosine};
 use super::{UNPREDICTABLE, svd};
 use crate::domain::case::{self, Precision};
-use crate::domain::catalog::{Capabilities, KindTraits, ParamError, Preparation};
+use crate::domain::catalog::{Capabilities, ParamError};
 use crate::domain::metric::Metric;
 use crate::domain::protocol::PrepareRequest;
+use crate::domain::source::{Method, Source};
+use crate::domain::traits::{KindTraits, Preparation};
 use crate::domain::units::MIB;
-use crate::kinds::kind::{Kind, Loaded, OnProgress, Workload};
+use crate::kinds::kind::{Kind, Loaded, OnProgress, Prepared, Workload};
 use crate::kinds::params;
 use crate::kinds::pretrained::{checkpoint, source};
 use crate::meter::{heap, preparation::prepare};
@@ -114,6 +116,7 @@ impl Kind for Lrdf {
     type Params = (Origin, Dealing);
     const TRAITS: KindTraits = KindTraits {
         unpredictable: Some(UNPREDICTABLE),
+        fragments_param: Some("loaded"),
         preparation: Preparation::Per(&["source", "revision", "tensor"]),
         ..KindTraits::PLAIN
     };
@@ -158,9 +161,9 @@ impl Kind for Lrdf {
         (origin, _): &Self::Params,
         request: &PrepareRequest,
         on_progress: OnProgress,
-    ) -> Result<case::Params, Failure> {
+    ) -> Result<Prepared, Failure> {
         let Some((name, wanted)) = origin.source.as_ref().zip(origin.tensor.as_ref()) else {
-            return Ok(case::Params::new());
+            return Ok(Prepared::default());
         };
         let shards = source::find_weights(name, origin.revision.as_deref(), request, on_progress)?;
         let files = checkpoint::open_shards(&shards)?;
@@ -185,7 +188,7 @@ impl Kind for Lrdf {
             let hint = nearest.map(|name| format!("; did you mean `{name}`?")).unwrap_or_default();
             return Err(Failure::refusal(format!("{name} has no matrix `{wanted}`{hint}")));
         }
-        params::found(&shards)
+        params::found(&shards, shards.clone())
     }
 
     fn load((origin, dealing): &Self::Params, cx: &Context, out: &mut Recorder) -> Loaded {
@@ -258,17 +261,20 @@ impl Lrdf {
         out.metric(
             Metric::EncodeTime,
             seconds,
-            "timed: encoding the whole matrix on the CPU, once in each process",
+            Source::new(
+                Method::Timed,
+                "encoding the whole matrix on the CPU, once in each process",
+            ),
         );
         out.metric(
             Metric::EncodeSpeed,
             mebibytes / seconds,
-            "derived: the matrix's size in f32, over encode_time",
+            Source::new(Method::Derived, "the matrix's size in f32, over encode_time"),
         );
         out.metric(
             Metric::EncodedSize,
             bytes as f64,
-            "counted: the fragments that are loaded, or the quantized blocks",
+            Source::new(Method::Counted, "the fragments that are loaded, or the quantized blocks"),
         );
         Ok(Self { origin: origin.clone(), encoded, device: cx.device.clone(), mebibytes })
     }
@@ -289,12 +295,15 @@ impl Workload for Lrdf {
 
     fn sample(&mut self, seconds: f64, out: &mut Recorder) -> Result<(), Failure> {
         out.sample(|| {
-            Metric::DecodeTime.measured(seconds, "timed: each step, which rebuilds the matrix")
+            Metric::DecodeTime.measured(
+                seconds,
+                Source::new(Method::Timed, "each step, which rebuilds the matrix"),
+            )
         });
         out.sample(|| {
             Metric::DecodeSpeed.measured(
                 self.mebibytes / seconds,
-                "derived: the matrix's size in f32, over each step's time",
+                Source::new(Method::Derived, "the matrix's size in f32, over each step's time"),
             )
         });
         Ok(())
@@ -310,7 +319,7 @@ impl Workload for Lrdf {
         out.metric(
             Metric::WeightCosine,
             cosine,
-            "computed: the rebuilt matrix against the original",
+            Source::new(Method::Computed, "the rebuilt matrix against the original"),
         );
         Ok(())
     }

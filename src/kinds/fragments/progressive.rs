@@ -11,12 +11,14 @@ use serde_json::{Map, Value, json};
 use super::codec::{Dealing, Fragments};
 use super::{UNPREDICTABLE, store};
 use crate::domain::case::{self, Mode, Precision};
-use crate::domain::catalog::{Capabilities, KindTraits, ParamError, Preparation};
+use crate::domain::catalog::{Capabilities, ParamError};
 use crate::domain::metric::Metric;
 use crate::domain::named::Named;
 use crate::domain::protocol::{Message, PrepareRequest};
 use crate::domain::record::Arrival;
-use crate::kinds::kind::{Kind, Loaded, OnProgress, Workload};
+use crate::domain::source::{Method, Source};
+use crate::domain::traits::{KindTraits, Preparation};
+use crate::kinds::kind::{Kind, Loaded, OnProgress, Prepared, Workload};
 use crate::kinds::params;
 use crate::kinds::pretrained::config::Config;
 use crate::kinds::pretrained::language::LanguageModel;
@@ -146,15 +148,15 @@ impl Kind for Progressive {
         params: &Params,
         request: &PrepareRequest,
         on_progress: OnProgress,
-    ) -> Result<case::Params, Failure> {
+    ) -> Result<Prepared, Failure> {
         let found = pretrained::source::find(&params.model, request, on_progress)?;
         let cache = request.cache.clone().unwrap_or_else(std::env::temp_dir);
         let encoding =
             store::encode(&found, params.dealing.rank.get(), params.base, &cache, on_progress)?;
-        Ok(params::found(&found)?
-            .into_iter()
-            .chain([("encoding".into(), json!(encoding.to_string_lossy()))])
-            .collect())
+        let mut prepared = params::found(&found, found.files())?;
+        prepared.params.insert("encoding".into(), json!(encoding.to_string_lossy()));
+        prepared.input_files.push(encoding);
+        Ok(prepared)
     }
 
     fn load(params: &Params, cx: &Context, out: &mut Recorder) -> Loaded {
@@ -201,7 +203,10 @@ impl Kind for Progressive {
         out.metric(
             Metric::EncodedSize,
             bytes as f64,
-            "counted: the layers' matrices as they are there for the first token",
+            Source::new(
+                Method::Counted,
+                "the layers' matrices as they are there for the first token",
+            ),
         );
         out.note(format_args!(
             "the matrices are rebuilt dense beside their fragments, so this saves no memory"

@@ -10,8 +10,10 @@ use self::server::Server;
 use super::kind::{Kind, Loaded, Workload};
 use super::params;
 use crate::domain::case;
-use crate::domain::catalog::{Capabilities, KindTraits, ParamError};
+use crate::domain::catalog::{Capabilities, ParamError};
 use crate::domain::metric::Metric;
+use crate::domain::source::{Method, Source};
+use crate::domain::traits::KindTraits;
 use crate::domain::units::count;
 use crate::meter::nvml::Card;
 use crate::model::size::{Size, size};
@@ -147,7 +149,11 @@ impl Kind for Ollama {
         }
         let info = &about["model_info"];
         if let Some(count) = info["general.parameter_count"].as_f64() {
-            out.metric(Metric::Parameters, count, "reported: by Ollama, from the model's header");
+            out.metric(
+                Metric::Parameters,
+                count,
+                Source::new(Method::Reported, "by Ollama, from the model's header"),
+            );
         }
         let limit = info[format!(
             "{}.context_length",
@@ -255,7 +261,7 @@ impl Ollama {
     }
 
     /// What the process that runs the model holds, if that is on this machine.
-    fn process_memory(&self) -> Option<(u64, &'static str)> {
+    fn process_memory(&self) -> Option<(u64, Source)> {
         let blob = self.blob.as_deref().filter(|_| self.server.is_local)?;
         let runs_it =
             |&id: &u32| processes::arguments(id).windows(2).any(|pair| pair == ["--model", blob]);
@@ -265,11 +271,17 @@ impl Ollama {
         Some(match &self.limits.card {
             Some(uuid) => (
                 Card::find(uuid).ok()?.held_by(&[process])?,
-                "polled: NVML's figure for Ollama's model process, after the last step",
+                Source::new(
+                    Method::Polled,
+                    "NVML's figure for Ollama's model process, after the last step",
+                ),
             ),
             None => (
                 processes::peak_resident_set(process)?,
-                "counted: the kernel's peak resident set of Ollama's model process",
+                Source::new(
+                    Method::Counted,
+                    "the kernel's peak resident set of Ollama's model process",
+                ),
             ),
         })
     }
@@ -308,20 +320,27 @@ impl Workload for Ollama {
             out.note(format_args!("Ollama stopped early in some steps; their speeds count the tokens that it made, and their latency is short"));
         }
         out.sample(|| {
-            Metric::FirstTokenLatency
-                .measured(prompt_seconds, "reported: by Ollama, as its time for the prompt")
+            Metric::FirstTokenLatency.measured(
+                prompt_seconds,
+                Source::new(Method::Reported, "by Ollama, as its time for the prompt"),
+            )
         });
         let speed = prompt_tokens as f64 / prompt_seconds;
         out.sample(|| {
-            Metric::PrefillTps
-                .measured(speed, "reported: by Ollama, as its prompt tokens over their time")
+            Metric::PrefillTps.measured(
+                speed,
+                Source::new(Method::Reported, "by Ollama, as its prompt tokens over their time"),
+            )
         });
         if tokens > 1 {
             let speed = (tokens - 1) as f64 / seconds;
             out.sample(|| {
                 Metric::DecodeTps.measured(
                     speed,
-                    "reported: by Ollama, as its tokens after the first over their time",
+                    Source::new(
+                        Method::Reported,
+                        "by Ollama, as its tokens after the first over their time",
+                    ),
                 )
             });
         }

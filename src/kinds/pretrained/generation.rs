@@ -11,6 +11,7 @@ use crate::domain::case::{Mode, Precision};
 use crate::domain::metric::Metric;
 use crate::domain::protocol::Message;
 use crate::domain::record::Reading;
+use crate::domain::source::{Method, Source};
 use crate::kinds::kind::{Loaded, Workload};
 use crate::kinds::quality;
 use crate::meter::{bandwidth, heap};
@@ -150,19 +151,31 @@ impl Workload for Generation {
         let (first, decoded) =
             (self.first_token_seconds, (self.generated.len() - 1) * self.cx.batch_size);
         out.sample(|| {
-            Metric::FirstTokenLatency
-                .measured(first, "timed: from the prompt to its first token on the host")
+            Metric::FirstTokenLatency.measured(
+                first,
+                Source::new(Method::Timed, "from the prompt to its first token on the host"),
+            )
         });
         let speed = self.prompt.elem_count() as f64 / first;
         out.sample(|| {
-            Metric::PrefillTps
-                .measured(speed, "timed: the batch's prompt tokens, over the first token's latency")
+            Metric::PrefillTps.measured(
+                speed,
+                Source::new(
+                    Method::Timed,
+                    "the batch's prompt tokens, over the first token's latency",
+                ),
+            )
         });
         if decoded > 0 {
             let speed = decoded as f64 / self.decode_seconds;
             out.sample(|| {
-                Metric::DecodeTps
-                    .measured(speed, "timed: the batch's tokens after the first, over their time")
+                Metric::DecodeTps.measured(
+                    speed,
+                    Source::new(
+                        Method::Timed,
+                        "the batch's tokens after the first, over their time",
+                    ),
+                )
             });
         }
         Ok(())
@@ -171,7 +184,10 @@ impl Workload for Generation {
     fn compare(mut self: Box<Self>, out: &mut Recorder) -> Result<(), Failure> {
         let tokens_per_second =
             bandwidth::measure(&self.cx.device)? / self.model.bytes_per_token as f64;
-        let source = "derived: the device's measured memory bandwidth, over the weights that each token reads";
+        let source = Source::new(
+            Method::Derived,
+            "the device's measured memory bandwidth, over the weights that each token reads",
+        );
         out.metric(Metric::BandwidthTps, tokens_per_second * self.cx.batch_size as f64, source);
 
         let (found, is_gguf) = (&self.params.found, self.config.is_none());

@@ -23,11 +23,12 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use self::config::Config;
-use super::kind::{Kind, Loaded};
+use super::kind::{Kind, Loaded, Prepared};
 use super::params;
 use crate::domain::case;
-use crate::domain::catalog::{Capabilities, KindTraits, ParamError, Preparation};
+use crate::domain::catalog::{Capabilities, ParamError};
 use crate::domain::metric::Metric;
+use crate::domain::traits::{KindTraits, Preparation};
 use crate::model::size::{Size, size};
 use crate::model::{Context, Footprint};
 use crate::recorder::{Failure, Recorder};
@@ -77,6 +78,16 @@ pub struct Found {
     pub text: Option<PathBuf>,
 }
 
+impl Found {
+    pub fn files(&self) -> Vec<PathBuf> {
+        let mut files = vec![self.model.clone()];
+        files.extend(self.shards.iter().cloned());
+        files.extend(self.tokenizer.clone());
+        files.extend(self.text.clone());
+        files
+    }
+}
+
 impl Params {
     pub fn is_gguf(&self) -> bool {
         self.file.as_ref().unwrap_or(&self.source).to_lowercase().ends_with(".gguf")
@@ -103,6 +114,7 @@ pub struct Pretrained;
 impl Kind for Pretrained {
     type Params = Params;
     const TRAITS: KindTraits = KindTraits {
+        is_pretrained: true,
         preparation: Preparation::Per(&[
             "source",
             "file",
@@ -157,8 +169,9 @@ impl Kind for Pretrained {
         params: &Params,
         request: &crate::domain::protocol::PrepareRequest,
         on_progress: super::kind::OnProgress,
-    ) -> Result<case::Params, Failure> {
-        params::found(&source::find(params, request, on_progress)?)
+    ) -> Result<Prepared, Failure> {
+        let found = source::find(params, request, on_progress)?;
+        params::found(&found, found.files())
     }
 
     fn load(params: &Params, cx: &Context, out: &mut Recorder) -> Loaded {

@@ -11,6 +11,7 @@ use tokenizers::{PreTokenizerWrapper, Tokenizer};
 use super::{Found, gguf};
 use crate::domain::metric::Metric;
 use crate::domain::record::Level;
+use crate::domain::source::{Method, Source};
 use crate::domain::text;
 use crate::domain::units::MIB;
 use crate::recorder::{Failure, Recorder};
@@ -133,11 +134,14 @@ impl Scores {
         out.metric(
             Metric::Perplexity,
             self.perplexity(),
-            "computed: on `text`, over each window's tokens after the first",
+            Source::new(Method::Computed, "on `text`, over each window's tokens after the first"),
         );
         if has_reference {
-            let source = "computed: on `text`, against the same weights in f32 on the CPU";
-            out.metric(Metric::Top1Agreement, self.agreements / self.count, source);
+            let source = Source::new(
+                Method::Computed,
+                "on `text`, against the same weights in f32 on the CPU",
+            );
+            out.metric(Metric::Top1Agreement, self.agreements / self.count, source.clone());
             out.metric(Metric::KlDivergence, self.divergence / self.count, source);
         }
         Ok(())

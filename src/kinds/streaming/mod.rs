@@ -17,14 +17,16 @@ use serde_json::{Map, Value};
 use self::depot::Depot;
 use self::layer::{Positions, Shape};
 use self::projection::{Measured, Project};
-use super::kind::{Kind, Loaded, OnProgress, Workload};
+use super::kind::{Kind, Loaded, OnProgress, Prepared, Workload};
 use super::params;
 use super::quality;
 use crate::domain::case::{self, Precision};
-use crate::domain::catalog::{Capabilities, KindTraits, ParamError, Preparation};
+use crate::domain::catalog::{Capabilities, ParamError};
 use crate::domain::metric::Metric;
 use crate::domain::named::named_enum;
 use crate::domain::protocol::PrepareRequest;
+use crate::domain::source::{Method, Source};
+use crate::domain::traits::{KindTraits, Preparation};
 use crate::meter::{heap, preparation::prepare};
 use crate::model::layers::activation_dtype;
 use crate::model::size::{Size, must_divide, size};
@@ -187,12 +189,8 @@ impl Kind for Streaming {
         ])
     }
 
-    fn prepare(
-        _: &Params,
-        request: &PrepareRequest,
-        _: OnProgress,
-    ) -> Result<case::Params, Failure> {
-        params::found(&request.cache.clone().unwrap_or_else(std::env::temp_dir))
+    fn prepare(_: &Params, request: &PrepareRequest, _: OnProgress) -> Result<Prepared, Failure> {
+        params::found(&request.cache.clone().unwrap_or_else(std::env::temp_dir), Vec::new())
     }
 
     fn load(params: &Params, cx: &Context, out: &mut Recorder) -> Loaded {
@@ -211,12 +209,12 @@ impl Kind for Streaming {
         out.metric(
             Metric::Parameters,
             shape.parameters() as f64 * layers as f64,
-            "counted: the values of all layers",
+            Source::new(Method::Counted, "the values of all layers"),
         );
         out.metric(
             Metric::WeightMemory,
             held as f64,
-            "counted: the resident layers, and the buffers for the others",
+            Source::new(Method::Counted, "the resident layers, and the buffers for the others"),
         );
         if cx.device.is_cpu() {
             heap::expect(held);
@@ -309,18 +307,25 @@ impl Workload for Streaming {
     fn sample(&mut self, _: f64, out: &mut Recorder) -> Result<(), Failure> {
         let (Times { transfer, compute, hidden }, total) = (self.last, self.total);
         out.sample(|| {
-            Metric::ComputeTime
-                .measured(compute, "timed: each synchronized layer, summed over a step")
+            Metric::ComputeTime.measured(
+                compute,
+                Source::new(Method::Timed, "each synchronized layer, summed over a step"),
+            )
         });
         if self.depot.is_some() {
             out.sample(|| {
-                Metric::TransferTime
-                    .measured(transfer, "timed: each layer's transfer, summed over a step")
+                Metric::TransferTime.measured(
+                    transfer,
+                    Source::new(Method::Timed, "each layer's transfer, summed over a step"),
+                )
             });
             out.sample(|| {
                 Metric::HiddenShare.measured(
                     hidden / transfer,
-                    "derived: transfer_time plus compute_time less the step, over transfer_time",
+                    Source::new(
+                        Method::Derived,
+                        "transfer_time plus compute_time less the step, over transfer_time",
+                    ),
                 )
             });
         }

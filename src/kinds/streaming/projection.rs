@@ -7,6 +7,7 @@ use crate::domain::case::Precision;
 use crate::domain::catalog::ParamError;
 use crate::domain::metric::Metric;
 use crate::domain::preset::{self, Preset};
+use crate::domain::source::{Method, Source};
 use crate::domain::units::{Unit, bytes, seconds};
 use crate::model::layers::quantized_format;
 use crate::recorder::Recorder;
@@ -102,13 +103,16 @@ impl Project {
         out.metric(
             Metric::ProjectedSlowdown,
             step.slowdown,
-            "projected: (C + T - overlap × min(C, T)) / C, where C = max(weights / bandwidth, 2 × parameters × tokens / peak operations) \
-             is the step if all fitted, T = the weights that do not fit / link speed, and the overlap is measured",
+            Source::new(Method::Projected, "(C + T - overlap × min(C, T)) / C, where C = max(weights / bandwidth, 2 × parameters × tokens / peak operations) \
+             is the step if all fitted, T = the weights that do not fit / link speed, and the overlap is measured"),
         );
         out.metric(
             Metric::TokensToHide,
             step.tokens_to_hide,
-            "projected: the fewest tokens per step for which that C is at least T",
+            Source::new(
+                Method::Projected,
+                "the fewest tokens per step for which that C is at least T",
+            ),
         );
         out.note(format_args!(
             "a projection, not a measurement: of {} of weights, {} do not fit the {}. At {whose} {} GB/s, T is {}; at its {} GB/s and {} \

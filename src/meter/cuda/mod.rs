@@ -16,11 +16,17 @@ pub use self::survey::find_gpus;
 use super::nvml::Card;
 use super::{Meter, Request, heap};
 use crate::domain::metric::{Measurement, Metric};
+use crate::domain::source::{Method, Source};
 
-const POOL: &str = "counted: the CUDA memory pool";
-const VIRTUAL_POOL: &str =
-    "predicted: the allocations that candle's CUDA code makes on the virtual GPU";
-const POLLED: &str = "polled: the card's free memory, every millisecond (the driver has no pool; a brief peak can be missed)";
+const POOL: Source = Source::new(Method::Counted, "the CUDA memory pool");
+const VIRTUAL_POOL: Source = Source::new(
+    Method::Predicted,
+    "the allocations that candle's CUDA code makes on the virtual GPU",
+);
+const POLLED: Source = Source::new(
+    Method::Polled,
+    "the card's free memory, every millisecond (the driver has no pool; a brief peak can be missed)",
+);
 
 enum Counter {
     Pool(Pool),
@@ -101,11 +107,11 @@ impl Meter for CudaMeter {
         Ok(peak)
     }
 
-    fn method(&self) -> &'static str {
+    fn method(&self) -> Method {
         match self.counter {
-            Counter::Polled(_) => "polled",
-            Counter::Pool(_) if self.is_virtual => "predicted",
-            Counter::Pool(_) => "counted",
+            Counter::Polled(_) => Method::Polled,
+            Counter::Pool(_) if self.is_virtual => Method::Predicted,
+            Counter::Pool(_) => Method::Counted,
         }
     }
 
@@ -116,8 +122,9 @@ impl Meter for CudaMeter {
     fn finish(&mut self, resident: u64) -> Result<Vec<Measurement>> {
         let live = self.live()?;
         let peak = self.lap()?.max(self.earlier_peak);
-        let bytes =
-            |metric: Metric, value: u64, source: &str| metric.measured(value as f64, source);
+        let bytes = |metric: Metric, value: u64, source: &Source| {
+            metric.measured(value as f64, source.clone())
+        };
         // What the tensors take from the card: now, and at most.
         let (source, held, held_at_most) = match &self.counter {
             Counter::Pool(pool) => (
@@ -128,21 +135,22 @@ impl Meter for CudaMeter {
             Counter::Polled(_) => (POLLED, live, peak),
         };
         let mut figures = vec![
-            bytes(Metric::ResidentMemory, resident, source),
-            bytes(Metric::PeakMemory, peak, source),
+            bytes(Metric::ResidentMemory, resident, &source),
+            bytes(Metric::PeakMemory, peak, &source),
         ];
         // The virtual pool does not fragment, so its reserve predicts nothing.
         if matches!(self.counter, Counter::Pool(_)) && !self.count_only {
-            figures.push(bytes(Metric::ReservedMemory, held_at_most, source));
+            figures.push(bytes(Metric::ReservedMemory, held_at_most, &source));
         }
         // The pool gives memory back at each synchronize, so NVML alone would miss the peak.
         if let Some(charge) = self.card.as_ref().and_then(Card::charge)
             && let Some(overhead) = charge.bytes.checked_sub(held)
         {
-            let source =
-                format!("derived: {} after the last step, less its tensors", charge.source);
+            let detail = format!("{} after the last step, less its tensors", charge.source);
+            let source = Source::owned(Method::Derived, detail.clone());
             figures.push(bytes(Metric::OverheadMemory, overhead, &source));
-            let source = format!("{source}, plus the most that they held");
+            let source =
+                Source::owned(Method::Derived, format!("{detail}, plus the most that they held"));
             figures.push(bytes(Metric::ProcessMemory, overhead + held_at_most, &source));
         }
         Ok(figures)

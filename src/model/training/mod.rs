@@ -14,8 +14,10 @@ use self::gradients::Gradients;
 use self::optimizer::{Optimizer, OptimizerKind};
 use super::size::{Size, size};
 use super::weights::{Ledger, Trained};
+use crate::domain::case::Mode;
 use crate::domain::catalog::ParamError;
 use crate::domain::named::named_enum;
+use crate::domain::traits::MemorySaver;
 use crate::recorder::StepPhase;
 
 /// How often a target network is brought up to date.
@@ -71,6 +73,27 @@ impl Default for TrainingParams {
 }
 
 impl TrainingParams {
+    pub const MEMORY_SAVERS: [MemorySaver; 3] = [
+        MemorySaver {
+            param: "accumulate",
+            suggestion: "4",
+            mode: Mode::Training,
+            splits_batch: true,
+        },
+        MemorySaver {
+            param: "checkpoint",
+            suggestion: "true",
+            mode: Mode::Training,
+            splits_batch: false,
+        },
+        MemorySaver {
+            param: "optimizer",
+            suggestion: "\"sgd\"",
+            mode: Mode::Training,
+            splits_batch: false,
+        },
+    ];
+
     pub fn check(&self) -> std::result::Result<(), ParamError> {
         if self.learning_rate <= 0.0 {
             return Err(ParamError::new("learning_rate", "must be above 0"));

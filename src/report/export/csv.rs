@@ -54,7 +54,7 @@ pub fn write(run: &Run, out: &mut dyn Write) -> io::Result<()> {
                 text(&gauge.metric),
                 figure.value.to_string(),
                 text(gauge.unit.name()),
-                text(&gauge.source),
+                text(&gauge.source.to_string()),
             ]
         });
         for figure in figures.chain(record.measurements.is_empty().then(Default::default)) {

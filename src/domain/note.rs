@@ -1,0 +1,51 @@
+//! Notes: whatever qualifies a case's figures.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use super::named::named_enum;
+
+named_enum! {
+    /// What a note means to the code that reads it. Its text is only for people.
+    NoteKind as "kind of note" {
+        /// Background, which leaves the values as trustworthy as they were.
+        Remark = "remark",
+        /// A reason to doubt one of the case's values.
+        Doubt = "doubt",
+        /// Some trainable weights got no gradient, so the memory figures are too low.
+        LostGradients = "lost_gradients",
+        /// A program reported a metric that the spec does not declare.
+        UndeclaredMetric = "undeclared_metric",
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Note {
+    pub kind: NoteKind,
+    pub text: String,
+}
+
+impl Note {
+    pub fn new(kind: NoteKind, text: impl Into<String>) -> Self {
+        Self { kind, text: text.into() }
+    }
+
+    pub fn remark(text: impl Into<String>) -> Self {
+        Self::new(NoteKind::Remark, text)
+    }
+
+    pub fn doubt(text: impl Into<String>) -> Self {
+        Self::new(NoteKind::Doubt, text)
+    }
+
+    pub fn casts_doubt(&self) -> bool {
+        matches!(self.kind, NoteKind::Doubt | NoteKind::LostGradients)
+    }
+}
+
+impl fmt::Display for Note {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.text)
+    }
+}
