@@ -83,7 +83,7 @@ fn copy(incoming: &[(&Store, Listing)], out: &Store) -> Result<(usize, usize), F
             // The output has a copy from while the run was going.
             Some((id, _)) if progress(&run) > progress(&out.load(id, Detail::Figures)?) => {
                 run.info.id = id;
-                out.catch_up(&run)?;
+                out.update_run(&run)?;
                 completed += 1;
             }
             Some(_) => continue,

@@ -128,7 +128,8 @@ impl<'a> Session<'a> {
                 arguments.quiet,
             )
         };
-        let stored = base.iter_mut().chain([&mut run]).try_for_each(|run| store.catch_up(end(run)));
+        let stored =
+            base.iter_mut().chain([&mut run]).try_for_each(|run| store.update_run(end(run)));
         match executed {
             Ok(()) | Err(Failure::Interrupted) => stored?,
             Err(failure) => return Err(failure),

@@ -45,7 +45,7 @@ impl Store {
     }
 
     /// Brings a stored run up to date: the records that it lacks, how it ended, and its verdicts.
-    pub fn catch_up(&self, run: &Run) -> Result<(), StoreError> {
+    pub fn update_run(&self, run: &Run) -> Result<(), StoreError> {
         self.attempt(|connection| {
             let transaction = begin_writing(connection)?;
             insert_missing_records(&transaction, run)?;

@@ -6,11 +6,11 @@ use std::os::unix::net::UnixStream;
 use std::time::Duration;
 
 pub mod disk;
-pub mod family;
 pub mod host;
 mod interrupts;
 pub mod locks;
 pub mod processes;
+pub mod subreaper;
 
 pub use self::interrupts::{
     before_a_second_interrupt, catch_interrupts, interrupted, survive_size_limits,

@@ -7,7 +7,7 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
 use crate::meter::nvml::Card;
-use crate::sys::{family, processes};
+use crate::sys::{processes, subreaper};
 
 const POLL: Duration = Duration::from_millis(10);
 /// Polling waits longer where it would otherwise take more than a twentieth of a core.
@@ -64,8 +64,8 @@ impl Usage {
             rest = (start.elapsed() * REST_PER_WORK).clamp(POLL, 25 * POLL);
             self.stopped_at =
                 self.stopped_at.or(held.filter(|&held| limit.is_some_and(|limit| held > limit)));
-            if self.stopped_at.is_some() || family::must_end() {
-                family::end_descendants();
+            if self.stopped_at.is_some() || subreaper::must_end() {
+                subreaper::end_descendants();
             }
         }
         self
@@ -99,12 +99,12 @@ pub fn execute(
         let (watcher, tail) =
             (scope.spawn(move || before.watch(card, limit, &done)), scope.spawn(|| relay(output)));
         let (mut status, mut largest) = (ExitStatus::default(), 0);
-        while let Some(reaped) = family::reap() {
+        while let Some(reaped) = subreaper::reap() {
             largest = largest.max(reaped.peak);
             if reaped.process == first {
                 status = reaped.status;
-                if family::has_children() {
-                    family::end_descendants();
+                if subreaper::has_children() {
+                    subreaper::end_descendants();
                 }
             }
         }

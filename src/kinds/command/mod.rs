@@ -35,7 +35,7 @@ use crate::domain::units::bytes;
 use crate::meter::nvml::Card;
 use crate::model::{Context, ProcessLimits};
 use crate::recorder::{Failure, Recorder};
-use crate::sys::{self, family};
+use crate::sys::{self, subreaper};
 
 /// The placeholders that each case fills for itself.
 const OF_THE_CASE: [&str; 4] = ["batch_size", "precision", "mode", "device"];
@@ -214,7 +214,7 @@ impl Kind for Program {
         for (name, template) in &params.own.env {
             variables.push((name.clone(), fill(template)?));
         }
-        family::adopt()?;
+        subreaper::adopt()?;
         Ok(Box::new(Self {
             program: lookup::program(
                 &arguments.remove(0),
@@ -296,8 +296,8 @@ impl Workload for Program {
     fn step(&mut self, _: &mut Recorder) -> Result<(), Failure> {
         let metrics =
             tempfile::Builder::new().prefix("runner-metrics-").tempfile()?.into_temp_path();
-        let ended = (!family::must_end()).then(|| self.execute(&metrics));
-        let Some(ended) = ended.filter(|_| !family::must_end()) else {
+        let ended = (!subreaper::must_end()).then(|| self.execute(&metrics));
+        let Some(ended) = ended.filter(|_| !subreaper::must_end()) else {
             // The parent knows why it ended this, and any answer would be taken for the program's.
             drop(metrics);
             sys::exit_now(143);
