@@ -1,6 +1,6 @@
 //! Runs cargo in one of the cache's target folders.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
@@ -89,14 +89,5 @@ impl Cargo<'_> {
             )
         };
         Ok(messages.split(|&byte| byte == b'\n').filter_map(executable).collect())
-    }
-
-    /// Copies a program out of the target folder. It appears by a rename, so one that exists is whole.
-    pub fn keep(&self, built: &Path, kept: &Path) -> Result<(), BuildError> {
-        let scratch = self.cache.scratch()?;
-        let copy = scratch.path().join("program");
-        fs::copy(built, &copy)?;
-        File::open(&copy)?.sync_all()?;
-        Ok(fs::rename(copy, kept)?)
     }
 }

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use super::cargo::{Cargo, Flavour};
 use super::{BuildError, Cache, finish, source, tool};
+use crate::sys::atomic_file;
 
 /// Where a crate finds the library, within its own folder.
 const LIBRARY: &str = ".runner";
@@ -136,7 +137,7 @@ impl Crate<'_> {
         let kept = cache.path(&format!("crate-{:016x}", hasher.finish()));
         cache.prune("crate-");
         if !kept.exists() {
-            cargo.keep(&built, &kept)?;
+            atomic_file::copy(&built, &kept)?;
         }
         Ok(kept)
     }

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use super::cargo::{Cargo, Flavour};
 use super::{BuildError, Cache, Toolkit, source};
+use crate::sys::atomic_file;
 
 /// Where this version's worker is, once it has been built.
 pub fn path(cache: &Cache) -> PathBuf {
@@ -39,7 +40,7 @@ pub fn prepare(
             program: "cargo".into(),
             output: "it named no executable".into(),
         };
-        cargo.keep(&built.ok_or_else(missing)?, &worker)?;
+        atomic_file::copy(&built.ok_or_else(missing)?, &worker)?;
         cache.prune("worker-");
     }
     Ok(worker)

@@ -1,8 +1,5 @@
 //! Where reports go, and writing them so that a reader never sees half of one.
 
-use std::fs::{self, Permissions};
-use std::io::{self, Write};
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -18,6 +15,7 @@ use crate::report::document;
 use crate::report::templates::Templates;
 use crate::report::view::Report;
 use crate::store::Store;
+use crate::sys::atomic_file;
 
 /// How far back the history charts go.
 const HISTORY_RUNS: usize = 30;
@@ -67,7 +65,7 @@ pub fn write_reports(
         ));
     }
     for (path, text) in &files {
-        replace(path, text).map_err(|error| {
+        atomic_file::write(path, text).map_err(|error| {
             let hint = format!(
                 "the results are safe; `runner report {} --out DIR` writes them elsewhere",
                 database.display()
@@ -99,17 +97,4 @@ fn history(run: &Run, store: &Store) -> Result<History, Failure> {
     let runs: Vec<_> = runs.into_iter().cloned().collect();
     let ids: Vec<u64> = runs.iter().map(|info| info.id).filter(|_| runs.len() > 1).collect();
     Ok(History { peaks: store.points(Metric::PeakMemory.name(), &ids)?, runs })
-}
-
-fn replace(path: &Path, text: &str) -> io::Result<()> {
-    let path = std::path::absolute(path)?;
-    let folder = path.parent().unwrap_or(&path);
-    fs::create_dir_all(folder)?;
-    // The umask then applies, as to any new file.
-    let mut file =
-        tempfile::Builder::new().permissions(Permissions::from_mode(0o666)).tempfile_in(folder)?;
-    file.write_all(text.as_bytes())?;
-    file.as_file().sync_all()?;
-    file.persist(&path)?;
-    Ok(())
 }

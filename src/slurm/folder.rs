@@ -2,21 +2,19 @@
 //! appears by a rename, so it needs no lock and works on any shared file system.
 
 use std::fs::{self, File};
-use std::io::{self, BufReader, Write};
+use std::io::{self, BufReader};
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::domain::record::Record;
+use crate::sys::atomic_file;
 
 pub struct Folder(pub PathBuf);
 
 pub fn write_json(path: &Path, value: &impl Serialize) -> io::Result<()> {
-    let mut file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path))?;
-    file.write_all(&serde_json::to_vec(value)?)?;
-    file.as_file().sync_all()?;
-    file.persist(path).map(drop).map_err(io::Error::from)
+    atomic_file::write(path, serde_json::to_vec(value)?)
 }
 
 pub fn read_json<T: DeserializeOwned>(path: &Path) -> io::Result<T> {
@@ -33,11 +31,9 @@ impl Folder {
 
     /// Copies a program here, where the nodes can reach it and no rebuild can change it.
     pub fn hold(&self, program: &Path, name: &str) -> io::Result<PathBuf> {
-        let (held, partial) = (self.0.join(name), self.0.join("partial"));
+        let held = self.0.join(name);
         if !held.exists() {
-            fs::copy(program, &partial)?;
-            File::open(&partial)?.sync_all()?;
-            fs::rename(partial, &held)?;
+            atomic_file::copy(program, &held)?;
         }
         Ok(held)
     }

@@ -5,6 +5,8 @@ use std::os::fd::{AsFd, AsRawFd, BorrowedFd, RawFd};
 use std::os::unix::net::UnixStream;
 use std::time::Duration;
 
+#[cfg(feature = "cli")]
+pub mod atomic_file;
 pub mod disk;
 pub mod host;
 mod interrupts;

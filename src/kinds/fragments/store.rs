@@ -17,6 +17,7 @@ use crate::kinds::pretrained::language::LanguageModel;
 use crate::kinds::pretrained::{Found, checkpoint};
 use crate::model::Context;
 use crate::recorder::Failure;
+use crate::sys::atomic_file;
 
 /// Changes whenever the encoder would give other factors.
 const VERSION: u32 = 4;
@@ -66,11 +67,7 @@ pub fn encode(
         let (left, right) = svd::factors(&lost, rank)?;
         factors.extend([(format!("{name}.left"), left), (format!("{name}.right"), right)]);
     }
-    std::fs::create_dir_all(cache)?;
-    let partial = tempfile::NamedTempFile::new_in(cache)?.into_temp_path();
-    candle_core::safetensors::save(&factors, &partial)?;
-    std::fs::File::open(&partial)?.sync_all()?;
-    partial.persist(&path).map_err(std::io::Error::from)?;
+    atomic_file::create(&path, |temporary| candle_core::safetensors::save(&factors, temporary))?;
     Ok(path)
 }
 

@@ -5,6 +5,8 @@ use std::io;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
+use crate::sys::atomic_file;
+
 pub fn variable(name: &str) -> Option<String> {
     std::env::var(name).ok().filter(|value| !value.trim().is_empty())
 }
@@ -82,7 +84,7 @@ impl Folder {
         }
         let reference = self.path("refs").join(revision);
         if revision != commit && fs::read_to_string(&reference).ok().as_deref() != Some(commit) {
-            write_whole(&reference, commit.as_bytes())?;
+            atomic_file::write(&reference, commit.as_bytes())?;
         }
         Ok(link)
     }
@@ -90,11 +92,4 @@ impl Folder {
 
 fn make_parent(path: &Path) -> io::Result<&Path> {
     path.parent().map_or(Ok(()), fs::create_dir_all).map(|()| path)
-}
-
-pub fn write_whole(path: &Path, content: &[u8]) -> io::Result<()> {
-    let partial =
-        make_parent(path)?.with_added_extension(format!("{}.incomplete", std::process::id()));
-    fs::write(&partial, content)?;
-    fs::rename(partial, path)
 }

@@ -16,6 +16,7 @@ use super::kind::OnProgress;
 use crate::domain::protocol::Progress;
 use crate::domain::units::MIB;
 use crate::recorder::Failure;
+use crate::sys::atomic_file;
 
 const ATTEMPTS: u32 = 5;
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
@@ -172,10 +173,10 @@ impl Repository {
                     .and_then(|_| body.take(PIECE).read_to_end(&mut start));
                 let read = read.map_err(|error| Setback::Passing(error.to_string()))? as u64;
                 if is_enough(&start) || read < PIECE || from + read >= MAX_START {
-                    cache::write_whole(&path, &start)?;
+                    atomic_file::write(&path, &start)?;
                 }
             }
-            cache::write_whole(&latest, listing.etag.as_bytes())?;
+            atomic_file::write(&latest, listing.etag.as_bytes())?;
             Ok(path)
         });
         let kept = fs::read_to_string(latest)
