@@ -43,7 +43,7 @@ mod worker;
 pub use candle_core as candle;
 pub use candle_nn as nn;
 
-pub use crate::domain::catalog::ParamError;
+pub use crate::domain::param_error::ParamError;
 pub use crate::model::{Data, Linear, Model, Segment, Weights};
 
 /// Makes a binary the worker for one or more [`Model`]s, as in `runner::main!(Small, Large);`.

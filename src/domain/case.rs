@@ -7,7 +7,6 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::catalog::Member;
 use super::named::named_enum;
 
 pub const MAX_BATCH_SIZE: u64 = 1 << 32;
@@ -91,6 +90,23 @@ pub struct Case {
     /// Absent for a search over batch sizes.
     pub batch_size: Option<u64>,
     pub device: DeviceKind,
+}
+
+/// A model within an ensemble.
+#[derive(Serialize, Deserialize)]
+pub struct Member {
+    #[serde(flatten)]
+    pub definition: Arc<Definition>,
+    pub precision: Precision,
+    pub batch_size: u64,
+}
+
+impl Member {
+    /// The members, if that is what a param holds.
+    pub fn list(value: &Value) -> Option<Vec<Self>> {
+        value.get(0)?.as_object()?;
+        Vec::deserialize(value).ok()
+    }
 }
 
 /// What identifies a case across runs.

@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::catalog::ParamError;
 use super::metric::{Better, Gauge, Measurement, Metric};
 use super::named::{Named, named_enum};
+use super::param_error::ParamError;
 use super::source::Source;
 use super::units::Unit;
 

@@ -61,6 +61,15 @@ impl Experiment {
         self.models.iter().flat_map(|model| &model.declared).map(|(name, unit)| (&**name, unit))
     }
 
+    /// Whether a threshold applies to a case. A case that is its own twin has nothing to be compared
+    /// with, so it is left out.
+    pub fn selects(&self, threshold: &Threshold, case: &Case) -> bool {
+        threshold.selector.matches(case)
+            && !threshold.except.iter().any(|except| except.matches(case))
+            && !threshold.versus.as_ref().is_some_and(|versus| versus.matches(case))
+            && self.can_give(case, &threshold.metric)
+    }
+
     /// Whether the case's kind and mode can give the metric, on some device. A search has only its own.
     pub fn can_give(&self, case: &Case, metric: &str) -> bool {
         let metrics = self.model(case.model()).and_then(|model| model.metrics.get(&case.mode));

@@ -10,6 +10,7 @@ pub mod measure;
 pub mod metric;
 pub mod named;
 pub mod note;
+pub mod param_error;
 pub mod preset;
 pub mod protocol;
 pub mod record;

@@ -2,8 +2,6 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::case::Case;
-use super::experiment::Experiment;
 use super::metric::Interval;
 use super::named::named_enum;
 use super::selector::Selector;
@@ -66,14 +64,6 @@ pub struct Threshold {
 }
 
 impl Threshold {
-    /// A case that is its own twin is not selected: it has nothing to be compared with.
-    pub fn selects(&self, case: &Case, experiment: &Experiment) -> bool {
-        self.selector.matches(case)
-            && !self.except.iter().any(|except| except.matches(case))
-            && !self.versus.as_ref().is_some_and(|versus| versus.matches(case))
-            && experiment.can_give(case, &self.metric)
-    }
-
     /// How far inside its bounds a value is; negative outside them.
     pub fn margin(&self, value: f64) -> f64 {
         let above_min = self.min.map_or(f64::INFINITY, |min| value - min);

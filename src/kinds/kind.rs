@@ -5,7 +5,8 @@ use std::path::PathBuf;
 use serde_json::{Map, Value};
 
 use crate::domain::case::Params;
-use crate::domain::catalog::{Capabilities, ParamError};
+use crate::domain::catalog::Capabilities;
+use crate::domain::param_error::ParamError;
 use crate::domain::protocol::{PrepareRequest, Progress};
 use crate::domain::traits::KindTraits;
 use crate::model::{Context, Footprint};

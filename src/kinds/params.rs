@@ -10,7 +10,7 @@ use serde_json::{Map, Value};
 
 use super::kind::Prepared;
 use crate::domain::case::Params;
-use crate::domain::catalog::ParamError;
+use crate::domain::param_error::ParamError;
 use crate::recorder::Failure;
 
 pub fn properties<P: JsonSchema>() -> Map<String, Value> {

@@ -11,9 +11,10 @@ use serde_json::{Map, Value};
 use super::kind::{Kind, Loaded, Workload};
 use super::params;
 use crate::domain::case;
-use crate::domain::catalog::{Capabilities, ParamError};
+use crate::domain::catalog::Capabilities;
 use crate::domain::metric::Metric;
 use crate::domain::named::named_enum;
+use crate::domain::param_error::ParamError;
 use crate::model::Context;
 use crate::recorder::{Failure, Recorder};
 

@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 
 use super::{Data, Weights};
-use crate::domain::catalog::ParamError;
+use crate::domain::param_error::ParamError;
 
 /// A network that can be measured in every precision, for inference and for training.
 pub trait Model: Sized + 'static {

@@ -2,7 +2,7 @@
 
 use std::num::NonZeroUsize;
 
-use crate::domain::catalog::ParamError;
+use crate::domain::param_error::ParamError;
 
 /// A width, a depth or a length.
 pub type Size = NonZeroUsize;

@@ -2,7 +2,7 @@
 
 use std::any::Any;
 
-use crate::domain::catalog::ParamError;
+use crate::domain::param_error::ParamError;
 use crate::domain::record::{OomCause, Outcome};
 
 /// How the driver, cuBLAS and cuRAND say that memory ran out. Matching on the text also finds

@@ -6,8 +6,8 @@ use serde_json::Value;
 
 use super::error::{Result, SpecError};
 use super::node::Node;
+use crate::domain::case::Member;
 use crate::domain::case::{Definition, MAX_BATCH_SIZE, Precision};
-use crate::domain::catalog::Member;
 
 pub const KEY: &str = "members";
 

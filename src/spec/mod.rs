@@ -123,7 +123,7 @@ impl Spec {
         let mut experiment = self.experiment.clone();
         for threshold in &mut experiment.thresholds {
             threshold.planned =
-                cases.iter().filter(|case| threshold.selects(case, &self.experiment)).count();
+                cases.iter().filter(|case| self.experiment.selects(threshold, case)).count();
         }
         Plan { experiment, cases, filter: Selector::default() }
     }

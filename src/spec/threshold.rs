@@ -147,7 +147,7 @@ pub fn check(
         let hint = "pin a second model with `device = \"cpu\"`, and name that model here";
         return Err(device.error("a model runs on one device in a run", hint));
     }
-    let mut selected = cases.iter().filter(|case| threshold.selects(case, experiment)).peekable();
+    let mut selected = cases.iter().filter(|case| experiment.selects(threshold, case)).peekable();
     if selected.peek().is_none() {
         let gives = |case: &Case| {
             threshold.selector.matches(case) && experiment.can_give(case, &threshold.metric)

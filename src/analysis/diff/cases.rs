@@ -7,8 +7,8 @@ use serde_json::Value;
 
 use super::{Aspect, Change, Diff, Forecast, Note, Side, Standing, is_predicted, timing_test};
 use crate::analysis::slowdown::Test;
+use crate::domain::case::Member;
 use crate::domain::case::{Case, same_value, show};
-use crate::domain::catalog::Member;
 use crate::domain::record::{Outcome, Record};
 use crate::domain::run::Entry;
 

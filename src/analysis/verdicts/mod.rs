@@ -35,7 +35,7 @@ fn judge_threshold(run: &Run, index: usize) -> Vec<Judgement> {
         threshold.versus.as_ref().map(|versus| Twins::new(&run.experiment, versus, cases()));
     let mut judgements = Vec::new();
     for (position, entry) in run.entries.iter().enumerate() {
-        if threshold.selects(&entry.case, &run.experiment) {
+        if run.experiment.selects(threshold, &entry.case) {
             let twin = twins
                 .as_mut()
                 .and_then(|twins| Some(&run.entries[*twins.of(&entry.case).first()?]));

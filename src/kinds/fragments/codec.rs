@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::domain::catalog::ParamError;
+use crate::domain::param_error::ParamError;
 use crate::model::size::{Size, size};
 
 /// The params that both kinds take.

@@ -4,7 +4,7 @@ use candle_core::{Module, Result, Tensor};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::domain::catalog::ParamError;
+use crate::domain::param_error::ParamError;
 use crate::model::layers::{LayerNorm, mse, softmax, split_heads};
 use crate::model::size::{Size, must_divide, size};
 use crate::model::{Data, Linear, Model, Segment, Weights};

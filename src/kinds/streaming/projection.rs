@@ -4,8 +4,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::domain::case::Precision;
-use crate::domain::catalog::ParamError;
 use crate::domain::metric::Metric;
+use crate::domain::param_error::ParamError;
 use crate::domain::preset::{self, Preset};
 use crate::domain::source::{Method, Source};
 use crate::domain::units::{Unit, bytes, seconds};

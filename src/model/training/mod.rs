@@ -15,8 +15,8 @@ use self::optimizer::{Optimizer, OptimizerKind};
 use super::size::{Size, size};
 use super::weights::{Ledger, Trained};
 use crate::domain::case::Mode;
-use crate::domain::catalog::ParamError;
 use crate::domain::named::named_enum;
+use crate::domain::param_error::ParamError;
 use crate::domain::traits::MemorySaver;
 use crate::recorder::StepPhase;
 

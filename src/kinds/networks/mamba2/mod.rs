@@ -7,7 +7,7 @@ use candle_nn::{Init, init};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::domain::catalog::ParamError;
+use crate::domain::param_error::ParamError;
 use crate::model::layers::{RmsNorm, mse, softplus, wide};
 use crate::model::size::{Size, must_divide, size};
 use crate::model::{Data, Linear, Model, Segment, Weights, random};

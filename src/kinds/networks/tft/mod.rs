@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use self::blocks::{Attention, Gate, Grn, Selection, Shared};
-use crate::domain::catalog::ParamError;
+use crate::domain::param_error::ParamError;
 use crate::model::layers::{Lstm, LstmState, wide};
 use crate::model::size::{Size, must_divide, size};
 use crate::model::{Data, Linear, Model, Weights};

@@ -1,0 +1,16 @@
+//! The error with which a kind refuses one of its params.
+
+/// A param that a model cannot work with.
+#[derive(Debug, thiserror::Error)]
+#[error("param `{key}`: {message}")]
+pub struct ParamError {
+    pub(crate) key: String,
+    pub(crate) message: String,
+}
+
+impl ParamError {
+    /// Blames the param named `key`, at which the spec's error will point.
+    pub fn new(key: &str, message: impl Into<String>) -> Self {
+        Self { key: key.into(), message: message.into() }
+    }
+}
