@@ -8,5 +8,6 @@ mod fixtures;
 pub mod history;
 pub mod shards;
 pub mod slowdown;
+pub mod stopping;
 pub mod tally;
 pub mod verdicts;

@@ -7,7 +7,8 @@ use tempfile::TempDir;
 use super::Failure;
 use super::spec_file::{SpecArguments, SpecFile};
 use crate::analysis::diff::Allowance;
-use crate::analysis::slowdown::{self, Finding, MIN_PAIRS, Test};
+use crate::analysis::slowdown::Test;
+use crate::analysis::stopping::PairBudget;
 use crate::domain::run::Run;
 use crate::domain::units::Unit;
 use crate::executor::Pairs;
@@ -84,14 +85,9 @@ impl AgainstArguments {
     }
 
     pub fn is_enough(&self, pairs: &Pairs, test: &Test) -> bool {
-        let count = pairs.base.len();
-        let is_decided = || {
-            test.paired(pairs.base, pairs.new)
-                .is_some_and(|estimate| estimate.finding != Finding::Inconclusive)
-        };
-        count >= self.max_pairs as usize
-            || (count >= MIN_PAIRS && pairs.elapsed.as_secs_f64() >= self.max_pair_time)
-            || (slowdown::is_look(count) && is_decided())
+        let budget =
+            PairBudget { max_pairs: self.max_pairs as usize, max_time: self.max_pair_time };
+        budget.should_stop(test, pairs.base, pairs.new, pairs.elapsed)
     }
 }
 
