@@ -2,6 +2,7 @@
 
 mod cache;
 mod cargo;
+mod progress;
 pub mod source;
 mod toolkit;
 pub mod user_crate;
@@ -13,6 +14,7 @@ use std::process::{Command, Stdio};
 
 pub use self::cache::Cache;
 pub use self::cargo::Flavour;
+pub use self::progress::{BuildEvent, BuildObserver, Product};
 pub use self::toolkit::{Toolkit, card_of};
 use crate::sys;
 

@@ -6,7 +6,7 @@ use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
 use super::cargo::{Cargo, Flavour};
-use super::{BuildError, Cache, finish, source, tool};
+use super::{BuildError, BuildEvent, BuildObserver, Cache, Product, finish, source, tool};
 use crate::sys::atomic_file;
 
 /// Where a crate finds the library, within its own folder.
@@ -93,21 +93,19 @@ impl Crate<'_> {
         &self,
         cache: &Cache,
         flavour: Flavour,
-        tell: Option<fn(&str)>,
+        observer: BuildObserver,
     ) -> Result<PathBuf, BuildError> {
-        let (folder, say) =
-            (self.folder.display(), |text: &str| tell.into_iter().for_each(|tell| tell(text)));
-        let lock = cache.lock(|| say("Waiting for another runner, which is building"))?;
+        let folder = self.folder.display();
+        let product = Product::Crate(self.folder);
+        let lock = cache.lock(|| (observer.on_event)(BuildEvent::Waiting(product)))?;
         provide_library(self.folder).map_err(|error| {
             BuildError::Crate(format!("cannot write {folder}/{LIBRARY}: {error}"))
         })?;
         let cargo = Cargo { cache, flavour, package: self.folder, lock: &lock };
-        let first_time = if cargo.target().exists() {
-            ""
-        } else {
-            ". The first time, candle takes several minutes"
-        };
-        say(&format!("Building {folder}{first_time}"));
+        (observer.on_event)(BuildEvent::Started {
+            product,
+            is_first_build: !cargo.target().exists(),
+        });
 
         let cuda = (!matches!(flavour, Flavour::Cpu)).then_some("runner/cuda");
         let mut arguments: Vec<_> = self
@@ -119,7 +117,7 @@ impl Crate<'_> {
             .collect();
         forget_other_checkouts(&cargo, &arguments)?;
         arguments.push(self.bin.map_or("--bins".into(), |name| format!("--bin={name}")));
-        let built = match &cargo.build(&arguments, tell.is_some())?[..] {
+        let built = match &cargo.build(&arguments, observer.shows_cargo_output)?[..] {
             [only] => only.clone(),
             [] => {
                 return Err(BuildError::Crate(format!(

@@ -5,7 +5,7 @@ use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
 use super::cargo::{Cargo, Flavour};
-use super::{BuildError, Cache, Toolkit, source};
+use super::{BuildError, BuildEvent, BuildObserver, Cache, Product, Toolkit, source};
 use crate::sys::atomic_file;
 
 /// Where this version's worker is, once it has been built.
@@ -14,28 +14,29 @@ pub fn path(cache: &Cache) -> PathBuf {
 }
 
 /// Builds the worker unless it is there. It appears by a rename, so one that exists is whole.
-/// Without `tell`, cargo's output shows only if it fails.
 pub fn prepare(
     cache: &Cache,
     toolkit: &Toolkit,
-    tell: Option<fn(&str)>,
+    observer: BuildObserver,
 ) -> Result<PathBuf, BuildError> {
     let worker = path(cache);
     if worker.exists() {
         return Ok(worker);
     }
-    let say = |text| tell.into_iter().for_each(|tell| tell(text));
-    let lock = cache
-        .lock(|| say("Waiting for another runner, which is building the prediction worker"))?;
+    let product = Product::PredictionWorker;
+    let lock = cache.lock(|| (observer.on_event)(BuildEvent::Waiting(product)))?;
     if !worker.exists() {
-        say("Building the prediction worker. This takes a few minutes, the first time only");
         let package = cache.path("source");
         unpack_afresh(&package)?;
         let cargo =
             Cargo { cache, flavour: Flavour::Virtual(toolkit), package: &package, lock: &lock };
+        (observer.on_event)(BuildEvent::Started {
+            product,
+            is_first_build: !cargo.target().exists(),
+        });
         let arguments =
             ["--locked", "--bin=runner", "--no-default-features", "--features=built-in,cuda"];
-        let built = cargo.build(&arguments.map(String::from), tell.is_some())?.pop();
+        let built = cargo.build(&arguments.map(String::from), observer.shows_cargo_output)?.pop();
         let missing = || BuildError::Failed {
             program: "cargo".into(),
             output: "it named no executable".into(),

@@ -46,7 +46,18 @@ pub fn main(arguments: &Arguments) -> Result<Conclusion, Failure> {
 fn virtual_devices(target: Option<&Target>, quiet: bool) -> Result<Devices, Failure> {
     let cache = Cache::locate()?;
     let toolkit = Toolkit::prepare(&cache)?;
-    let program = builder::worker::prepare(&cache, &toolkit, (!quiet).then_some(output::say))?;
+    let program = builder::worker::prepare(
+        &cache,
+        &toolkit,
+        crate::builder::BuildObserver {
+            on_event: &mut |event| {
+                if !quiet {
+                    output::say(&super::progress::describe_build(event))
+                }
+            },
+            shows_cargo_output: !quiet,
+        },
+    )?;
     let mut environment = toolkit.environment(&[card_of(target)]);
     // Counting on past the card's end costs nothing, and tells how much a case that does not fit needs.
     environment.push((settings::QUIRKS.into(), settings::SPILL.into()));

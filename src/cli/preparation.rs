@@ -123,7 +123,14 @@ impl Preparer<'_> {
             let program = source.build(
                 &cache,
                 toolkit.as_ref().map_or(real, Flavour::Virtual),
-                (!self.quiet).then_some(output::say),
+                crate::builder::BuildObserver {
+                    on_event: &mut |event| {
+                        if !self.quiet {
+                            output::say(&super::progress::describe_build(event))
+                        }
+                    },
+                    shows_cargo_output: !self.quiet,
+                },
             )?;
             self.built.borrow_mut().insert(key.clone(), program);
         }

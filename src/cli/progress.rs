@@ -7,6 +7,7 @@ use std::time::Duration;
 use indicatif::{ProgressBar, ProgressState, ProgressStyle};
 
 use super::output;
+use crate::builder::{BuildEvent, Product};
 use crate::domain::case::Case;
 use crate::domain::metric::Metric;
 use crate::domain::named::Named;
@@ -152,5 +153,25 @@ impl Meanwhile {
 impl Drop for Meanwhile {
     fn drop(&mut self) {
         self.bar.iter().for_each(ProgressBar::finish_and_clear);
+    }
+}
+
+pub fn describe_build(event: BuildEvent) -> String {
+    match event {
+        BuildEvent::Waiting(Product::PredictionWorker) => {
+            "Waiting for another runner, which is building the prediction worker".into()
+        }
+        BuildEvent::Waiting(Product::Crate(_)) => {
+            "Waiting for another runner, which is building".into()
+        }
+        BuildEvent::Started { product: Product::PredictionWorker, .. } => {
+            "Building the prediction worker. This takes a few minutes, the first time only".into()
+        }
+        BuildEvent::Started { product: Product::Crate(folder), is_first_build: true } => {
+            format!("Building {}. The first time, candle takes several minutes", folder.display())
+        }
+        BuildEvent::Started { product: Product::Crate(folder), is_first_build: false } => {
+            format!("Building {}", folder.display())
+        }
     }
 }
