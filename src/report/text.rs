@@ -26,6 +26,13 @@ fn style_of(tone: Option<Tone>) -> Style {
     }
 }
 
+impl Default for Page {
+    /// A page that always writes its styles. The stream that prints it strips them if it has to.
+    fn default() -> Self {
+        Self { color: true, text: String::new() }
+    }
+}
+
 impl Page {
     pub fn new(color: bool) -> Self {
         Self { color, text: String::new() }
