@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use super::table::{Cell, MAX_ROWS, Table};
-use crate::domain::machine::Machine;
+use crate::domain::machine::{Gpu, Host, Machine};
 use crate::domain::run::{Run, RunInfo};
 use crate::domain::units::{Unit, bytes};
 
@@ -63,35 +63,76 @@ pub fn facts(run: &Run) -> Table {
 }
 
 pub fn machine_facts(machine: &Machine) -> Vec<(&'static str, Option<String>)> {
-    let join = |parts: &[Option<String>]| {
-        Some(parts.iter().flatten().cloned().collect::<Vec<_>>().join(", "))
-            .filter(|text| !text.is_empty())
-    };
-    let host = &machine.host;
-    let memory = host.memory.map(|memory| format!("{} of memory", bytes(memory)));
-    let power = host.on_battery.map(|on| if on { "on battery" } else { "on mains power" }.into());
-    let mut facts = vec![
-        ("Host", join(&[host.name.clone(), host.system.clone(), memory, power])),
-        ("Device", Some(machine.title())),
-    ];
+    let mut facts = vec![("Host", describe_host(&machine.host)), ("Device", Some(machine.title()))];
     if let Some(gpu) = &machine.gpu {
-        let state = &gpu.state;
-        let capability = format!("compute capability {}", gpu.compute_capability);
-        let driver = state.driver.as_ref().map(|driver| format!("driver {driver}"));
-        facts.push((
-            "Card",
-            join(&[
-                Some(format!("cuda:{}", gpu.ordinal)),
-                Some(gpu.uuid.clone()),
-                Some(capability),
-                driver,
-            ]),
-        ));
-        let free = state.free_memory.map(|free| format!("{} free", bytes(free)));
-        let used = state.used_memory.map(|used| format!("{} held by other programs", bytes(used)));
-        let busy = state.utilization.map(|share| format!("{} busy", Unit::Fraction.format(share)));
-        let power = state.power_state.as_ref().map(|state| format!("power state {state}"));
-        facts.push(("Card at the start", join(&[free, used, busy, power])));
+        for (name, text) in CARD_FACT_NAMES.into_iter().zip(card_facts(gpu)) {
+            facts.push((name, Some(text)));
+        }
     }
     facts
+}
+
+/// The names of the texts that [`card_facts`] gives, in order.
+const CARD_FACT_NAMES: [&str; 2] = ["Card", "Card at the start"];
+
+/// Which card this is, and then its state when the run began, if NVML told any of that.
+pub fn card_facts(gpu: &Gpu) -> Vec<String> {
+    let mut facts = vec![describe_card(gpu)];
+    if let Some(state) = describe_card_state(gpu) {
+        facts.push(state);
+    }
+    facts
+}
+
+fn describe_host(host: &Host) -> Option<String> {
+    let mut parts = Vec::new();
+    if let Some(name) = &host.name {
+        parts.push(name.clone());
+    }
+    if let Some(system) = &host.system {
+        parts.push(system.clone());
+    }
+    if let Some(memory) = host.memory {
+        parts.push(format!("{} of memory", bytes(memory)));
+    }
+    if let Some(on_battery) = host.on_battery {
+        let power = if on_battery { "on battery" } else { "on mains power" };
+        parts.push(power.into());
+    }
+    comma_separated(&parts)
+}
+
+fn describe_card(gpu: &Gpu) -> String {
+    let mut parts = vec![
+        format!("cuda:{}", gpu.ordinal),
+        gpu.uuid.clone(),
+        format!("compute capability {}", gpu.compute_capability),
+    ];
+    if let Some(driver) = &gpu.state.driver {
+        parts.push(format!("driver {driver}"));
+    }
+    parts.join(", ")
+}
+
+fn describe_card_state(gpu: &Gpu) -> Option<String> {
+    let mut parts = Vec::new();
+    if let Some(free) = gpu.state.free_memory {
+        parts.push(format!("{} free", bytes(free)));
+    }
+    if let Some(used) = gpu.state.used_memory {
+        parts.push(format!("{} held by other programs", bytes(used)));
+    }
+    if let Some(share) = gpu.state.utilization {
+        parts.push(format!("{} busy", Unit::Fraction.format(share)));
+    }
+    if let Some(power_state) = &gpu.state.power_state {
+        parts.push(format!("power state {power_state}"));
+    }
+    comma_separated(&parts)
+}
+
+/// Absent where there is nothing to list.
+fn comma_separated(parts: &[String]) -> Option<String> {
+    let text = parts.join(", ");
+    if text.is_empty() { None } else { Some(text) }
 }
