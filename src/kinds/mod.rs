@@ -32,11 +32,13 @@ mod hub;
 #[cfg(feature = "cli")]
 mod ollama;
 
+#[cfg(feature = "cli")]
 use std::sync::LazyLock;
 
 pub use self::kind::Workload;
 pub use self::registry::Registry;
-use crate::domain::traits::KindTraits;
+#[cfg(feature = "cli")]
+use crate::domain::{catalog::KindInfo, traits::KindTraits};
 
 /// `Cargo.toml` pins this version, since the virtual GPU implements exactly its driver calls.
 pub const CANDLE_VERSION: &str = "0.11.1";
@@ -67,11 +69,21 @@ impl Registry {
     }
 }
 
-/// What the kind of this name declares about itself. A kind that only a later version knows is plain.
+/// The name, params and traits of every built-in kind.
+#[cfg(feature = "cli")]
+pub fn catalog() -> &'static [KindInfo] {
+    static CATALOG: LazyLock<Vec<KindInfo>> = LazyLock::new(|| Registry::built_in().catalog());
+    &CATALOG
+}
+
+/// What the kind of this name declares about itself. A stored run may name a kind that only a later
+/// version knows, which is taken to be plain.
 #[cfg(feature = "cli")]
 pub fn traits(kind: &str) -> KindTraits {
-    static BUILT_IN: LazyLock<Registry> = LazyLock::new(Registry::built_in);
-    BUILT_IN.traits_by_name(kind).unwrap_or(KindTraits::PLAIN)
+    match catalog().iter().find(|info| info.name == kind) {
+        Some(info) => info.traits,
+        None => KindTraits::PLAIN,
+    }
 }
 
 #[cfg(all(feature = "cli", any(test, feature = "fuzz")))]

@@ -73,10 +73,6 @@ impl Registry {
         }
     }
 
-    pub(super) fn traits_by_name(&self, kind: &str) -> Option<KindTraits> {
-        self.entries.iter().find(|entry| entry.name == kind).map(|entry| entry.traits)
-    }
-
     pub(crate) fn traits(&self, definition: &Definition) -> Result<KindTraits, Failure> {
         Ok(self.entry(definition)?.traits)
     }
