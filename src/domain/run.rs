@@ -153,6 +153,13 @@ pub struct Entry {
     pub record: Option<Record>,
 }
 
+impl Entry {
+    /// The case's measurement of a metric, if it has run and gave one.
+    pub fn figure(&self, metric: Metric) -> Option<&Measurement> {
+        self.record.as_ref()?.get(metric.name())
+    }
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Run {
     pub info: RunInfo,

@@ -1,0 +1,91 @@
+//! Advice for the cases that do not fit, or that fit with too little memory to spare.
+
+use super::alternatives::{self, Alternatives};
+use super::spec_changes;
+use crate::domain::metric::Metric;
+use crate::domain::record::Outcome;
+use crate::domain::run::{Entry, Run, series};
+
+/// At most this many cases get advice of their own.
+const MAX_ADVISED_CASES: usize = 8;
+
+/// One piece of advice for each case that [`cases_to_advise`] picks. The variants of one case share
+/// a piece.
+pub fn about_unsafe_cases(run: &Run) -> Vec<String> {
+    let mut advised: Vec<&Entry> = Vec::new();
+    let mut advice = Vec::new();
+    for series in series(&run.entries) {
+        for entry in cases_to_advise(run, series) {
+            if advised.iter().any(|other| alternatives::is_variant(&other.case, &entry.case)) {
+                continue;
+            }
+            if advised.len() == MAX_ADVISED_CASES {
+                advice.push("More cases are short of room; the budget tables have them.".into());
+                return advice;
+            }
+            advised.push(entry);
+            advice.push(about_case(run, series, entry));
+        }
+    }
+    advice
+}
+
+/// The smallest batch of a series that is not safe, and the smallest that does not fit at all.
+fn cases_to_advise<'a>(run: &Run, series: &'a [Entry]) -> Vec<&'a Entry> {
+    let mut not_safe: Vec<&Entry> =
+        series.iter().filter(|entry| alternatives::is_safe(run, entry) == Some(false)).collect();
+    not_safe.sort_by_key(|entry| entry.case.batch_size);
+
+    let mut cases = Vec::new();
+    if let Some(&smallest) = not_safe.first() {
+        cases.push(smallest);
+    }
+    if let Some(&smallest_oom) = not_safe.iter().find(|entry| is_oom(entry)) {
+        cases.push(smallest_oom);
+    }
+    cases
+}
+
+fn is_oom(entry: &Entry) -> bool {
+    entry.record.as_ref().is_some_and(|record| record.outcome == Outcome::Oom)
+}
+
+/// `series` holds the case of `entry` at every batch size.
+fn about_case(run: &Run, series: &[Entry], entry: &Entry) -> String {
+    let case = &entry.case;
+    let alternatives = Alternatives::find(run, series, entry);
+    let mut sentences = Vec::new();
+
+    let target = run.experiment.target.as_ref();
+    match entry.record.as_ref().and_then(|record| record.fit(target)) {
+        Some(fit) => sentences.push(format!("{case} is {fit}.")),
+        None => sentences.push(format!("{case} does not fit.")),
+    }
+
+    let descriptions = alternatives.describe();
+    if !descriptions.is_empty() {
+        sentences.push(format!("Safe instead: {}.", descriptions.join("; ")));
+    }
+
+    if let Some(largest) = series.iter().find_map(|entry| entry.figure(Metric::MaxBatchSize)) {
+        if largest.value > 0.0 {
+            sentences.push(format!("The largest safe batch is {}.", largest.text()));
+        } else {
+            sentences.push("No batch is safe.".into());
+        }
+    } else if alternatives.smaller_batch.is_none() && case.batch_size > Some(1) {
+        sentences.push("To find a batch that is safe, give the model max_batch = true.".into());
+    }
+
+    if alternatives.safe_variants.is_empty()
+        && let Some(keys) = spec_changes::suggest(run, case, alternatives.has_other_variants)
+    {
+        let model = if case.definition.swept.is_empty() {
+            "the model"
+        } else {
+            "a copy of the model, without its sweep,"
+        };
+        sentences.push(format!("To try other ways, give {model} {keys}."));
+    }
+    sentences.join(" ")
+}

@@ -1,0 +1,64 @@
+//! What to add to a spec so that its next run tries ways to save memory.
+
+use crate::domain::case::{Case, Mode};
+use crate::domain::metric::Metric;
+use crate::domain::named::Named;
+use crate::domain::run::Run;
+use crate::domain::traits::MemorySaver;
+use crate::kinds;
+
+const TRAINING_PRECISIONS: &str = r#"precisions = ["f32", "bf16"]"#;
+const INFERENCE_PRECISIONS: &str = r#"precisions = ["f32", "f16", "int8", "int4"]"#;
+
+/// The keys to give the case's model, as they suit its kind, mode and batch size.
+pub fn suggest(run: &Run, case: &Case, has_other_variants: bool) -> Option<String> {
+    let traits = kinds::traits(&case.definition.kind);
+    if traits.has_members {
+        // Each member has its own precision, so there is none to suggest for the whole.
+        return params_to_set(case, traits.memory_savers);
+    }
+    match case.mode {
+        Mode::Training => {
+            let sweep = sweep_over(case, traits.memory_savers)?;
+            Some(format!("{sweep} and {TRAINING_PRECISIONS}"))
+        }
+        Mode::Inference => {
+            // A kind that can run in other precisions reports their error.
+            let has_precisions = run.experiment.can_give(case, Metric::OutputError.name());
+            if has_precisions && !has_other_variants {
+                Some(INFERENCE_PRECISIONS.into())
+            } else {
+                None
+            }
+        }
+    }
+}
+
+/// The savers that the case does not set yet.
+fn params_to_set(case: &Case, savers: &[MemorySaver]) -> Option<String> {
+    let unset = savers.iter().filter(|saver| !case.definition.params.contains_key(saver.param));
+    let assignments: Vec<String> = unset.map(assignment).collect();
+    if assignments.is_empty() {
+        return None;
+    }
+    Some(format!("{} among its params", assignments.join(" and ")))
+}
+
+/// A sweep that runs the model as it is, and then with each saver that can help the case.
+fn sweep_over(case: &Case, savers: &[MemorySaver]) -> Option<String> {
+    let can_split_batch = case.batch_size > Some(1);
+    let mut points = Vec::new();
+    for saver in savers {
+        if saver.mode == case.mode && (can_split_batch || !saver.splits_batch) {
+            points.push(format!("{{ {} }}", assignment(saver)));
+        }
+    }
+    if points.is_empty() {
+        return None;
+    }
+    Some(format!("sweep = [{{}}, {}]", points.join(", ")))
+}
+
+fn assignment(saver: &MemorySaver) -> String {
+    format!("{} = {}", saver.param, saver.suggestion)
+}
