@@ -2,11 +2,10 @@
 
 use std::collections::HashMap;
 
-use super::diff::{Rule, rule_for};
 use super::slowdown::{Finding, Test};
 use crate::domain::case::Case;
 use crate::domain::experiment::Tolerance;
-use crate::domain::metric::Better;
+use crate::domain::metric::{Better, DiffRule};
 use crate::domain::run::Point;
 
 /// One case on one kind of device, oldest point first.
@@ -53,14 +52,16 @@ pub fn tracks<'a>(
 
 fn step(before: &Point, after: &Point, tolerance: Tolerance, test: &Test) -> Option<bool> {
     let (base, new) = (&before.figure, &after.figure);
-    let has_stepped = match rule_for(&new.gauge) {
-        Rule::Timed if before.crowded || after.crowded => false,
-        Rule::Timed
+    let has_stepped = match new.gauge.diff_rule() {
+        DiffRule::Timed if before.crowded || after.crowded => false,
+        DiffRule::Timed
             if base.few_samples || new.few_samples || !before.machine.is_like(&after.machine) =>
         {
             false
         }
-        Rule::Timed => test.apart(&[base.value], &[new.value])?.finding != Finding::Inconclusive,
+        DiffRule::Timed => {
+            test.apart(&[base.value], &[new.value])?.finding != Finding::Inconclusive
+        }
         rule => rule.has_moved(base.value, new.value, tolerance.memory),
     };
     has_stepped.then_some((new.value > base.value) == (new.gauge.better == Better::Lower))

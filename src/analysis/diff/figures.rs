@@ -1,65 +1,20 @@
 //! Which metrics a diff compares, and how.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use super::{Aspect, Change, Diff, Note, Side, Standing};
 use crate::analysis::slowdown::{Finding, Test};
 use crate::domain::case::Case;
-use crate::domain::metric::{Better, Gauge, Measurement, Metric};
+use crate::domain::metric::{Better, DiffRule, Measurement, Metric, MetricFlag};
 use crate::domain::named::Named;
 use crate::domain::record::{Outcome, Record};
-use crate::domain::source::Method;
 use crate::domain::units::MIB;
 
 /// Memory that is polled or charged by the system moves by itself, by up to this share and size.
 const UNSTEADY_SHARE: f64 = 0.25;
 const UNSTEADY_BYTES: f64 = (16 * MIB) as f64;
 
-#[derive(Clone, Copy, PartialEq)]
-pub enum Rule {
-    /// A count, which repeats.
-    Exact,
-    Unsteady,
-    Timed,
-}
-
-pub fn rule_for(gauge: &Gauge) -> Rule {
-    match Metric::parse(&gauge.metric) {
-        _ if gauge.source.method() == Some(Method::Polled) => Rule::Unsteady,
-        Some(
-            Metric::Parameters
-            | Metric::WeightMemory
-            | Metric::ResidentMemory
-            | Metric::PeakMemory
-            | Metric::TargetShare
-            | Metric::GradientMemory
-            | Metric::OptimizerMemory
-            | Metric::ActivationMemory
-            | Metric::MaxBatchSize
-            | Metric::Probes
-            | Metric::UnquantizedLayers
-            | Metric::OutputCosine
-            | Metric::OutputError
-            | Metric::HeldOutLoss
-            | Metric::WeightCosine
-            | Metric::EncodedSize
-            | Metric::ContextMemory
-            | Metric::Perplexity
-            | Metric::Top1Agreement
-            | Metric::KlDivergence,
-        ) => Rule::Exact,
-        None if !gauge.unit.is_timed() => Rule::Exact,
-        Some(
-            Metric::ReservedMemory
-            | Metric::ProcessMemory
-            | Metric::OverheadMemory
-            | Metric::LeakPer100Steps,
-        ) => Rule::Unsteady,
-        _ => Rule::Timed,
-    }
-}
-
-impl Rule {
+impl DiffRule {
     /// Whether an amount of memory, or a count, has moved by more than it may.
     pub fn has_moved(self, base: f64, new: f64, tolerance: f64) -> bool {
         let step = (new - base).abs();
@@ -68,17 +23,13 @@ impl Rule {
     }
 }
 
-/// The other metrics follow from these, or vary too much by themselves to gate on.
-const AMOUNTS: [Metric; 8] = [
-    Metric::PeakMemory,
-    Metric::ResidentMemory,
-    Metric::WeightMemory,
-    Metric::Parameters,
-    Metric::ProcessMemory,
-    Metric::MaxBatchSize,
-    Metric::LeakPer100Steps,
-    Metric::Perplexity,
-];
+/// The amounts that a diff gates on, in the order in which it lists changes of equal size.
+static GATED_AMOUNTS: LazyLock<Vec<Metric>> = LazyLock::new(|| {
+    let mut metrics = Metric::ALL.to_vec();
+    metrics.retain(|metric| metric.gate_rank().is_some());
+    metrics.sort_by_key(|metric| metric.gate_rank());
+    metrics
+});
 
 impl<'a> Diff<'a> {
     pub(super) fn compare_figures(
@@ -90,12 +41,14 @@ impl<'a> Diff<'a> {
     ) {
         let both = |metric: Metric| before.get(metric.name()).zip(after.get(metric.name()));
         // The system's charge only adds noise where the allocator's peak is known.
-        let amounts = AMOUNTS.into_iter().filter(|&metric| {
-            metric != Metric::ProcessMemory || both(Metric::PeakMemory).is_none()
+        let amounts = GATED_AMOUNTS.iter().copied().filter(|metric| {
+            !metric.flags().iter().any(
+                |flag| matches!(flag, MetricFlag::FallbackFor(other) if both(*other).is_some()),
+            )
         });
         for (metric, (base, new)) in amounts.filter_map(|metric| Some((metric, both(metric)?))) {
-            let weights = [Metric::Parameters, Metric::WeightMemory]
-                .contains(&metric)
+            let weights = metric
+                .has(MetricFlag::SameAtAnyBatch)
                 .then(|| (Arc::as_ptr(&case.definition), metric, new.value.to_bits()));
             if !weights.is_some_and(|key| self.listed.contains(&key))
                 && self
@@ -109,7 +62,7 @@ impl<'a> Diff<'a> {
             return;
         }
         let is_compared = |new: &&Measurement| {
-            matches!(Metric::parse(&new.gauge.metric), None | Some(Metric::Latency))
+            new.gauge.built_in().is_none_or(|metric| metric.has(MetricFlag::GateTime))
         };
         for new in after.measurements.iter().filter(is_compared) {
             let Some(base) =
@@ -117,7 +70,7 @@ impl<'a> Diff<'a> {
             else {
                 continue;
             };
-            if rule_for(&new.gauge) == Rule::Timed {
+            if new.gauge.diff_rule() == DiffRule::Timed {
                 self.compare_times(
                     change(Standing::Inconclusive, case, base, new),
                     before,
@@ -137,10 +90,10 @@ impl<'a> Diff<'a> {
         base: &'a Measurement,
         new: &'a Measurement,
     ) -> Option<Standing> {
-        let rule = if rule_for(&base.gauge) == Rule::Exact {
-            rule_for(&new.gauge)
+        let rule = if base.gauge.diff_rule() == DiffRule::Exact {
+            new.gauge.diff_rule()
         } else {
-            Rule::Unsteady
+            DiffRule::Unsteady
         };
         // A user's own metric may scatter. Where its values do, they have to have moved apart.
         let overlap = base.range().low <= new.range().high && new.range().low <= base.range().high;

@@ -11,7 +11,6 @@ use std::collections::{HashMap, HashSet};
 
 use serde::Serialize;
 
-pub use self::figures::{Rule, rule_for};
 use super::slowdown::Test;
 use super::tally::Conclusion;
 use crate::domain::case::{Case, Definition, DeviceKind};

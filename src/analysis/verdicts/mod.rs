@@ -2,7 +2,7 @@
 
 use super::bootstrap;
 use crate::domain::case::DeviceKind;
-use crate::domain::metric::{Interval, Measurement, Metric};
+use crate::domain::metric::{Interval, Measurement, Metric, MetricFlag};
 use crate::domain::named::Named;
 use crate::domain::record::Outcome;
 use crate::domain::run::{Entry, Run};
@@ -175,20 +175,9 @@ fn samples(entry: &Entry, metric: &str) -> Option<Sorted> {
 }
 
 fn compare(threshold: &Threshold, reading: &Reading) -> (Verdict, Option<String>) {
+    let metric = Metric::parse(&threshold.metric);
     if reading.few_samples {
-        let knobs = match Metric::parse(&threshold.metric) {
-            Some(Metric::TrainingTime) => {
-                return (
-                    Verdict::Inconclusive,
-                    Some("it is timed only once; bound `latency` instead".into()),
-                );
-            }
-            Some(Metric::LoadTime | Metric::EncodeTime) => "`repeats`",
-            Some(Metric::LatencyP95) => "`min_samples` to 20, or `max_time`",
-            Some(Metric::LatencyP99) => "`min_samples` to 100, or `max_time`",
-            _ => "`max_time` or `max_samples`",
-        };
-        return (Verdict::Inconclusive, Some(format!("too few samples; raise {knobs}")));
+        return (Verdict::Inconclusive, Some(how_to_get_more_samples(metric)));
     }
     let min = threshold.min.map_or(f64::NEG_INFINITY, |min| min - min.abs() * ROUNDING);
     let max = threshold.max.map_or(f64::INFINITY, |max| max + max.abs() * ROUNDING);
@@ -201,7 +190,7 @@ fn compare(threshold: &Threshold, reading: &Reading) -> (Verdict, Option<String>
             Verdict::Fail,
             Some(format!("{} {side}", threshold.unit.format(-threshold.margin(reading.value)))),
         )
-    } else if Metric::parse(&threshold.metric) == Some(Metric::MaxBatchSize) {
+    } else if metric.is_some_and(|metric| metric.has(MetricFlag::StopsAtLimit)) {
         (Verdict::Inconclusive, Some("the search stopped at its limit; raise `up_to`".into()))
     } else {
         let interval = reading.range.text(&threshold.unit);
@@ -212,6 +201,22 @@ fn compare(threshold: &Threshold, reading: &Reading) -> (Verdict, Option<String>
             )),
         )
     }
+}
+
+fn how_to_get_more_samples(metric: Option<Metric>) -> String {
+    for flag in metric.map(Metric::flags).unwrap_or_default() {
+        match flag {
+            MetricFlag::TimedOnce => {
+                return "it is timed only once; bound `latency` instead".into();
+            }
+            MetricFlag::TimedPerProcess => return "too few samples; raise `repeats`".into(),
+            MetricFlag::MinSamples(needed) => {
+                return format!("too few samples; raise `min_samples` to {needed}, or `max_time`");
+            }
+            _ => {}
+        }
+    }
+    "too few samples; raise `max_time` or `max_samples`".into()
 }
 
 #[cfg(test)]
