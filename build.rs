@@ -3,7 +3,13 @@
 use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
-const SOURCE: &[&str] = &["Cargo.toml", "Cargo.lock", "build.rs", "src"];
+mod build {
+    pub mod files;
+}
+
+/// Everything that decides what the program does.
+const PROGRAM: &[&str] = &["Cargo.toml", "Cargo.lock", "build.rs", "build", "src", "templates"];
+const SOURCE: &[&str] = &["Cargo.toml", "Cargo.lock", "build.rs", "build", "src"];
 
 fn collect(path: &Path, files: &mut Vec<PathBuf>) -> io::Result<()> {
     // Users keep their own models in the last of these.
@@ -47,7 +53,11 @@ fn main() -> io::Result<()> {
         if env::var("TARGET").is_ok_and(|target| target.ends_with("-linux-gnu")) {
             println!("cargo::rustc-link-arg-bins=-no-pie");
         }
-        println!("cargo::rerun-if-changed=src");
+        for root in PROGRAM {
+            println!("cargo::rerun-if-changed={root}");
+        }
+        let digest = build::files::digest(&build::files::list(PROGRAM)?)?;
+        println!("cargo::rustc-env=RUNNER_PROGRAM_DIGEST={digest}");
         carry("source.rs", SOURCE)?;
         carry("examples.rs", &["experiments", "scripts/to_gguf.py"])?;
     }

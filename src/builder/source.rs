@@ -21,6 +21,11 @@ pub fn fingerprint(prefix: &str) -> String {
     format!("{}-{:016x}", env!("CARGO_PKG_VERSION"), hasher.finish())
 }
 
+/// Names this build of `runner`. A change to any of its source files or templates changes it.
+pub fn program_fingerprint() -> &'static str {
+    concat!(env!("CARGO_PKG_VERSION"), "-", env!("RUNNER_PROGRAM_DIGEST"))
+}
+
 pub fn unpack(prefix: &str, folder: &Path) -> io::Result<()> {
     under(prefix).try_for_each(|(path, content)| {
         let path = folder.join(path);
