@@ -90,7 +90,7 @@ impl Test {
 
     /// For runs made at different times, where only a large change can be told from drift.
     /// Such runs can never show that nothing changed.
-    pub fn apart(&self, base: &[f64], new: &[f64]) -> Option<Estimate> {
+    pub fn unpaired(&self, base: &[f64], new: &[f64]) -> Option<Estimate> {
         let logs = |medians: &[f64]| Sorted::new(medians.iter().map(|median| median.ln()));
         let (base, new) = (logs(base)?, logs(new)?);
         let variance = |side: &Sorted| {
@@ -163,7 +163,7 @@ mod tests {
     fn runs_apart_need_a_large_change_and_a_larger_one_among_many() {
         let finding = |repeats, ratio, comparisons| {
             Test::new(0.05, comparisons)
-                .apart(&vec![1.0; repeats], &vec![ratio; repeats])
+                .unpaired(&vec![1.0; repeats], &vec![ratio; repeats])
                 .unwrap()
                 .finding
         };

@@ -1,4 +1,4 @@
-//! `runner history`.
+//! `runner history`: lists the runs of a database, or follows one metric over them.
 
 use std::path::PathBuf;
 
@@ -7,17 +7,17 @@ use serde_json::{Value, json};
 use super::Failure;
 use super::output::{self, ListFormat};
 use super::runs::Database;
-use crate::analysis::history::{self, Mark, Track};
+use crate::analysis::history::{self, Step, Track, TrackPoint};
 use crate::analysis::tally::Conclusion;
-use crate::domain::run::{Listing, RunInfo, sort_by_commit};
+use crate::domain::run::{Listing, Run, RunInfo, sort_by_commit};
 use crate::domain::units::count;
 use crate::report::provenance::commit;
-use crate::report::table::{Cell, Table, Tone};
+use crate::report::table::{Cell, Row, Table, Tone};
 use crate::report::text::Page;
 use crate::spec::{SpecError, options};
 
 /// With more cases than this, only the runs at which a case stepped are listed.
-const FEW_CASES: usize = 8;
+const MAX_CASES_IN_FULL: usize = 8;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -39,124 +39,153 @@ pub struct Arguments {
 
 pub fn main(arguments: &Arguments) -> Result<Conclusion, Failure> {
     let database = Database::open(&arguments.db)?;
-    let mut page = output::page();
-    match (&arguments.metric, arguments.format) {
-        (None, ListFormat::Json) => output::print_json(&database.runs)?,
-        (None, ListFormat::Text) if database.runs.is_empty() => page.line("There is no run yet."),
-        (None, ListFormat::Text) => page.table(&runs(&database.runs), true),
-        (Some(metric), _) => follow(arguments, &database, metric, &mut page)?,
+    match &arguments.metric {
+        None => list_runs(&database.runs, arguments.format)?,
+        Some(metric) => follow_metric(arguments, &database, metric)?,
     }
-    output::print(&page.finish())?;
     Ok(Conclusion::Passed)
 }
 
-fn runs(runs: &[Listing]) -> Table {
-    Table::of(runs, usize::MAX, |Listing { info, experiment, cases }| {
-        let partner = runs.iter().find(|other| info.paired_with.as_ref() == Some(&other.info.uuid));
-        let notes = info
-            .changes()
-            .into_iter()
-            .chain(partner.map(|other| format!("interleaved with #{}", other.info.id)));
-        vec![
-            ("Run", Cell::text(format!("#{}", info.id))),
-            ("Started", Cell::text(&info.started_at)),
-            ("Experiment", Cell::text(experiment)),
-            ("Label", Cell::text(info.label.as_deref().unwrap_or_default())),
-            ("Commit", Cell::text(commit(info).unwrap_or_default())),
-            ("Device", Cell::text(info.device)),
-            ("Planned cases", Cell::whole(Some(*cases as u64))),
-            ("Status", Cell::text(info.status)),
-            ("Notes", Cell::text(notes.collect::<Vec<_>>().join(", "))),
-        ]
-    })
+fn list_runs(runs: &[Listing], format: ListFormat) -> Result<(), Failure> {
+    if let ListFormat::Json = format {
+        return output::print_json(&runs);
+    }
+    let mut page = output::page();
+    if runs.is_empty() {
+        page.line("There is no run yet.");
+    } else {
+        page.table(&Table::of(runs, usize::MAX, |run| run_row(run, runs)), true);
+    }
+    output::print(&page.finish())
 }
 
-fn follow(
-    arguments: &Arguments,
-    database: &Database,
-    metric: &str,
-    page: &mut Page,
-) -> Result<(), Failure> {
-    let known = database.store.metrics()?;
-    let Some(metric) = known.iter().find(|known| known.eq_ignore_ascii_case(metric.trim())) else {
-        let hint = SpecError::unknown("metric", metric, known.iter().map(String::as_str)).hint;
-        return Err(Failure::with_hint(
-            format!("no run in {} has the metric `{metric}`", arguments.db.display()),
-            hint,
-        ));
-    };
+fn run_row(run: &Listing, all_runs: &[Listing]) -> Row<'static> {
+    let info = &run.info;
+    let mut notes = info.changes();
+    if let Some(uuid) = &info.paired_with
+        && let Some(partner) = all_runs.iter().find(|other| other.info.uuid == *uuid)
+    {
+        notes.push(format!("interleaved with #{}", partner.info.id));
+    }
+    vec![
+        ("Run", Cell::text(format!("#{}", info.id))),
+        ("Started", Cell::text(&info.started_at)),
+        ("Experiment", Cell::text(&run.experiment)),
+        ("Label", Cell::text(info.label.as_deref().unwrap_or_default())),
+        ("Commit", Cell::text(commit(info).unwrap_or_default())),
+        ("Device", Cell::text(info.device)),
+        ("Planned cases", Cell::whole(Some(run.cases as u64))),
+        ("Status", Cell::text(info.status)),
+        ("Notes", Cell::text(notes.join(", "))),
+    ]
+}
+
+fn follow_metric(arguments: &Arguments, database: &Database, wanted: &str) -> Result<(), Failure> {
+    let metric = find_metric(arguments, database, wanted)?;
     let mut infos: Vec<&RunInfo> = database.runs.iter().map(|run| &run.info).collect();
     sort_by_commit(&mut infos);
-    let points =
-        database.store.points(metric, &infos.iter().map(|info| info.id).collect::<Vec<_>>())?;
-    let filter = options::filter(&arguments.only, points.iter().map(|point| &point.case))?;
-    let tolerance = database.store.experiment(database.find(None, None)?.id)?.tolerance;
-    let tracks =
-        history::tracks(points.iter().filter(|point| filter.matches(&point.case)), tolerance);
-    let info = |mark: &Mark| {
-        &database.runs[database.runs.partition_point(|run| run.info.id < mark.point.run)].info
-    };
+    let run_ids: Vec<u64> = infos.iter().map(|info| info.id).collect();
+    let runs = database.store.load_metric(&metric, &run_ids)?;
+
+    let records = runs.iter().flat_map(Run::records);
+    let with_metric = records.filter(|(_, record)| record.get(&metric).is_some());
+    let filter = options::filter(&arguments.only, with_metric.map(|(case, _)| case))?;
+    let tracks = history::tracks(&runs, &metric, &filter);
 
     if let ListFormat::Json = arguments.format {
-        return output::print_json(
-            &tracks.iter().map(|track| track_json(track, info)).collect::<Vec<_>>(),
-        );
+        let documents: Vec<Value> = tracks.iter().map(track_json).collect();
+        return output::print_json(&documents);
     }
-    let lists_all = arguments.all || tracks.len() <= FEW_CASES;
-    let has_stepped = |track: &&Track| track.marks.iter().any(|mark| mark.is_worse.is_some());
-    for track in tracks.iter().filter(|track| lists_all || has_stepped(track)) {
-        let last = track.marks.len() - 1;
-        let listed = track.marks.iter().enumerate().filter(|(index, mark)| {
-            lists_all || [0, last].contains(index) || mark.is_worse.is_some()
-        });
-        let table = Table::of(listed, usize::MAX, |(_, mark)| {
-            vec![
-                ("Run", Cell::text(format!("#{}", mark.point.run))),
-                ("Started", Cell::text(&info(mark).started_at)),
-                ("Commit", Cell::text(commit(info(mark)).unwrap_or_default())),
-                ("Overrides", Cell::text(info(mark).overrides.join(" "))),
-                (metric.as_str(), Cell::figure(Some(&mark.point.figure))),
-                ("Change", Cell::relative(mark.relative)),
-                (
-                    "Step",
-                    step(mark)
-                        .map(|(text, tone)| Cell::toned(format!("stepped: {text}"), tone))
-                        .unwrap_or_default(),
-                ),
-            ]
-        });
-        page.section(
-            &format!(
-                "{}, on {} ({})",
-                track.case, track.case.device, track.marks[0].point.experiment
-            ),
-            &table,
-        );
-    }
-    page.heading(&format!(
-        "{metric} stepped in {} of {}",
-        tracks.iter().filter(has_stepped).count(),
-        count(tracks.len(), "case")
-    ));
-    if !lists_all {
-        page.line("Only steps are listed, with the first and last runs. --only narrows the cases, and --all lists everything.");
-    }
-    Ok(())
+    let in_full = arguments.all || tracks.len() <= MAX_CASES_IN_FULL;
+    let mut page = output::page();
+    write_tracks(&mut page, &tracks, &metric, in_full);
+    output::print(&page.finish())
 }
 
-fn step(mark: &Mark) -> Option<(&'static str, Tone)> {
-    mark.is_worse
-        .map(|is_worse| if is_worse { ("worse", Tone::Bad) } else { ("better", Tone::Good) })
+/// The metric's name as the database spells it.
+fn find_metric(
+    arguments: &Arguments,
+    database: &Database,
+    wanted: &str,
+) -> Result<String, Failure> {
+    let known = database.store.metrics()?;
+    if let Some(metric) = known.iter().find(|name| name.eq_ignore_ascii_case(wanted.trim())) {
+        return Ok(metric.clone());
+    }
+    let message = format!("no run in {} has the metric `{wanted}`", arguments.db.display());
+    let hint = SpecError::unknown("metric", wanted, known.iter().map(String::as_str)).hint;
+    Err(Failure::with_hint(message, hint))
 }
 
-fn track_json<'a>(track: &Track, info: impl Fn(&Mark) -> &'a RunInfo) -> Value {
-    let point = |mark: &Mark| {
-        let (run, figure) = (info(mark), &mark.point.figure);
-        json!({
-            "run": run.id, "started_at": run.started_at, "git_commit": run.git_commit, "git_dirty": run.git_dirty,
-            "value": figure.value, "unit": figure.gauge.unit, "source": figure.gauge.source,
-            "few_samples": figure.few_samples, "change": mark.relative, "step": step(mark).map(|(text, _)| text),
-        })
+/// Unless `in_full`, only the tracks that stepped are written.
+fn write_tracks(page: &mut Page, tracks: &[Track], metric: &str, in_full: bool) {
+    for track in tracks {
+        if in_full || track.has_stepped() {
+            let title = format!("{}, on {} ({})", track.case, track.case.device, track.experiment);
+            page.section(&title, &track_table(track, metric, in_full));
+        }
+    }
+    let stepped = tracks.iter().filter(|track| track.has_stepped()).count();
+    page.heading(&format!("{metric} stepped in {stepped} of {}", count(tracks.len(), "case")));
+    if !in_full {
+        page.line(
+            "Only steps are listed, with the first and last runs. \
+             --only narrows the cases, and --all lists everything.",
+        );
+    }
+}
+
+/// Unless `in_full`, the table has only the steps, and the first and last runs.
+fn track_table(track: &Track, metric: &str, in_full: bool) -> Table {
+    let last = track.points.len() - 1;
+    let mut listed = Vec::new();
+    for (index, point) in track.points.iter().enumerate() {
+        if in_full || index == 0 || index == last || point.step.is_some() {
+            listed.push(point);
+        }
+    }
+    Table::of(listed, usize::MAX, |point| point_row(point, metric))
+}
+
+fn point_row<'a>(point: &TrackPoint, metric: &'a str) -> Row<'a> {
+    let info = &point.run.info;
+    let step = match point.step {
+        Some(Step::Worse) => Cell::toned("stepped: worse", Tone::Bad),
+        Some(Step::Better) => Cell::toned("stepped: better", Tone::Good),
+        None => Cell::default(),
     };
-    json!({ "case": track.case, "points": track.marks.iter().map(point).collect::<Vec<_>>() })
+    vec![
+        ("Run", Cell::text(format!("#{}", info.id))),
+        ("Started", Cell::text(&info.started_at)),
+        ("Commit", Cell::text(commit(info).unwrap_or_default())),
+        ("Overrides", Cell::text(info.overrides.join(" "))),
+        (metric, Cell::figure(Some(point.figure))),
+        ("Change", Cell::relative(point.relative)),
+        ("Step", step),
+    ]
+}
+
+fn track_json(track: &Track) -> Value {
+    let points: Vec<Value> = track.points.iter().map(point_json).collect();
+    json!({ "case": track.case, "points": points })
+}
+
+fn point_json(point: &TrackPoint) -> Value {
+    let info = &point.run.info;
+    let step = point.step.map(|step| match step {
+        Step::Worse => "worse",
+        Step::Better => "better",
+    });
+    json!({
+        "run": info.id,
+        "started_at": info.started_at,
+        "git_commit": info.git_commit,
+        "git_dirty": info.git_dirty,
+        "value": point.figure.value,
+        "unit": point.figure.gauge.unit,
+        "source": point.figure.gauge.source,
+        "few_samples": point.figure.few_samples,
+        "change": point.relative,
+        "step": step,
+    })
 }

@@ -137,12 +137,9 @@ pub struct Listing {
 
 /// One value in the history of a metric.
 pub struct Point {
+    /// The id of its run.
     pub run: u64,
-    pub experiment: Arc<str>,
     pub case: Case,
-    pub machine: Arc<Machine>,
-    /// Whether other programs had the cores.
-    pub crowded: bool,
     pub figure: Measurement,
 }
 

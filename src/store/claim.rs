@@ -1,31 +1,42 @@
-//! Tells a run that is still going from one that was killed: its process holds a lock, on a byte of
-//! the database's file far past any data. The kernel lets go of it however the process ends.
+//! Tells a run that is still going from one that was killed.
+//!
+//! A run's process locks one byte of the database's file, far past any data. The kernel releases
+//! that lock however the process ends.
 
 use std::fs::File;
 
-use super::Store;
+use super::connection::Store;
 use crate::sys::locks;
 
-/// SQLite's own locks are at 1 GiB.
+/// A run's byte is at this offset plus its id. SQLite's own locks are at 1 GiB.
 const FIRST_BYTE: u64 = 1 << 48;
 
-/// Closing any descriptor of a file drops SQLite's locks on it, so this must outlive the transactions.
-pub struct Claims(Option<File>);
+/// This process's locks on runs. They last until this is dropped.
+///
+/// Closing any descriptor of a file releases SQLite's locks on it, so this must outlive the store's
+/// transactions.
+pub struct Claims {
+    /// Absent if the database cannot be opened for writing.
+    file: Option<File>,
+}
 
 impl Store {
     pub fn claims(&self) -> Claims {
-        Claims(File::options().read(true).write(true).open(&self.path).ok())
+        Claims { file: File::options().read(true).write(true).open(&self.path).ok() }
     }
 }
 
 impl Claims {
-    /// False if another process has the run. Where the file system has no locks, nobody does.
-    pub fn take(&self, run: u64) -> bool {
-        self.0.as_ref().is_none_or(|file| locks::lock_byte(file, FIRST_BYTE + run).unwrap_or(true))
+    /// Locks a run, and gives false if another process has it. Where the file system has no locks,
+    /// every run counts as free.
+    pub fn take(&self, run_id: u64) -> bool {
+        let Some(file) = &self.file else { return true };
+        locks::lock_byte(file, FIRST_BYTE + run_id).unwrap_or(true)
     }
 
-    /// Whether another process has any run.
+    /// Whether another process has locked any run.
     pub fn are_held_by_others(&self) -> bool {
-        self.0.as_ref().is_some_and(|file| locks::is_locked_from(file, FIRST_BYTE).unwrap_or(false))
+        let Some(file) = &self.file else { return false };
+        locks::is_locked_from(file, FIRST_BYTE).unwrap_or(false)
     }
 }

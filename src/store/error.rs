@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use rusqlite::ErrorCode;
 
+/// A failure to use a database, with the database's path.
 #[derive(Debug, thiserror::Error)]
 #[error("cannot use the database {}: {cause}", path.display())]
 pub struct StoreError {
@@ -12,6 +13,7 @@ pub struct StoreError {
     cause: Cause,
 }
 
+/// Why a database cannot be used. Each message follows its path.
 #[derive(Debug, thiserror::Error)]
 pub enum Cause {
     #[error("there is no such file")]
@@ -25,12 +27,13 @@ pub enum Cause {
     )]
     Newer { found: usize, known: usize },
     #[error(
-        "it is damaged ({0}), and was left as it is; use another --db, or try `sqlite3 FILE .recover`"
+        "it is damaged ({0}), and was left as it is; \
+         use another --db, or try `sqlite3 FILE .recover`"
     )]
     Damaged(String),
     #[error("{0}; check its folder, or use another --db")]
     Io(#[from] io::Error),
-    #[error("{}", advise(.0))]
+    #[error("{}", explain(.0))]
     Sqlite(#[from] rusqlite::Error),
 }
 
@@ -40,16 +43,21 @@ impl StoreError {
     }
 }
 
-fn advise(error: &rusqlite::Error) -> String {
-    const SAFE: &str = "the cases stored so far are safe, and --resume runs the rest";
+/// What an error of SQLite means for the user, and what to do about it.
+fn explain(error: &rusqlite::Error) -> String {
+    const NOTHING_LOST: &str = "the cases stored so far are safe, and --resume runs the rest";
+    const LOCKED: &str = "another program keeps it locked; close that, or use another --db";
+    const NO_ACCESS: &str = "it is read-only, or cannot be opened; \
+                             check its permissions and its folder's, or use another --db";
     match error.sqlite_error_code() {
         Some(ErrorCode::NotADatabase) => Cause::Foreign.to_string(),
-        Some(ErrorCode::DatabaseBusy) => "another program keeps it locked; close that, or use another --db".into(),
-        Some(ErrorCode::DiskFull) => format!("the disk is full; {SAFE}"),
-Some(ErrorCode::SystemIoFailure) => format!("the disk failed, or a quota or size limit was reached; {SAFE}"),
-        Some(ErrorCode::ReadOnly | ErrorCode::CannotOpen) => {
-            "it is read-only, or cannot be opened; check its permissions and its folder's, or use another --db".into()
+        Some(ErrorCode::DatabaseBusy) => LOCKED.into(),
+        Some(ErrorCode::DiskFull) => format!("the disk is full; {NOTHING_LOST}"),
+        Some(ErrorCode::SystemIoFailure) => {
+            format!("the disk failed, or a quota or size limit was reached; {NOTHING_LOST}")
         }
+        Some(ErrorCode::ReadOnly | ErrorCode::CannotOpen) => NO_ACCESS.into(),
+        // An error without a code is a stored value that makes no sense.
         Some(ErrorCode::DatabaseCorrupt) | None => Cause::Damaged(error.to_string()).to_string(),
         Some(_) => error.to_string(),
     }

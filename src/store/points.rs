@@ -1,45 +1,135 @@
-//! One metric across runs, without loading the runs.
+//! One metric across runs, without loading the other metrics.
 
-use std::sync::Arc;
+use rusqlite::Connection;
 
-use super::read::{self, each_row};
-use super::{Store, StoreError};
-use crate::domain::run::Point;
+use super::columns::for_each_row;
+use super::connection::Store;
+use super::details::Details;
+use super::error::{Cause, StoreError};
+use super::read::{self, Detail};
+use super::rows::{CASE_COLUMNS, MEASUREMENT_COLUMNS, RowReader};
+use crate::domain::metric::DiffRule;
+use crate::domain::record::Record;
+use crate::domain::run::{Entry, Point, Run};
+
+/// The end of a query for the measurements of one run and one metric, with their cases.
+const FROM_MEASUREMENTS_OF_METRIC: &str = "
+    FROM cases JOIN measurements ON case_id = cases.id
+    WHERE run_id = ? AND gauge_id IN (SELECT id FROM gauges WHERE metric = ?)
+    ORDER BY cases.position";
 
 impl Store {
-    /// The values of a metric in these runs, in their order.
-    pub fn points(&self, metric: &str, runs: &[u64]) -> Result<Vec<Point>, StoreError> {
-        self.attempt(|connection| {
-            let (mut definitions, mut gauges) = (read::definitions(connection), read::gauges(connection));
-            let mut machines = read::machines(connection);
-            let query = "SELECT definition_id, precision, mode, batch_size, device, machine_id, gauge_id, value, low, high, few_samples,
-                         EXISTS (SELECT 1 FROM repeats WHERE repeats.case_id = cases.id AND crowded)
-                         FROM cases JOIN measurements ON case_id = cases.id
-                         WHERE run_id = ? AND gauge_id IN (SELECT id FROM gauges WHERE metric = ?) ORDER BY cases.position";
-            let mut points = Vec::new();
-            for &run in runs {
-                let experiment: Arc<str> = connection.query_row("SELECT experiment FROM runs WHERE id = ?", [run], |row| row.get(0))?;
-                each_row(connection, query, (run, metric), |row| {
-                    points.push(Point {
-                        run,
-                        experiment: experiment.clone(),
-                        case: read::case(row, &mut definitions)?,
-                        machine: machines.get(row.get(5)?)?,
-crowded: row.get(11)?,
- figure: read::measurement(row, 6, &mut gauges)?,
-                    });
-                    Ok(())
-                })?;
-            }
-            Ok(points)
+    /// The name of every metric that any run has.
+    pub fn metrics(&self) -> Result<Vec<String>, StoreError> {
+        self.read(|connection| {
+            let mut names = Vec::new();
+            let query = "SELECT DISTINCT metric FROM gauges ORDER BY metric";
+            for_each_row(connection, query, [], |columns| {
+                names.push(columns.value()?);
+                Ok(())
+            })?;
+            Ok(names)
         })
     }
 
-    /// The name of every metric that any run has.
-    pub fn metrics(&self) -> Result<Vec<String>, StoreError> {
-        self.attempt(|connection| {
-            let mut query = connection.prepare("SELECT DISTINCT metric FROM gauges ORDER BY 1")?;
-            Ok(query.query_map([], |row| row.get(0))?.collect::<Result<_, _>>()?)
-        })
+    /// The values of a metric in these runs, in their order. This is enough for a chart.
+    pub fn points(&self, metric: &str, run_ids: &[u64]) -> Result<Vec<Point>, StoreError> {
+        let query =
+            format!("SELECT {CASE_COLUMNS}, {MEASUREMENT_COLUMNS} {FROM_MEASUREMENTS_OF_METRIC}");
+        let mut points = Vec::new();
+        // A transaction for each run, so that a writer never waits for more than one.
+        for &run in run_ids {
+            self.read(|connection| {
+                let mut reader = RowReader::new(connection);
+                for_each_row(connection, &query, (run, metric), |columns| {
+                    let case = reader.case(columns)?;
+                    let figure = reader.measurement(columns)?;
+                    points.push(Point { run, case, figure });
+                    Ok(())
+                })
+            })?;
+        }
+        Ok(points)
     }
+
+    /// These runs, in their order, with only what a diff needs to compare one metric: every case
+    /// with its outcome and machine, the metric's figures, and for a timing each process's values.
+    pub fn load_metric(&self, metric: &str, run_ids: &[u64]) -> Result<Vec<Run>, StoreError> {
+        let is_timed = self.read(|connection| is_ever_timed(connection, metric))?;
+        let mut runs = Vec::new();
+        for &run_id in run_ids {
+            runs.push(self.read(|connection| load_run(connection, run_id, metric, is_timed))?);
+        }
+        Ok(runs)
+    }
+}
+
+/// Whether any run has the metric as a timing. A user's metric can change its unit.
+fn is_ever_timed(connection: &Connection, metric: &str) -> Result<bool, Cause> {
+    let mut reader = RowReader::new(connection);
+    let mut is_timed = false;
+    for_each_row(connection, "SELECT id FROM gauges WHERE metric = ?", [metric], |columns| {
+        let gauge = reader.gauge(columns.value()?)?;
+        is_timed |= gauge.diff_rule() == DiffRule::Timed;
+        Ok(())
+    })?;
+    Ok(is_timed)
+}
+
+fn load_run(
+    connection: &Connection,
+    run_id: u64,
+    metric: &str,
+    is_timed: bool,
+) -> Result<Run, Cause> {
+    let mut reader = RowReader::new(connection);
+    let mut run = read::load_without_cases(connection, run_id)?;
+    add_bare_entries(&mut reader, &mut run)?;
+    add_figures(&mut reader, &mut run, metric)?;
+    if is_timed {
+        read::add_repeats(connection, &mut run, Detail::Figures)?;
+        add_samples(connection, &mut run, metric)?;
+    }
+    Ok(run)
+}
+
+/// Adds the run's cases. Their records have only an outcome and a machine.
+fn add_bare_entries(reader: &mut RowReader, run: &mut Run) -> Result<(), Cause> {
+    let query = format!(
+        "SELECT {CASE_COLUMNS}, machine_id, outcome FROM cases WHERE run_id = ? ORDER BY position"
+    );
+    for_each_row(reader.connection, &query, [run.info.id], |columns| {
+        let case = reader.case(columns)?;
+        let mut record = None;
+        if let Some(machine_id) = columns.value()? {
+            let machine = reader.machine(machine_id)?;
+            record = Some(Record::without_figures(columns.named()?, None, machine));
+        }
+        run.entries.push(Entry { case, record });
+        Ok(())
+    })
+}
+
+fn add_figures(reader: &mut RowReader, run: &mut Run, metric: &str) -> Result<(), Cause> {
+    let query =
+        format!("SELECT cases.position, {MEASUREMENT_COLUMNS} {FROM_MEASUREMENTS_OF_METRIC}");
+    for_each_row(reader.connection, &query, (run.info.id, metric), |columns| {
+        let record = read::record_at(run, columns.value()?)?;
+        record.measurements = vec![reader.measurement(columns)?];
+        Ok(())
+    })
+}
+
+/// Adds each process's values of the metric, to the records whose workloads sampled it.
+fn add_samples(connection: &Connection, run: &mut Run, metric: &str) -> Result<(), Cause> {
+    // Most cases have an empty object, which is quicker to skip here than to parse.
+    let query = "SELECT position, curves FROM cases WHERE run_id = ? AND curves != '{}'";
+    for_each_row(connection, query, [run.info.id], |columns| {
+        let record = read::record_at(run, columns.value()?)?;
+        let details: Details = columns.json()?;
+        if let Some(processes) = details.into_curves().samples.remove(metric) {
+            record.curves.samples.insert(metric.into(), processes);
+        }
+        Ok(())
+    })
 }

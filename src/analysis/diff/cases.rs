@@ -1,124 +1,112 @@
-//! Which cases came and went, and whose definitions and outcomes changed.
+//! Goes through the cases of two runs: which came, which went, and how the rest changed.
 
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use serde_json::Value;
-
-use super::{Aspect, Change, Diff, Forecast, Note, Side, Standing, is_predicted, timing_test};
-use crate::analysis::slowdown::Test;
-use crate::domain::case::Member;
-use crate::domain::case::{Case, same_value, show};
+use super::change::{Aspect, Change, Forecast, Note, Side, Standing};
+use super::criteria::Criteria;
+use super::definitions;
+use super::figures::FigureComparer;
+use super::findings::Findings;
+use crate::domain::case::{Case, DeviceKind};
 use crate::domain::record::{Outcome, Record};
-use crate::domain::run::Entry;
+use crate::domain::run::{Entry, Run};
 
-fn outcome(entry: &Entry) -> Side<'static> {
-    entry.record.as_ref().map_or(Side::text("not run"), |record| Side::text(record.outcome))
+/// `matches` has, for each case of `new`, its position in `base`.
+pub fn compare<'a>(
+    base: &'a Run,
+    new: &'a Run,
+    matches: &[Option<usize>],
+    findings: &mut Findings<'a>,
+) {
+    let mut figures = FigureComparer::new(Criteria::new(base, new, matches));
+    let mut is_matched = vec![false; base.entries.len()];
+    let mut seen_definitions = HashSet::new();
+    for (new_entry, base_position) in new.entries.iter().zip(matches) {
+        let Some(base_position) = *base_position else {
+            let added = Change::bare(Standing::Added, Aspect::Case, Some(&new_entry.case), "");
+            findings.add(Change { new: outcome_text(new_entry), ..added }, None);
+            continue;
+        };
+        is_matched[base_position] = true;
+        let base_entry = &base.entries[base_position];
+        let is_first_of_definition =
+            seen_definitions.insert(Arc::as_ptr(&new_entry.case.definition));
+        if is_first_of_definition {
+            definitions::compare(&base_entry.case, &new_entry.case, findings);
+        }
+        compare_records(base_entry, new_entry, &mut figures, findings);
+    }
+    for (base_entry, is_matched) in base.entries.iter().zip(is_matched) {
+        if !is_matched {
+            let removed = Change::bare(Standing::Removed, Aspect::Case, Some(&base_entry.case), "");
+            findings.add(Change { base: outcome_text(base_entry), ..removed }, None);
+        }
+    }
 }
 
-/// Where an ensemble has the same members as before, which of their params differ: then and now.
-fn changed_members(base: &Value, new: &Value) -> Option<(String, String)> {
-    let pairs =
-        Member::list(base)?.into_iter().zip(Member::list(new).filter(|_| show(base) == show(new))?);
-    let (mut before, mut after) = (Vec::new(), Vec::new());
-    for (Member { definition: base, .. }, Member { definition: new, .. }) in pairs {
-        for (key, old) in &base.params {
-            if let Some(value) = new.params.get(key).filter(|value| !same_value(old, value)) {
-                before.push(format!("{}.{key}={}", base.model, show(old)));
-                after.push(format!("{}.{key}={}", new.model, show(value)));
-            }
-        }
+fn outcome_text(entry: &Entry) -> Side<'static> {
+    match &entry.record {
+        Some(record) => Side::text(record.outcome),
+        None => Side::text("not run"),
     }
-    (!before.is_empty()).then(|| (before.join(" "), after.join(" ")))
 }
 
-impl<'a> Diff<'a> {
-    pub(super) fn compare_cases(&mut self, matches: &[Option<usize>]) {
-        let (base, new, test) =
-            (&self.base.entries, &self.new.entries, timing_test(self.new, matches));
-        let (mut is_kept, mut definitions) = (vec![false; base.len()], HashSet::new());
-        for (entry, position) in new.iter().zip(matches) {
-            let Some(position) = *position else {
-                self.add(
-                    Change {
-                        new: outcome(entry),
-                        ..Change::of(Standing::Added, Aspect::Case, &entry.case, "")
-                    },
-                    None,
-                );
-                continue;
-            };
-            is_kept[position] = true;
-            if definitions.insert(Arc::as_ptr(&entry.case.definition)) {
-                self.compare_definitions(&base[position].case, &entry.case);
-            }
-            self.compare_entries(&base[position], entry, &test);
-        }
-        for (entry, _) in base.iter().zip(is_kept).filter(|(_, is_kept)| !is_kept) {
-            self.add(
-                Change {
-                    base: outcome(entry),
-                    ..Change::of(Standing::Removed, Aspect::Case, &entry.case, "")
-                },
-                None,
-            );
-        }
+fn compare_records<'a>(
+    base_entry: &'a Entry,
+    new_entry: &'a Entry,
+    figures: &mut FigureComparer,
+    findings: &mut Findings<'a>,
+) {
+    let (Some(base), Some(new)) = (&base_entry.record, &new_entry.record) else {
+        findings.counts.not_compared += 1;
+        return;
+    };
+    if base.outcome.is_result() && new.outcome.is_result() {
+        findings.counts.compared += 1;
+    } else {
+        findings.counts.not_compared += 1;
     }
 
-    /// A param that only one side has came with a version of its kind, not from the spec.
-    fn compare_definitions(&mut self, base: &'a Case, case: &'a Case) {
-        let (base, new) = (&*base.definition, &*case.definition);
-        let change = |subject, base: String, new: String| Change {
-            base: Side::Text(base),
-            new: Side::Text(new),
-            ..Change::of(Standing::Changed, Aspect::Definition, case, subject)
-        };
-        if base.kind != new.kind {
-            self.add(change("kind", base.kind.clone(), new.kind.clone()), None);
-        }
-        for (key, value) in &new.params {
-            if let Some(old) = base.params.get(key).filter(|old| !same_value(old, value)) {
-                let (before, after) =
-                    changed_members(old, value).unwrap_or_else(|| (show(old), show(value)));
-                self.add(change(key, before, after), None);
-            }
-        }
+    let case = &new_entry.case;
+    let base_is_predicted = base_entry.case.device == DeviceKind::Virtual;
+    let new_is_predicted = case.device == DeviceKind::Virtual;
+    if base_is_predicted && !new_is_predicted {
+        findings.forecasts.push(Forecast { case, predicted: base, measured: new });
+    } else if new_is_predicted && !base_is_predicted {
+        findings.forecasts.push(Forecast { case, predicted: new, measured: base });
+    } else {
+        compare_outcomes(case, base, new, findings);
+        figures.compare(case, base, new, findings);
     }
+}
 
-    fn compare_entries(&mut self, base: &'a Entry, new: &'a Entry, test: &Test) {
-        let Some((before, after)) = base.record.as_ref().zip(new.record.as_ref()) else {
-            self.counts.not_compared += 1;
-            return;
-        };
-        let both_answer = before.outcome.is_result() && after.outcome.is_result();
-        *if both_answer { &mut self.counts.compared } else { &mut self.counts.not_compared } += 1;
-        if is_predicted(&base.case) != is_predicted(&new.case) {
-            let (predicted, measured) =
-                if is_predicted(&base.case) { (before, after) } else { (after, before) };
-            self.forecasts.push(Forecast { case: &new.case, predicted, measured });
-            return;
-        }
-        if before.outcome != after.outcome {
-            self.compare_outcomes(&new.case, before, after);
-        }
-        if both_answer {
-            self.compare_figures(&new.case, before, after, test);
-        }
+fn compare_outcomes<'a>(
+    case: &'a Case,
+    base: &'a Record,
+    new: &'a Record,
+    findings: &mut Findings<'a>,
+) {
+    if base.outcome == new.outcome {
+        return;
     }
-
-    fn compare_outcomes(&mut self, case: &'a Case, before: &'a Record, after: &'a Record) {
-        let standing = match (before.outcome, after.outcome) {
-            (Outcome::Ok, Outcome::Oom) => Standing::Regression,
-            (before, after) if after.is_fault() && !before.is_fault() => Standing::Regression,
-            (before, Outcome::Ok) if before != Outcome::Unsupported => Standing::Improvement,
-            _ => Standing::Changed,
-        };
-        let change = Change {
-            base: Side::text(before.outcome),
-            new: Side::text(after.outcome),
-            note: after.reason.as_deref().map_or(Note::None, Note::Text),
-            ..Change::of(standing, Aspect::Outcome, case, "")
-        };
-        self.broke |= self.add(change, None) == Standing::Regression && after.outcome.is_fault();
+    let is_new_fault = new.outcome.is_fault() && !base.outcome.is_fault();
+    let stopped_fitting = base.outcome == Outcome::Ok && new.outcome == Outcome::Oom;
+    let standing = if is_new_fault || stopped_fitting {
+        Standing::Regression
+    } else if new.outcome == Outcome::Ok && base.outcome != Outcome::Unsupported {
+        Standing::Improvement
+    } else {
+        Standing::Changed
+    };
+    let change = Change {
+        base: Side::text(base.outcome),
+        new: Side::text(new.outcome),
+        note: Note::from_reason(new.reason.as_deref()),
+        ..Change::bare(standing, Aspect::Outcome, Some(case), "")
+    };
+    let is_allowed = findings.add(change, None) == Standing::Allowed;
+    if is_new_fault && !is_allowed {
+        findings.has_new_fault = true;
     }
 }

@@ -1,80 +1,90 @@
 use std::sync::Arc;
 
-use super::*;
-use crate::analysis::fixtures::{ended, ok, run, timed};
+use super::{Allowance, Diff};
+use crate::analysis::fixtures::{DQN, ended, ok, peak, run, run_of, timed};
+use crate::analysis::tally::Conclusion;
+use crate::domain::case::DeviceKind;
 use crate::domain::machine::{Host, Machine};
 use crate::domain::metric::Metric;
-use crate::domain::record::Outcome;
+use crate::domain::named::Named;
+use crate::domain::record::{Outcome, Record};
+use crate::domain::run::Run;
+use crate::domain::selector::Selector;
 use crate::domain::source::{Method, Source};
 
-const DQN: &str = "[[model]]\nkind = 'dqn'\n";
-
-fn peak(bytes: f64) -> Record {
-    ok(Metric::PeakMemory.measured(bytes, Source::new(Method::Counted, "")))
-}
-
+/// Each change as its standing, aspect, subject and batch size.
 fn lines(diff: &Diff) -> Vec<String> {
-    let line = |change: &Change| {
-        let batch = change.case.and_then(|case| case.batch_size).unwrap_or(0);
-        format!("{} {} {} {batch}", change.standing, change.aspect, change.subject)
-            .replace("  ", " ")
-    };
-    diff.changes.iter().map(line).collect()
+    let mut lines = Vec::new();
+    for change in &diff.changes {
+        let batch_size = change.case.and_then(|case| case.batch_size).unwrap_or(0);
+        let line = format!("{} {} {} {batch_size}", change.standing, change.aspect, change.subject);
+        lines.push(line.replace("  ", " "));
+    }
+    lines
 }
 
-fn between(base: Record, new: Record) -> (Vec<String>, Conclusion) {
-    let (base, new) = (run(DQN, &[], |_| base.clone()), run(DQN, &[], |_| new.clone()));
+/// Asserts on the diff of two runs of one case each.
+#[track_caller]
+fn assert_diff(base: Record, new: Record, expected: &[&str], conclusion: Conclusion) {
+    let base = run_of(base);
+    let new = run_of(new);
     let diff = Diff::new(&base, &new, None);
-    (lines(&diff), diff.conclusion())
+    assert_eq!(lines(&diff), expected);
+    assert_eq!(diff.conclusion(), conclusion);
+}
+
+fn conclusion(base: Record, new: Record) -> Conclusion {
+    Diff::new(&run_of(base), &run_of(new), None).conclusion()
 }
 
 #[test]
 fn counted_memory_is_compared_exactly_against_the_tolerance() {
-    assert_eq!(between(peak(1000.0), peak(1010.0)), (vec![], Conclusion::Passed));
-    assert_eq!(
-        between(peak(1000.0), peak(1011.0)),
-        (vec!["regression metric peak_memory 1".into()], Conclusion::Failed)
-    );
-    assert_eq!(
-        between(peak(1000.0), peak(989.0)),
-        (vec!["improvement metric peak_memory 1".into()], Conclusion::Passed)
-    );
+    let regression = ["regression metric peak_memory 1"];
+    let improvement = ["improvement metric peak_memory 1"];
+    assert_diff(peak(1000.0), peak(1010.0), &[], Conclusion::Passed);
+    assert_diff(peak(1000.0), peak(1011.0), &regression, Conclusion::Failed);
+    assert_diff(peak(1000.0), peak(989.0), &improvement, Conclusion::Passed);
+}
+
+#[test]
+fn polled_memory_has_to_move_by_a_quarter() {
     let polled = |bytes| ok(Metric::PeakMemory.measured(bytes, Source::new(Method::Polled, "")));
-    assert_eq!(between(polled(1e9), polled(1.1e9)).1, Conclusion::Passed);
-    assert_eq!(between(polled(1e9), polled(1.3e9)).1, Conclusion::Failed);
+    assert_eq!(conclusion(polled(1e9), polled(1.1e9)), Conclusion::Passed);
+    assert_eq!(conclusion(polled(1e9), polled(1.3e9)), Conclusion::Failed);
 }
 
 #[test]
 fn outcomes_decide_the_conclusion() {
-    use Outcome::{Crashed, Ok, Oom, Unsupported};
-    let conclusion = |base, new| between(ended(base), ended(new)).1;
-    assert_eq!(
-        [conclusion(Ok, Oom), conclusion(Oom, Oom), conclusion(Oom, Ok)],
-        [Conclusion::Failed, Conclusion::Passed, Conclusion::Passed]
-    );
-    assert_eq!(
-        [conclusion(Ok, Crashed), conclusion(Unsupported, Unsupported)],
-        [Conclusion::Broken; 2]
-    );
+    for (base, new, expected) in [
+        (Outcome::Ok, Outcome::Oom, Conclusion::Failed),
+        (Outcome::Oom, Outcome::Oom, Conclusion::Passed),
+        (Outcome::Oom, Outcome::Ok, Conclusion::Passed),
+        (Outcome::Ok, Outcome::Crashed, Conclusion::Broken),
+        (Outcome::Unsupported, Outcome::Unsupported, Conclusion::Broken),
+    ] {
+        assert_eq!(conclusion(ended(base), ended(new)), expected, "{base} to {new}");
+    }
+}
+
+/// A base run and a new run that differ in every way that a diff lists.
+fn runs_with_every_kind_of_change() -> (Run, Run) {
+    let threshold = "[[threshold]]\nname = 'cap'\nmetric = 'peak_memory'\nmax = '150 B'\n\
+                     where.batch_size = 2";
+    let base_spec = format!("{DQN}batch_sizes = [1, 2, 3, 4, 5]\n{threshold}");
+    let new_spec = format!("{DQN}batch_sizes = [1, 2, 3, 4, 6]\nparams.inputs = 65\n{threshold}");
+    let base = run(&base_spec, &[], |_| peak(100.0));
+    let new = run(&new_spec, &[], |case| match case.batch_size {
+        Some(1) => peak(120.0),
+        Some(2) => peak(200.0),
+        Some(3) => ended(Outcome::Oom),
+        _ => peak(50.0),
+    });
+    (base, new)
 }
 
 #[test]
 fn every_kind_of_change_is_listed_worst_first() {
-    let spec = |keys: &str| {
-        format!(
-            "{DQN}{keys}\n[[threshold]]\nname = 'cap'\nmetric = 'peak_memory'\nmax = '150 B'\nwhere.batch_size = 2"
-        )
-    };
-    let base = run(&spec("batch_sizes = [1, 2, 3, 4, 5]"), &[], |_| peak(100.0));
-    let new =
-        run(&spec("batch_sizes = [1, 2, 3, 4, 6]\nparams.inputs = 65"), &[], |case| {
-            match case.batch_size {
-                Some(1) => peak(120.0),
-                Some(2) => peak(200.0),
-                Some(3) => ended(Outcome::Oom),
-                _ => peak(50.0),
-            }
-        });
+    let (base, new) = runs_with_every_kind_of_change();
     let expected = [
         "regression outcome 3",
         "regression verdict cap 2",
@@ -86,35 +96,68 @@ fn every_kind_of_change_is_listed_worst_first() {
         "improvement metric peak_memory 4",
     ];
     assert_eq!(lines(&Diff::new(&base, &new, None)), expected);
+}
 
-    let regressions = |batch_size: &[u64], metrics: &[&str]| {
-        let cases = Selector { batch_size: batch_size.into(), ..Selector::default() };
-        let allowance =
-            Allowance { cases, metrics: metrics.iter().map(ToString::to_string).collect() };
+#[test]
+fn an_allowance_accepts_regressions_by_case_or_by_metric() {
+    let (base, new) = runs_with_every_kind_of_change();
+    let regressions = |batch_sizes: &[u64], metrics: &[&str]| {
+        let allowance = Allowance {
+            cases: Selector { batch_size: batch_sizes.into(), ..Selector::default() },
+            metrics: metrics.iter().map(ToString::to_string).collect(),
+        };
         Diff::new(&base, &new, Some(&allowance)).counts.regressions
     };
-    assert_eq!(
-        [regressions(&[2], &[]), regressions(&[], &["peak_memory"]), regressions(&[1, 2, 3], &[])],
-        [2, 1, 0]
-    );
+    assert_eq!(regressions(&[2], &[]), 2);
+    assert_eq!(regressions(&[], &["peak_memory"]), 1);
+    assert_eq!(regressions(&[1, 2, 3], &[]), 0);
+}
+
+/// A record in which every built-in metric has this value.
+fn with_every_metric(value: f64) -> Record {
+    let measure = |metric: &Metric| metric.measured(value, Source::new(Method::Counted, ""));
+    Record { measurements: Metric::ALL.iter().map(measure).collect(), ..ended(Outcome::Ok) }
+}
+
+#[test]
+fn gated_amounts_are_listed_in_order_and_weights_only_once() {
+    let spec = format!("{DQN}batch_sizes = [1, 2]");
+    let base = run(&spec, &[], |_| with_every_metric(1e9));
+    let new = run(&spec, &[], |_| with_every_metric(2e9));
+    let expected = [
+        "regression metric peak_memory 1",
+        "regression metric resident_memory 1",
+        "regression metric weight_memory 1",
+        "regression metric parameters 1",
+        "regression metric leak_per_100_steps 1",
+        "regression metric perplexity 1",
+        "regression metric peak_memory 2",
+        "regression metric resident_memory 2",
+        "regression metric leak_per_100_steps 2",
+        "regression metric perplexity 2",
+        "improvement metric max_batch_size 1",
+        "improvement metric max_batch_size 2",
+    ];
+    assert_eq!(lines(&Diff::new(&base, &new, None)), expected);
 }
 
 #[test]
 fn a_prediction_and_a_measurement_are_never_a_regression() {
-    let (measured, mut predicted) =
-        (run(DQN, &[], |_| peak(100.0)), run(DQN, &[], |_| peak(900.0)));
-    (predicted.info.device, predicted.entries[0].case.device) =
-        (DeviceKind::Virtual, DeviceKind::Virtual);
+    let measured = run_of(peak(100.0));
+    let mut predicted = run_of(peak(900.0));
+    predicted.info.device = DeviceKind::Virtual;
+    predicted.entries[0].case.device = DeviceKind::Virtual;
     for diff in [Diff::new(&measured, &predicted, None), Diff::new(&predicted, &measured, None)] {
-        assert_eq!((diff.changes.len(), diff.conclusion()), (0, Conclusion::Passed));
+        assert!(diff.changes.is_empty());
+        assert_eq!(diff.conclusion(), Conclusion::Passed);
         assert_eq!(diff.forecasts[0].predicted.value(Metric::PeakMemory), Some(900.0));
     }
 }
 
 #[test]
 fn a_small_slowdown_counts_only_between_interleaved_runs() {
-    let (base, mut new) =
-        (run(DQN, &[], |_| timed(&[1.0; 10])), run(DQN, &[], |_| timed(&[1.15; 10])));
+    let base = run_of(timed(&[1.0; 10]));
+    let mut new = run_of(timed(&[1.15; 10]));
     assert_eq!(lines(&Diff::new(&base, &new, None)), ["inconclusive metric latency 1"]);
     new.info.paired_with = Some(base.info.uuid.clone());
     assert_eq!(lines(&Diff::new(&base, &new, None)), ["regression metric latency 1"]);
@@ -122,23 +165,29 @@ fn a_small_slowdown_counts_only_between_interleaved_runs() {
 
 #[test]
 fn times_on_other_hardware_or_a_busy_machine_decide_nothing() {
+    let inconclusive = ["inconclusive metric latency 1"];
+    assert_eq!(conclusion(timed(&[1.0]), timed(&[9.0])), Conclusion::Failed);
+
     let mut crowded = timed(&[9.0]);
     crowded.repeats[0].crowded = true;
-    assert_eq!(between(timed(&[1.0]), crowded).1, Conclusion::Passed);
+    assert_diff(timed(&[1.0]), crowded, &inconclusive, Conclusion::Passed);
+
     let host = Host { cpu: Some("slow".into()), ..Host::default() };
     let elsewhere = Record { machine: Arc::new(Machine { host, gpu: None }), ..timed(&[9.0]) };
-    assert_eq!(between(timed(&[1.0]), timed(&[9.0])).1, Conclusion::Failed);
-    assert_eq!(
-        between(timed(&[1.0]), elsewhere),
-        (vec!["inconclusive metric latency 1".into()], Conclusion::Passed)
-    );
+    assert_diff(timed(&[1.0]), elsewhere, &inconclusive, Conclusion::Passed);
 }
 
 proptest::proptest! {
     #![proptest_config(crate::testing::seeded())]
     #[test]
-    fn a_run_never_differs_from_itself_and_no_change_is_bad_both_ways(a in 1.0..1e9, b in 1.0..1e9) {
-        assert_eq!(between(peak(a), peak(a)), (vec![], Conclusion::Passed));
-        assert!([between(peak(a), peak(b)).1, between(peak(b), peak(a)).1].contains(&Conclusion::Passed));
+    fn a_run_never_differs_from_itself(bytes in 1.0..1e9) {
+        assert_diff(peak(bytes), peak(bytes), &[], Conclusion::Passed);
+    }
+
+    #[test]
+    fn no_change_is_bad_both_ways(one in 1.0..1e9, other in 1.0..1e9) {
+        let forward = conclusion(peak(one), peak(other));
+        let backward = conclusion(peak(other), peak(one));
+        assert!(forward == Conclusion::Passed || backward == Conclusion::Passed);
     }
 }

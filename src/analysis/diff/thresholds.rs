@@ -2,105 +2,142 @@
 
 use std::collections::HashMap;
 
-use super::{Aspect, Change, Diff, Note, Side, Standing};
+use super::change::{Aspect, Change, Note, Side, Standing};
+use super::findings::Findings;
 use crate::domain::run::Run;
 use crate::domain::threshold::{Judgement, Level, Quantifier, Threshold, Verdict};
 
-/// With `cases = "any"` the verdict is the threshold's, whichever case was the best.
-fn case_of(run: &Run, judgement: &Judgement) -> Option<usize> {
-    judgement
-        .case
-        .filter(|_| run.experiment.thresholds[judgement.threshold].cases == Quantifier::All)
+/// What a verdict is about, by positions in one run.
+#[derive(PartialEq, Eq, Hash)]
+struct VerdictKey {
+    threshold: usize,
+    /// Absent if the verdict is on the threshold as a whole.
+    case: Option<usize>,
 }
 
-/// For each new threshold, the old one of that name, or else one that bounds the same thing: the
-/// name that is made up for a threshold changes with its bounds.
-fn match_thresholds(base: &[Threshold], new: &[Threshold]) -> Vec<Option<usize>> {
-    let mut matches: Vec<_> =
-        new.iter().map(|new| base.iter().position(|old| old.name == new.name)).collect();
-    for (index, new) in new.iter().enumerate() {
-        let is_alike = |old: &Threshold| {
-            (&old.metric, &old.selector, &old.versus, old.quantity)
-                == (&new.metric, &new.selector, &new.versus, new.quantity)
+impl VerdictKey {
+    fn of(run: &Run, judgement: &Judgement) -> Self {
+        let case = match run.experiment.thresholds[judgement.threshold].cases {
+            Quantifier::All => judgement.case,
+            // The verdict is the threshold's, whichever case was the best.
+            Quantifier::Any => None,
         };
-        matches[index] = matches[index].or_else(|| {
-            (0..base.len()).find(|&old| is_alike(&base[old]) && !matches.contains(&Some(old)))
-        });
+        Self { threshold: judgement.threshold, case }
+    }
+
+    /// Turns a key of the new run into one of the base run, if that has its threshold and case.
+    fn in_base(
+        &self,
+        threshold_matches: &[Option<usize>],
+        case_matches: &[Option<usize>],
+    ) -> Option<Self> {
+        let case = match self.case {
+            Some(position) => Some(case_matches[position]?),
+            None => None,
+        };
+        Some(Self { threshold: threshold_matches[self.threshold]?, case })
+    }
+}
+
+/// `case_matches` has, for each case of `new`, its position in `base`.
+pub fn compare<'a>(
+    base: &'a Run,
+    new: &'a Run,
+    case_matches: &[Option<usize>],
+    findings: &mut Findings<'a>,
+) {
+    let base_thresholds = &base.experiment.thresholds;
+    let new_thresholds = &new.experiment.thresholds;
+    let threshold_matches = match_thresholds(base_thresholds, new_thresholds);
+    compare_thresholds(base_thresholds, new_thresholds, &threshold_matches, findings);
+
+    let mut base_verdicts = HashMap::new();
+    for judgement in &base.judgements {
+        base_verdicts.insert(VerdictKey::of(base, judgement), judgement.verdict);
+    }
+    for judgement in &new.judgements {
+        let key = VerdictKey::of(new, judgement).in_base(&threshold_matches, case_matches);
+        let base_verdict = key.and_then(|key| base_verdicts.get(&key).copied());
+        compare_verdicts(base_verdict, new, judgement, findings);
+    }
+}
+
+/// For each new threshold, the position of the base one with its name, or else of one that bounds
+/// the same thing. A threshold without a name is named after its bounds, and those may change.
+fn match_thresholds(base: &[Threshold], new: &[Threshold]) -> Vec<Option<usize>> {
+    let mut matches = Vec::new();
+    for threshold in new {
+        matches.push(base.iter().position(|old| old.name == threshold.name));
+    }
+    for (index, threshold) in new.iter().enumerate() {
+        if matches[index].is_none() {
+            let mut unmatched = (0..base.len()).filter(|&old| !matches.contains(&Some(old)));
+            matches[index] = unmatched.find(|&old| bound_the_same(&base[old], threshold));
+        }
     }
     matches
 }
 
-impl<'a> Diff<'a> {
-    fn compare_claims(&mut self, base: Option<&'a Threshold>, new: Option<&'a Threshold>) {
-        let claim = |threshold: Option<&Threshold>| {
-            threshold.map_or(Side::Absent, |it| {
-                Side::Text(format!("{} {}, level {}", it.metric, it.expectation(), it.level))
-            })
-        };
-        let (Some(threshold), base, new) = (new.or(base), claim(base), claim(new)) else { return };
-        if base != new {
-            let (standing, aspect, subject) =
-                (Standing::Changed, Aspect::Threshold, &*threshold.name);
-            self.add(
-                Change {
-                    standing,
-                    aspect,
-                    case: None,
-                    subject,
-                    base,
-                    new,
-                    relative: None,
-                    note: Note::None,
-                },
-                None,
-            );
+fn bound_the_same(one: &Threshold, other: &Threshold) -> bool {
+    one.metric == other.metric
+        && one.selector == other.selector
+        && one.versus == other.versus
+        && one.quantity == other.quantity
+}
+
+/// Lists the thresholds that were added, edited or removed.
+fn compare_thresholds<'a>(
+    base: &'a [Threshold],
+    new: &'a [Threshold],
+    matches: &[Option<usize>],
+    findings: &mut Findings<'a>,
+) {
+    for (threshold, base_position) in new.iter().zip(matches) {
+        let before = base_position.map_or(Side::Absent, |position| describe(&base[position]));
+        let after = describe(threshold);
+        if before != after {
+            findings.add(Change { base: before, new: after, ..change_of(threshold) }, None);
         }
     }
-
-    pub(super) fn compare_verdicts(&mut self, cases: &[Option<usize>]) {
-        let (base, new) = (self.base, self.new);
-        let (old_ones, new_ones) = (&base.experiment.thresholds, &new.experiment.thresholds);
-        let thresholds = match_thresholds(old_ones, new_ones);
-        new_ones
-            .iter()
-            .zip(&thresholds)
-            .for_each(|(new, old)| self.compare_claims(old.map(|old| &old_ones[old]), Some(new)));
-        (0..old_ones.len())
-            .filter(|&old| !thresholds.contains(&Some(old)))
-            .for_each(|old| self.compare_claims(Some(&old_ones[old]), None));
-
-        let earlier: HashMap<_, _> = base
-            .judgements
-            .iter()
-            .map(|it| ((it.threshold, case_of(base, it)), it.verdict))
-            .collect();
-        for judgement in &new.judgements {
-            let threshold = &new_ones[judgement.threshold];
-            let base_case =
-                case_of(new, judgement).map_or(Some(None), |case| cases[case].map(Some));
-            let before = thresholds[judgement.threshold]
-                .zip(base_case)
-                .and_then(|key| earlier.get(&key).copied());
-            let standing = match (before, judgement.verdict) {
-                (Some(Verdict::Pass), Verdict::Fail) if threshold.level == Level::Error => {
-                    Standing::Regression
-                }
-                (Some(Verdict::Fail), Verdict::Pass) => Standing::Improvement,
-                (Some(before), after) if before != after => Standing::Changed,
-                (None, Verdict::Fail) => Standing::Changed,
-                _ => continue,
-            };
-            let change = Change {
-                standing,
-                aspect: Aspect::Verdict,
-                case: judgement.case.map(|case| &new.entries[case].case),
-                subject: &threshold.name,
-                base: before.map_or(Side::Absent, Side::text),
-                new: Side::text(judgement.verdict),
-                relative: None,
-                note: judgement.reason.as_deref().map_or(Note::None, Note::Text),
-            };
-            self.add(change, Some(&threshold.metric));
+    for (position, threshold) in base.iter().enumerate() {
+        if !matches.contains(&Some(position)) {
+            findings.add(Change { base: describe(threshold), ..change_of(threshold) }, None);
         }
     }
+}
+
+fn change_of(threshold: &Threshold) -> Change<'_> {
+    Change::bare(Standing::Changed, Aspect::Threshold, None, &threshold.name)
+}
+
+fn describe(threshold: &Threshold) -> Side<'static> {
+    let Threshold { metric, level, .. } = threshold;
+    Side::Text(format!("{metric} {}, level {level}", threshold.expectation()))
+}
+
+/// Lists a judgement of the new run, if its verdict differs from the base run's or is a new failure.
+fn compare_verdicts<'a>(
+    base_verdict: Option<Verdict>,
+    new: &'a Run,
+    judgement: &'a Judgement,
+    findings: &mut Findings<'a>,
+) {
+    let threshold = &new.experiment.thresholds[judgement.threshold];
+    let standing = match (base_verdict, judgement.verdict) {
+        (Some(Verdict::Pass), Verdict::Fail) if threshold.level == Level::Error => {
+            Standing::Regression
+        }
+        (Some(Verdict::Fail), Verdict::Pass) => Standing::Improvement,
+        (Some(before), after) if before != after => Standing::Changed,
+        (None, Verdict::Fail) => Standing::Changed,
+        _ => return,
+    };
+    let case = judgement.case.map(|position| &new.entries[position].case);
+    let change = Change {
+        base: base_verdict.map_or(Side::Absent, Side::text),
+        new: Side::text(judgement.verdict),
+        note: Note::from_reason(judgement.reason.as_deref()),
+        ..Change::bare(standing, Aspect::Verdict, case, &threshold.name)
+    };
+    findings.add(change, Some(&threshold.metric));
 }

@@ -5,56 +5,94 @@ use std::collections::BTreeSet;
 use crate::domain::run::{Run, Status};
 use crate::domain::target::Target;
 
-type Trait = (&'static str, fn(&Run) -> String);
-
-const TRAITS: [Trait; 7] = [
-    ("experiments", |run| run.experiment.name.clone()),
-    ("devices", |run| listing(run.machines().iter().map(|machine| machine.title()))),
-    ("hosts", |run| listing(run.machines().iter().filter_map(|machine| machine.host.name.clone()))),
-    ("targets", |run| listing(run.experiment.target.iter().map(Target::in_full))),
-    ("candle versions", |run| run.info.candle_version.clone()),
-    ("--only filters", |run| listing(run.info.filters.iter().cloned())),
-    ("environments", |run| {
-        listing(run.info.environment.iter().map(|(name, value)| format!("{name}={value}")))
-    }),
-];
-
-fn listing(items: impl Iterator<Item = String>) -> String {
-    let items: Vec<String> = items.collect::<BTreeSet<_>>().into_iter().collect();
-    if items.is_empty() { "none".into() } else { items.join(" and ") }
+/// Something that two runs have to share for their diff to be fair.
+struct Condition {
+    plural_name: &'static str,
+    describe: fn(&Run) -> String,
 }
 
-pub fn of(base: &Run, new: &Run) -> Vec<String> {
+const CONDITIONS: [Condition; 7] = [
+    Condition { plural_name: "experiments", describe: |run| run.experiment.name.clone() },
+    Condition { plural_name: "devices", describe: devices },
+    Condition { plural_name: "hosts", describe: hosts },
+    Condition { plural_name: "targets", describe: target },
+    Condition { plural_name: "candle versions", describe: |run| run.info.candle_version.clone() },
+    Condition { plural_name: "--only filters", describe: filters },
+    Condition { plural_name: "environments", describe: environment },
+];
+
+pub fn between(base: &Run, new: &Run) -> Vec<String> {
     let mut warnings = Vec::new();
     if base.info.uuid == new.info.uuid {
         warnings.push("Both sides are the same run.".into());
     }
     if base.is_prediction() != new.is_prediction() {
-        warnings.push("One side is a prediction and the other a measurement, so nothing here is a regression.".into());
+        warnings.push(
+            "One side is a prediction and the other a measurement, \
+             so nothing here is a regression."
+                .into(),
+        );
     }
-    let run_cases = [base, new].iter().all(|run| run.records().next().is_some());
-    for (name, describe) in TRAITS {
-        let (before, after) = (describe(base), describe(new));
-        // A side without a case has no device or host.
-        if before != after && run_cases {
-            warnings.push(format!("The {name} differ: {before} before, {after} now."));
+    // A side that ran no case has no device or host.
+    if has_run_a_case(base) && has_run_a_case(new) {
+        for Condition { plural_name, describe } in CONDITIONS {
+            let before = describe(base);
+            let after = describe(new);
+            if before != after {
+                warnings.push(format!("The {plural_name} differ: {before} before, {after} now."));
+            }
         }
     }
-    let threads =
-        |run: &Run, model: &str| run.experiment.model(model).map(|model| model.measure.threads);
-    if new.experiment.models.iter().any(|model| {
-        threads(base, &model.name).is_some_and(|before| before != model.measure.threads)
-    }) {
+    if threads_differ(base, new) {
         warnings.push("The runs used different numbers of threads.".into());
     }
-    for (side, run) in [("base", base), ("new", new)]
-        .into_iter()
-        .filter(|(_, run)| run.info.status != Status::Finished)
-    {
-        warnings.push(format!(
-            "The {side} run is {}, and its missing cases are not compared.",
-            run.info.status
-        ));
+    for (side, status) in [("base", base.info.status), ("new", new.info.status)] {
+        if status != Status::Finished {
+            warnings.push(format!(
+                "The {side} run is {status}, and its missing cases are not compared."
+            ));
+        }
     }
     warnings
+}
+
+fn has_run_a_case(run: &Run) -> bool {
+    run.records().next().is_some()
+}
+
+/// Whether a model that both runs have was given another number of threads.
+fn threads_differ(base: &Run, new: &Run) -> bool {
+    new.experiment.models.iter().any(|model| {
+        let base_model = base.experiment.model(&model.name);
+        base_model.is_some_and(|base_model| base_model.measure.threads != model.measure.threads)
+    })
+}
+
+fn devices(run: &Run) -> String {
+    join_distinct(run.machines().iter().map(|machine| machine.title()))
+}
+
+fn hosts(run: &Run) -> String {
+    join_distinct(run.machines().iter().filter_map(|machine| machine.host.name.clone()))
+}
+
+fn target(run: &Run) -> String {
+    run.experiment.target.as_ref().map_or("none".into(), Target::in_full)
+}
+
+fn filters(run: &Run) -> String {
+    join_distinct(run.info.filters.iter().cloned())
+}
+
+fn environment(run: &Run) -> String {
+    join_distinct(run.info.environment.iter().map(|(name, value)| format!("{name}={value}")))
+}
+
+/// "a and b", in alphabetical order and without repeats, or "none".
+fn join_distinct(items: impl Iterator<Item = String>) -> String {
+    let distinct: BTreeSet<String> = items.collect();
+    if distinct.is_empty() {
+        return "none".into();
+    }
+    Vec::from_iter(distinct).join(" and ")
 }

@@ -1,0 +1,82 @@
+//! Which of a model's params changed.
+
+use serde_json::Value;
+
+use super::change::{Aspect, Change, Side, Standing};
+use super::findings::Findings;
+use crate::domain::case::{Case, Definition, Member, same_value, show};
+
+/// A value as it was and as it is, in words.
+struct ChangedText {
+    base: String,
+    new: String,
+}
+
+/// A param that has different values in two definitions.
+struct ChangedParam<'a> {
+    name: &'a str,
+    base: &'a Value,
+    new: &'a Value,
+}
+
+pub fn compare<'a>(base_case: &'a Case, new_case: &'a Case, findings: &mut Findings<'a>) {
+    let base = &base_case.definition;
+    let new = &new_case.definition;
+    if base.kind != new.kind {
+        let text = ChangedText { base: base.kind.clone(), new: new.kind.clone() };
+        list(new_case, "kind", text, findings);
+    }
+    for param in changed_params(base, new) {
+        let text = match changed_member_params(param.base, param.new) {
+            Some(text) => text,
+            None => ChangedText { base: show(param.base), new: show(param.new) },
+        };
+        list(new_case, param.name, text, findings);
+    }
+}
+
+fn list<'a>(case: &'a Case, subject: &'a str, text: ChangedText, findings: &mut Findings<'a>) {
+    let change = Change {
+        base: Side::Text(text.base),
+        new: Side::Text(text.new),
+        ..Change::bare(Standing::Changed, Aspect::Definition, Some(case), subject)
+    };
+    findings.add(change, None);
+}
+
+/// A param that only one side has is left out: it came with a version of its kind, not from the
+/// spec.
+fn changed_params<'a>(base: &'a Definition, new: &'a Definition) -> Vec<ChangedParam<'a>> {
+    let mut changed = Vec::new();
+    for (name, new_value) in &new.params {
+        if let Some(base_value) = base.params.get(name)
+            && !same_value(base_value, new_value)
+        {
+            changed.push(ChangedParam { name, base: base_value, new: new_value });
+        }
+    }
+    changed
+}
+
+/// If both values list the same members of an ensemble, the members' own params that differ, as in
+/// "dqn.inputs=64". The lists alone would print alike.
+fn changed_member_params(base: &Value, new: &Value) -> Option<ChangedText> {
+    let base_members = Member::list(base)?;
+    let new_members = Member::list(new)?;
+    if show(base) != show(new) {
+        return None;
+    }
+    let mut base_words = Vec::new();
+    let mut new_words = Vec::new();
+    for (base_member, new_member) in base_members.iter().zip(&new_members) {
+        let model = &new_member.definition.model;
+        for param in changed_params(&base_member.definition, &new_member.definition) {
+            base_words.push(format!("{model}.{}={}", param.name, show(param.base)));
+            new_words.push(format!("{model}.{}={}", param.name, show(param.new)));
+        }
+    }
+    if base_words.is_empty() {
+        return None;
+    }
+    Some(ChangedText { base: base_words.join(" "), new: new_words.join(" ") })
+}
