@@ -6,7 +6,7 @@ use super::verdicts;
 use crate::domain::run::{Entry, Listing, Run, RunInfo, Status};
 
 /// Shards that belong together: at each index the newest finished one, if there is any.
-pub struct Set<'a> {
+pub struct ShardSet<'a> {
     pub shards: Vec<Option<&'a Listing>>,
 }
 
@@ -41,21 +41,21 @@ pub fn are_alike(a: &Listing, b: &Listing) -> bool {
 }
 
 /// The newest sets come first. A shard that was run twice leaves an older set, which may have gaps.
-pub fn sets(runs: &[Listing]) -> Vec<Set<'_>> {
+pub fn sets(runs: &[Listing]) -> Vec<ShardSet<'_>> {
     let mut newest_first: Vec<&Listing> = runs.iter().collect();
     newest_first
         .sort_by(|a, b| (&b.info.started_at, b.info.id).cmp(&(&a.info.started_at, a.info.id)));
-    let mut sets: Vec<Set> = Vec::new();
+    let mut sets: Vec<ShardSet> = Vec::new();
     for (run, shard) in newest_first.into_iter().filter_map(|run| Some((run, run.info.shard?))) {
         if run.info.status != Status::Finished || !(1..=shard.count).contains(&shard.index) {
             continue;
         }
-        let has_room = |set: &Set| {
+        let has_room = |set: &ShardSet| {
             set.shards.iter().flatten().all(|other| are_alike(run, other))
                 && set.shards[shard.index - 1].is_none()
         };
         let place = sets.iter().position(has_room).unwrap_or_else(|| {
-            sets.push(Set { shards: vec![None; shard.count] });
+            sets.push(ShardSet { shards: vec![None; shard.count] });
             sets.len() - 1
         });
         sets[place].shards[shard.index - 1] = Some(run);

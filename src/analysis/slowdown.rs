@@ -40,7 +40,7 @@ pub struct Estimate {
 
 /// The terms on which the timings of one diff are judged.
 #[derive(Clone, Copy)]
-pub struct Test {
+pub struct TimingTest {
     tolerance: f64,
     /// The chance of a false alarm for one comparison.
     alpha: f64,
@@ -55,7 +55,7 @@ pub fn is_look(pairs: usize) -> bool {
     LOOKS.contains(&pairs) || (pairs.is_multiple_of(last) && (pairs / last).is_power_of_two())
 }
 
-impl Test {
+impl TimingTest {
     pub fn new(tolerance: f64, comparisons: usize) -> Self {
         let alpha = FALSE_ALARMS / comparisons.max(1) as f64;
         Self { tolerance, alpha, z: Normal::standard().inverse_cdf(1.0 - alpha) }
@@ -117,7 +117,7 @@ mod tests {
     /// Takes pairs as `--against` does, from a machine whose processes vary by 10%, whose speed wanders,
     /// and which now and then stalls one of them.
     fn decide(rng: &mut SmallRng, slowdown: f64, comparisons: usize) -> Finding {
-        let (test, mut speed) = (Test::new(0.05, comparisons), 0.0);
+        let (test, mut speed) = (TimingTest::new(0.05, comparisons), 0.0);
         let (mut base, mut new) = (Vec::new(), Vec::new());
         loop {
             speed += 0.1 * rng.sample::<f64, _>(StandardNormal);
@@ -150,7 +150,7 @@ mod tests {
     #[test]
     fn steady_pairs_decide_at_the_first_look_and_not_before() {
         let finding = |pairs, ratio| {
-            Test::new(0.05, 1).paired(&vec![1.0; pairs], &vec![ratio; pairs]).unwrap().finding
+            TimingTest::new(0.05, 1).paired(&vec![1.0; pairs], &vec![ratio; pairs]).unwrap().finding
         };
         assert_eq!(
             [finding(6, 1.06), finding(6, 1.04), finding(6, 0.9)],
@@ -162,7 +162,7 @@ mod tests {
     #[test]
     fn runs_apart_need_a_large_change_and_a_larger_one_among_many() {
         let finding = |repeats, ratio, comparisons| {
-            Test::new(0.05, comparisons)
+            TimingTest::new(0.05, comparisons)
                 .unpaired(&vec![1.0; repeats], &vec![ratio; repeats])
                 .unwrap()
                 .finding

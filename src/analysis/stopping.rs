@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::slowdown::{self, Finding, MIN_PAIRS, Test};
+use super::slowdown::{self, Finding, MIN_PAIRS, TimingTest};
 
 /// The most that one case's timing may cost.
 #[derive(Clone, Copy)]
@@ -14,7 +14,13 @@ pub struct PairBudget {
 
 impl PairBudget {
     /// `base` and `new` hold the median step time of each process so far.
-    pub fn should_stop(&self, test: &Test, base: &[f64], new: &[f64], elapsed: Duration) -> bool {
+    pub fn should_stop(
+        &self,
+        test: &TimingTest,
+        base: &[f64],
+        new: &[f64],
+        elapsed: Duration,
+    ) -> bool {
         let pairs = base.len();
         if pairs >= self.max_pairs {
             return true;

@@ -7,7 +7,7 @@ use tempfile::TempDir;
 use super::Failure;
 use super::spec_file::{SpecArguments, SpecFile};
 use crate::analysis::diff::Allowance;
-use crate::analysis::slowdown::Test;
+use crate::analysis::slowdown::TimingTest;
 use crate::analysis::stopping::PairBudget;
 use crate::domain::run::Run;
 use crate::domain::units::Unit;
@@ -84,7 +84,7 @@ impl AgainstArguments {
         Ok(Some(Baseline { commit, file, overrides, folder, _checkout: scratch }))
     }
 
-    pub fn is_enough(&self, pairs: &Pairs, test: &Test) -> bool {
+    pub fn is_enough(&self, pairs: &Pairs, test: &TimingTest) -> bool {
         let budget =
             PairBudget { max_pairs: self.max_pairs as usize, max_time: self.max_pair_time };
         budget.should_stop(test, pairs.base, pairs.new, pairs.elapsed)

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use super::{Failure, files, output};
-use crate::analysis::shards::{self, Set, are_alike};
+use crate::analysis::shards::{self, ShardSet, are_alike};
 use crate::analysis::tally::{Conclusion, Tally};
 use crate::domain::run::{Listing, Run, Status};
 use crate::domain::units::count;
@@ -103,7 +103,7 @@ fn join_shards(store: &Store, database: &Path, page: &mut Page) -> Result<(), Fa
     for set in shards::sets(&runs)
         .into_iter()
         .rev()
-        .filter_map(|Set { shards }| shards.into_iter().collect::<Option<Vec<_>>>())
+        .filter_map(|ShardSet { shards }| shards.into_iter().collect::<Option<Vec<_>>>())
     {
         let loaded = set
             .iter()

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::change::{Note, Standing};
-use crate::analysis::slowdown::{Finding, MIN_PAIRS, Test};
+use crate::analysis::slowdown::{Finding, MIN_PAIRS, TimingTest};
 use crate::domain::metric::{Better, DiffRule, Gauge, Measurement, MetricFlag};
 use crate::domain::record::{Outcome, Record};
 use crate::domain::run::Run;
@@ -27,9 +27,9 @@ pub fn match_cases(base: &Run, new: &Run) -> Vec<Option<usize>> {
 
 /// The test for the timings of one diff, given the result of [`match_cases`]. The tolerance is the
 /// new run's, and the cases that both sides have share the chance of a false alarm.
-pub fn timing_test(new: &Run, matches: &[Option<usize>]) -> Test {
+pub fn timing_test(new: &Run, matches: &[Option<usize>]) -> TimingTest {
     let comparisons = matches.iter().flatten().count();
-    Test::new(new.experiment.tolerance.time, comparisons)
+    TimingTest::new(new.experiment.tolerance.time, comparisons)
 }
 
 /// Whether the processes of two runs took turns, as they do under `--against`.
@@ -64,7 +64,7 @@ pub struct FigureChange<'a> {
 /// What it takes for a figure to count as changed between two particular runs.
 pub struct Criteria {
     memory_tolerance: f64,
-    timing_test: Test,
+    timing_test: TimingTest,
     interleaved: bool,
 }
 
