@@ -1,7 +1,7 @@
 //! The `streaming` kind: a stack of decoder layers whose weights arrive layer by layer.
 
-mod depot;
 mod layer;
+mod layer_store;
 mod projection;
 
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -14,8 +14,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use self::depot::Depot;
 use self::layer::{Positions, Shape};
+use self::layer_store::LayerStore;
 use self::projection::{Measured, Project};
 use super::kind::{Kind, Loaded, OnProgress, Prepared, Workload};
 use super::params;
@@ -128,7 +128,7 @@ pub struct Streaming {
     cx: Context,
     resident: Vec<Tensor>,
     /// With the buffers that its layers arrive in. Absent if nothing is streamed.
-    depot: Option<(Depot, Vec<Tensor>)>,
+    depot: Option<(LayerStore, Vec<Tensor>)>,
     input: Tensor,
     positions: Positions,
     last: Times,
@@ -226,7 +226,8 @@ impl Kind for Streaming {
         };
         let resident = (0..kept).map(place).collect::<candle_core::Result<_>>()?;
         let depot = (kept < layers).then(|| {
-            let depot = prepare(|| Depot::fill(&shape, kept..layers, dtype, &params.found, cx))?;
+            let depot =
+                prepare(|| LayerStore::fill(&shape, kept..layers, dtype, &params.found, cx))?;
             out.note(format_args!("the layers come {}", depot.describe()));
             (0..buffers)
                 .map(|_| depot.buffer())

@@ -15,7 +15,7 @@ enum Place {
     Disk(Uncached),
 }
 
-pub struct Depot {
+pub struct LayerStore {
     place: Place,
     /// A layer's values, and its bytes.
     count: usize,
@@ -56,7 +56,7 @@ fn with_bytes<T>(tensor: &Tensor, work: impl FnOnce(&mut [u8]) -> T) -> Result<T
     operation.1.into_inner().ok_or_else(|| candle_core::Error::msg("the tensor is not on the host"))
 }
 
-impl Depot {
+impl LayerStore {
     /// Draws the layers with these numbers. `folder` is where a CPU's file goes.
     pub fn fill(
         shape: &Shape,
