@@ -1,143 +1,154 @@
-//! Where streamed layers wait: in pinned host memory for a card, and on the disk for a CPU.
+//! Where streamed layers are kept: in pinned host memory for a card, and on the disk for a CPU.
 
-use std::cell::Cell;
+use std::io;
+use std::ops::Range;
 use std::path::Path;
 
-use candle_core::{CpuStorage, DType, Device, InplaceOp1, Layout, Result, Tensor, bail};
+use candle_core::{DType, Device, Error, Result, Tensor};
 
-use super::layer::Shape;
+use super::layer::LayerShape;
+use super::tensor_bytes::with_bytes;
 use crate::meter::Pinned;
 use crate::model::Context;
 use crate::sys::disk::{BLOCK, Uncached};
 
-enum Place {
+enum Storage {
+    /// One pinned block for each layer.
     Host(Pinned),
+    /// One file, in which each layer starts on a block of the disk.
     Disk(Uncached),
 }
 
+/// The weights of the layers that are not on the device.
 pub struct LayerStore {
-    place: Place,
-    /// A layer's values, and its bytes.
-    count: usize,
-    bytes: usize,
+    storage: Storage,
+    layer_parameters: usize,
+    layer_bytes: usize,
     dtype: DType,
     device: Device,
+    /// A prediction reads no values, so one unfilled block stands for all of its layers.
     count_only: bool,
 }
 
-/// A closure, and then its result.
-struct WithBytes<F, T>(Cell<Option<F>>, Cell<Option<T>>);
-
-impl<F: FnOnce(&mut [u8]) -> T, T> InplaceOp1 for WithBytes<F, T> {
-    fn name(&self) -> &'static str {
-        "with-bytes"
-    }
-
-    fn cpu_fwd(&self, storage: &mut CpuStorage, layout: &Layout) -> Result<()> {
-        let start = layout.start_offset();
-        // SAFETY: floats have no padding, and any bytes are valid ones.
-        let bytes = unsafe {
-            match storage {
-                CpuStorage::F32(values) => values[start..].align_to_mut().1,
-                CpuStorage::F16(values) => values[start..].align_to_mut().1,
-                CpuStorage::BF16(values) => values[start..].align_to_mut().1,
-                _ => bail!("only floats are streamed"),
-            }
-        };
-        self.1.set(self.0.take().map(|work| work(bytes)));
-        Ok(())
-    }
-}
-
-/// Gives `work` a CPU tensor's bytes, from its first value to the end of its storage.
-fn with_bytes<T>(tensor: &Tensor, work: impl FnOnce(&mut [u8]) -> T) -> Result<T> {
-    let operation = WithBytes(Cell::new(Some(work)), Cell::new(None));
-    tensor.inplace_op1(&operation)?;
-    operation.1.into_inner().ok_or_else(|| candle_core::Error::msg("the tensor is not on the host"))
-}
-
 impl LayerStore {
-    /// Draws the layers with these numbers. `folder` is where a CPU's file goes.
-    pub fn fill(
-        shape: &Shape,
-        layers: std::ops::Range<usize>,
+    /// Draws and stores the layers with these numbers. `folder` is where a CPU's file goes.
+    pub fn create(
+        shape: &LayerShape,
+        layers: Range<usize>,
         dtype: DType,
         folder: &Path,
         cx: &Context,
     ) -> Result<Self> {
-        let (count, bytes) = (shape.parameters(), shape.parameters() * dtype.size_in_bytes());
-        let stride = bytes.next_multiple_of(BLOCK) as u64;
-        let cannot = |error| {
-            candle_core::Error::msg(format!(
-                "cannot write the layers in {}: {error}; RUNNER_CACHE_DIR moves them",
-                folder.display()
-            ))
-        };
-        let place = if cx.device.is_cpu() {
-            let mut file = Uncached::create(folder).map_err(cannot)?;
-            for (index, layer) in (0..).zip(layers.clone()) {
-                with_bytes(&shape.draw(layer, dtype)?, |content| {
-                    file.write(content, index * stride)
-                })?
-                .map_err(cannot)?;
-            }
-            file.seal(layers.len() as u64 * stride).map_err(cannot)?;
-            Place::Disk(file)
+        let storage = if cx.device.is_cpu() {
+            Storage::Disk(write_to_disk(shape, layers, dtype, folder)?)
         } else {
-            let mut pinned = Pinned::new(&cx.device)?;
-            if cx.count_only {
-                pinned.push(&[], bytes)?;
-            }
-            for layer in layers.filter(|_| !cx.count_only) {
-                with_bytes(&shape.draw(layer, dtype)?, |content| pinned.push(content, bytes))??;
-            }
-            Place::Host(pinned)
+            Storage::Host(write_to_pinned_memory(shape, layers, dtype, cx)?)
         };
         Ok(Self {
-            place,
-            count,
-            bytes,
+            storage,
+            layer_parameters: shape.parameters(),
+            layer_bytes: shape.bytes(dtype),
             dtype,
             device: cx.device.clone(),
             count_only: cx.count_only,
         })
     }
 
-    /// Room for one layer on the device. On a CPU it starts and ends on a block of the disk.
-    pub fn buffer(&self) -> Result<Tensor> {
-        if let Place::Host(_) = self.place {
-            return Tensor::zeros(self.count, self.dtype, &self.device);
+    /// Allocates room for one layer on the device.
+    pub fn new_buffer(&self) -> Result<Tensor> {
+        match self.storage {
+            Storage::Host(_) => Tensor::zeros(self.layer_parameters, self.dtype, &self.device),
+            Storage::Disk(_) => self.new_block_aligned_buffer(),
         }
-        let size = self.dtype.size_in_bytes();
-        let room = Tensor::zeros(self.count + 2 * BLOCK / size, self.dtype, &self.device)?;
-        room.narrow(
-            0,
-            with_bytes(&room, |bytes| bytes.as_ptr().align_offset(BLOCK))? / size,
-            self.count,
-        )
     }
 
-    /// Brings the layer at this place in the depot into a buffer, and waits until it is there.
+    /// A direct read starts and ends on a block boundary, so this has a spare block for each end.
+    fn new_block_aligned_buffer(&self) -> Result<Tensor> {
+        let value_bytes = self.dtype.size_in_bytes();
+        let spare_values = 2 * BLOCK / value_bytes;
+        let padded = Tensor::zeros(self.layer_parameters + spare_values, self.dtype, &self.device)?;
+        let bytes_to_boundary = with_bytes(&padded, |bytes| bytes.as_ptr().align_offset(BLOCK))?;
+        padded.narrow(0, bytes_to_boundary / value_bytes, self.layer_parameters)
+    }
+
+    /// Copies a layer into `buffer`, and waits until it is there. The first stored layer is 0.
     pub fn fetch(&self, index: usize, buffer: &Tensor) -> Result<()> {
-        let stride = self.bytes.next_multiple_of(BLOCK);
-        match &self.place {
-            Place::Host(pinned) => pinned.copy_to(if self.count_only { 0 } else { index }, buffer),
-            Place::Disk(file) => Ok(with_bytes(buffer, |bytes| {
-                file.read(&mut bytes[..stride], (index * stride) as u64)
-            })??),
+        match &self.storage {
+            Storage::Host(pinned) => {
+                let block = if self.count_only { 0 } else { index };
+                pinned.copy_to(block, buffer)
+            }
+            Storage::Disk(file) => {
+                let stride = stride_on_disk(self.layer_bytes);
+                let offset = (index * stride) as u64;
+                let read = with_bytes(buffer, |bytes| file.read(&mut bytes[..stride], offset))?;
+                Ok(read?)
+            }
         }
     }
 
-    pub fn describe(&self) -> &'static str {
-        match &self.place {
-            Place::Host(_) => "from pinned host memory, on a stream of their own",
-            Place::Disk(file) if file.is_in_memory() => {
-                "from a file system that is in memory, not from a disk; RUNNER_CACHE_DIR moves them"
-            }
-            Place::Disk(file) if file.is_direct => {
-                "from a file, by direct reads that bypass the page cache"
-            }
-            Place::Disk(_) => "from a file, which is dropped from the page cache after each read",
+    /// Completes the sentence "the layers come ...".
+    pub fn describe_origin(&self) -> &'static str {
+        let Storage::Disk(file) = &self.storage else {
+            return "from pinned host memory, on a stream of their own";
+        };
+        if file.is_in_memory() {
+            "from a file system that is in memory, not from a disk; RUNNER_CACHE_DIR moves them"
+        } else if file.is_direct {
+            "from a file, by direct reads that bypass the page cache"
+        } else {
+            "from a file, which is dropped from the page cache after each read"
         }
     }
+}
+
+/// The bytes from the start of one layer in the file to the start of the next.
+fn stride_on_disk(layer_bytes: usize) -> usize {
+    layer_bytes.next_multiple_of(BLOCK)
+}
+
+fn write_to_disk(
+    shape: &LayerShape,
+    layers: Range<usize>,
+    dtype: DType,
+    folder: &Path,
+) -> Result<Uncached> {
+    let explain = |error| cannot_write(folder, error);
+    let stride = stride_on_disk(shape.bytes(dtype)) as u64;
+    let mut file = Uncached::create(folder).map_err(explain)?;
+    let mut offset = 0;
+    for layer in layers {
+        let weights = shape.draw_weights(layer, dtype)?;
+        let written = with_bytes(&weights, |bytes| file.write(bytes, offset))?;
+        written.map_err(explain)?;
+        offset += stride;
+    }
+    file.seal(offset).map_err(explain)?;
+    Ok(file)
+}
+
+fn cannot_write(folder: &Path, error: io::Error) -> Error {
+    Error::msg(format!(
+        "cannot write the layers in {}: {error}; RUNNER_CACHE_DIR moves them",
+        folder.display()
+    ))
+}
+
+fn write_to_pinned_memory(
+    shape: &LayerShape,
+    layers: Range<usize>,
+    dtype: DType,
+    cx: &Context,
+) -> Result<Pinned> {
+    let layer_bytes = shape.bytes(dtype);
+    let mut pinned = Pinned::new(&cx.device)?;
+    if cx.count_only {
+        pinned.push(&[], layer_bytes)?;
+        return Ok(pinned);
+    }
+    for layer in layers {
+        let weights = shape.draw_weights(layer, dtype)?;
+        with_bytes(&weights, |bytes| pinned.push(bytes, layer_bytes))??;
+    }
+    Ok(pinned)
 }
