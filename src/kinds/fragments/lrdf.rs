@@ -1,20 +1,20 @@
-//! The `lrdf` kind: one step rebuilds a matrix from its first fragments, or from plain quantization.
+//! The `lrdf` kind. One step rebuilds a matrix from its first low-rank fragments.
+//!
+//! In a quantized precision it dequantizes the matrix instead, as the baseline for the fragments.
 
 use std::hint::black_box;
 use std::mem::ManuallyDrop;
-use std::path::PathBuf;
 use std::time::Instant;
 
-use candle_core::quantized::{QTensor, ggml_file};
-use candle_core::{DType, Device, Tensor};
-use rand::Rng;
-use rand_distr::StandardNormal;
-use schemars::JsonSchema;
-use serde::Deserialize;
+use candle_core::quantized::{GgmlDType, QTensor, ggml_file};
+use candle_core::{Device, Tensor};
 use serde_json::{Map, Value};
 
-use super::codec::{Dealing, Fragments, cosine};
-use super::{UNPREDICTABLE, svd};
+use super::codec::Fragments;
+use super::cosine::cosine;
+use super::matrix::MatrixParams;
+use super::shared::{FragmentParams, UNPREDICTABLE};
+use super::svd::{self, Factors};
 use crate::domain::case::{self, Precision};
 use crate::domain::catalog::Capabilities;
 use crate::domain::metric::Metric;
@@ -25,88 +25,45 @@ use crate::domain::traits::{KindTraits, Preparation};
 use crate::domain::units::MIB;
 use crate::kinds::kind::{Kind, Loaded, OnProgress, Prepared, Workload};
 use crate::kinds::params;
-use crate::kinds::pretrained::{checkpoint, source};
 use crate::meter::{heap, preparation::prepare};
+use crate::model::Context;
 use crate::model::layers::{activation_dtype, quantized_format};
-use crate::model::size::Size;
-use crate::model::{Context, random};
 use crate::recorder::{Failure, Recorder};
 
-/// Which matrix.
-#[derive(Clone, Deserialize, JsonSchema)]
-#[serde(default)]
-pub struct Origin {
-    /// The rows of a seeded matrix.
-    rows: Option<Size>,
-    /// Its columns.
-    cols: Option<Size>,
-    /// The height of the smooth pattern that is added to its noise. 0 leaves only noise.
-    structure: f64,
-    /// Seeds the noise.
-    seed: u64,
-    /// In place of a seeded matrix: a `.safetensors` file, a checkpoint's folder or a hub id.
-    source: Option<String>,
-    /// The hub's branch, tag or commit.
-    revision: Option<String>,
-    /// The matrix's name within the source.
-    tensor: Option<String>,
-    #[schemars(skip)]
-    found: Vec<PathBuf>,
+const ENCODE_TIME_SOURCE: Source =
+    Source::new(Method::Timed, "encoding the whole matrix on the CPU, once in each process");
+const ENCODE_SPEED_SOURCE: Source =
+    Source::new(Method::Derived, "the matrix's size in f32, over encode_time");
+const ENCODED_SIZE_SOURCE: Source =
+    Source::new(Method::Counted, "the fragments that are loaded, or the quantized blocks");
+const DECODE_TIME_SOURCE: Source =
+    Source::new(Method::Timed, "each step, which rebuilds the matrix");
+const DECODE_SPEED_SOURCE: Source =
+    Source::new(Method::Derived, "the matrix's size in f32, over each step's time");
+const COSINE_SOURCE: Source =
+    Source::new(Method::Computed, "the rebuilt matrix against the original");
+
+pub struct Params {
+    matrix: MatrixParams,
+    split: FragmentParams,
 }
 
-impl Default for Origin {
-    fn default() -> Self {
-        Self {
-            rows: None,
-            cols: None,
-            structure: 0.1,
-            seed: 0,
-            source: None,
-            revision: None,
-            tensor: None,
-            found: Vec::new(),
-        }
-    }
-}
-
-/// Noise of variance `1 / columns`, plus `structure * sin(row / rows * column / columns)`.
-pub fn synthetic(
-    rows: usize,
-    columns: usize,
-    structure: f64,
-    seed: u64,
-) -> candle_core::Result<Tensor> {
-    let (mut rng, spread) = (random::generator(seed, "matrix"), (columns as f32).sqrt().recip());
-    let count = random::checked(&(rows, columns).into())?.elem_count();
-    let pattern = |index: usize| {
-        structure as f32 * ((index / columns * (index % columns)) as f32 / count as f32).sin()
-    };
-    let values =
-        (0..count).map(|index| spread * rng.sample::<f32, _>(StandardNormal) + pattern(index));
-    Tensor::from_vec(values.collect(), (rows, columns), &Device::Cpu)
-}
-
-impl Origin {
-    fn matrix(&self) -> Result<Tensor, Failure> {
-        Ok(match self.rows.zip(self.cols) {
-            Some((rows, columns)) => {
-                synthetic(rows.get(), columns.get(), self.structure, self.seed)?
-            }
-            None => checkpoint::open_shards(&self.found)?
-                .load(self.tensor.as_deref().unwrap_or_default(), &Device::Cpu)?
-                .to_dtype(DType::F32)?,
-        })
-    }
-}
-
+/// An encoded matrix on its device.
 enum Encoded {
-    /// With how many there are.
-    Fragments(Fragments, usize),
+    Fragments { fragments: Fragments, loaded: usize },
     Quantized(QTensor),
 }
 
+/// An encoded matrix, and what it cost.
+struct Encoding {
+    encoded: Encoded,
+    seconds: f64,
+    bytes: usize,
+}
+
 pub struct Lrdf {
-    origin: Origin,
+    /// The original is not kept, so that it stays out of the case's memory. This loads it again.
+    original: MatrixParams,
     encoded: Encoded,
     device: Device,
     /// The matrix's size in f32, by which speeds are counted.
@@ -114,7 +71,7 @@ pub struct Lrdf {
 }
 
 impl Kind for Lrdf {
-    type Params = (Origin, Dealing);
+    type Params = Params;
     const TRAITS: KindTraits = KindTraits {
         unpredictable: Some(UNPREDICTABLE),
         fragments_param: Some("loaded"),
@@ -123,31 +80,24 @@ impl Kind for Lrdf {
     };
 
     fn properties() -> Map<String, Value> {
-        params::properties::<Origin>().into_iter().chain(params::properties::<Dealing>()).collect()
+        let mut properties = params::properties::<MatrixParams>();
+        properties.extend(params::properties::<FragmentParams>());
+        properties
     }
 
-    fn parse(given: &case::Params) -> Result<Self::Params, ParamError> {
-        let (origin, dealing): Self::Params = (params::parse(given)?, params::parse(given)?);
-        dealing.check()?;
-        match [
-            origin.rows.is_some(),
-            origin.cols.is_some(),
-            origin.source.is_some(),
-            origin.tensor.is_some(),
-        ] {
-            _ if dealing.loaded == Some(0) => {
-                Err(ParamError::new("loaded", "a matrix needs at least one fragment"))
-            }
-            [true, true, false, false] | [false, false, true, true] => Ok((origin, dealing)),
-            [_, _, has_source, _] => Err(ParamError::new(
-                if has_source { "source" } else { "rows" },
-                "give either `rows` and `cols`, or `source` and `tensor`",
-            )),
+    fn parse(given: &case::Params) -> Result<Params, ParamError> {
+        let matrix: MatrixParams = params::parse(given)?;
+        let split: FragmentParams = params::parse(given)?;
+        split.check()?;
+        if split.loaded == Some(0) {
+            return Err(ParamError::new("loaded", "a matrix needs at least one fragment"));
         }
+        matrix.check()?;
+        Ok(Params { matrix, split })
     }
 
-    fn describe(_: &Self::Params) -> Capabilities {
-        let own = [
+    fn describe(_: &Params) -> Capabilities {
+        let metrics = [
             Metric::WeightCosine,
             Metric::EncodedSize,
             Metric::EncodeTime,
@@ -155,137 +105,115 @@ impl Kind for Lrdf {
             Metric::DecodeTime,
             Metric::DecodeSpeed,
         ];
-        Capabilities::inference(&[&own, &Metric::OF_EVERY_STEP])
+        Capabilities::inference(&[&metrics, &Metric::OF_EVERY_STEP])
     }
 
     fn prepare(
-        (origin, _): &Self::Params,
+        params: &Params,
         request: &PrepareRequest,
         on_progress: OnProgress,
     ) -> Result<Prepared, Failure> {
-        let Some((name, wanted)) = origin.source.as_ref().zip(origin.tensor.as_ref()) else {
-            return Ok(Prepared::default());
-        };
-        let shards = source::find_weights(name, origin.revision.as_deref(), request, on_progress)?;
-        let files = checkpoint::open_shards(&shards)?;
-        let matrices: Vec<_> = files
-            .tensors()
-            .into_iter()
-            .filter(|(_, view)| view.shape().len() == 2)
-            .map(|(name, _)| name)
-            .collect();
-        if let Some(view) = files
-            .get(wanted)
-            .ok()
-            .filter(|view| view.shape().len() != 2 || view.shape().contains(&0))
-        {
-            return Err(Failure::refusal(format!(
-                "`{wanted}` has the shape {:?}, so it is no matrix",
-                view.shape()
-            )));
-        } else if !matrices.contains(wanted) {
-            let nearest =
-                matrices.iter().min_by_key(|name| (strsim::levenshtein(name, wanted), *name));
-            let hint = nearest.map(|name| format!("; did you mean `{name}`?")).unwrap_or_default();
-            return Err(Failure::refusal(format!("{name} has no matrix `{wanted}`{hint}")));
-        }
-        params::found(&shards, shards.clone())
+        params.matrix.prepare(request, on_progress)
     }
 
-    fn load((origin, dealing): &Self::Params, cx: &Context, out: &mut Recorder) -> Loaded {
+    fn load(params: &Params, cx: &Context, out: &mut Recorder) -> Loaded {
         cx.only_inference("a matrix")?;
         if matches!(cx.precision, Precision::Native | Precision::Int8Cached) {
-            return Err(Failure::unsupported(format!(
-                "a matrix cannot be encoded as {}",
-                cx.precision
-            )));
+            let problem = format!("a matrix cannot be encoded as {}", cx.precision);
+            return Err(Failure::unsupported(problem));
         }
         if cx.batch_size > 1 {
             return Err(Failure::unsupported("a step rebuilds one matrix, so the batch size is 1"));
         }
-        Ok(Box::new(prepare(|| Self::encode(origin, dealing, cx, out))?))
+        let workload = prepare(|| Self::encode(params, cx, out))?;
+        Ok(Box::new(workload))
     }
 }
 
 impl Lrdf {
-    fn encode(
-        origin: &Origin,
-        dealing: &Dealing,
-        cx: &Context,
-        out: &mut Recorder,
-    ) -> Result<Self, Failure> {
-        let matrix = origin.matrix()?;
-        let ((rows, columns), start) = (matrix.dims2()?, Instant::now());
-        let (seconds, bytes, encoded) = match quantized_format(cx.precision) {
-            Some(format) if !columns.is_multiple_of(format.block_size()) => {
-                return Err(Failure::unsupported(format!(
-                    "{} needs the columns to be a multiple of {}",
-                    cx.precision,
-                    format.block_size()
-                )));
-            }
-            Some(format) => {
-                let (stored, seconds) =
-                    (QTensor::quantize(&matrix, format)?, start.elapsed().as_secs_f64());
-                let placed = ggml_file::qtensor_from_ggml(
-                    format,
-                    &stored.data()?,
-                    vec![rows, columns],
-                    &cx.device,
-                )?;
-                out.note(format_args!("this is plain quantization, as the baseline, so the params for fragments change nothing"));
-                (seconds, stored.storage_size_in_bytes(), Encoded::Quantized(placed))
-            }
-            None => {
-                // faer keeps its scratch space for good, which decoding has no use for.
-                let factors = heap::set_aside(|| {
-                    svd::factors(&matrix, dealing.rank.get()).map(ManuallyDrop::new)
-                })?;
-                let (factors, seconds) = (Clone::clone(&*factors), start.elapsed().as_secs_f64());
-                let loaded = dealing.loaded.unwrap_or(dealing.fragments.get());
-                let fragments =
-                    Fragments::new(factors, dealing.fragments, activation_dtype(cx), &cx.device)?
-                        .first(loaded)?;
-                if dealing.rank.get() > rows.min(columns) {
-                    out.note(format_args!(
-                        "the matrix has only {} components, which is less than `rank`",
-                        rows.min(columns)
-                    ));
-                }
-                if origin.source.is_none() && origin.structure != 0.0 {
-                    out.note(format_args!("the seeded matrix's smooth pattern is nearly of rank 1, which flatters fragments"));
-                }
-                (seconds, fragments.bytes(loaded), Encoded::Fragments(fragments, loaded))
-            }
+    /// Loads and encodes the matrix, and reports what the encoding cost.
+    fn encode(params: &Params, cx: &Context, out: &mut Recorder) -> Result<Self, Failure> {
+        let matrix = params.matrix.load()?;
+        let Encoding { encoded, seconds, bytes } = match quantized_format(cx.precision) {
+            Some(format) => encode_quantized(&matrix, format, cx, out)?,
+            None => encode_as_fragments(&matrix, params, cx, out)?,
         };
-        let mebibytes = (size_of::<f32>() * rows * columns) as f64 / MIB as f64;
-        out.metric(
-            Metric::EncodeTime,
-            seconds,
-            Source::new(
-                Method::Timed,
-                "encoding the whole matrix on the CPU, once in each process",
-            ),
-        );
-        out.metric(
-            Metric::EncodeSpeed,
-            mebibytes / seconds,
-            Source::new(Method::Derived, "the matrix's size in f32, over encode_time"),
-        );
-        out.metric(
-            Metric::EncodedSize,
-            bytes as f64,
-            Source::new(Method::Counted, "the fragments that are loaded, or the quantized blocks"),
-        );
-        Ok(Self { origin: origin.clone(), encoded, device: cx.device.clone(), mebibytes })
+        let mebibytes = (size_of::<f32>() * matrix.elem_count()) as f64 / MIB as f64;
+        out.metric(Metric::EncodeTime, seconds, ENCODE_TIME_SOURCE);
+        out.metric(Metric::EncodeSpeed, mebibytes / seconds, ENCODE_SPEED_SOURCE);
+        out.metric(Metric::EncodedSize, bytes as f64, ENCODED_SIZE_SOURCE);
+        Ok(Self { original: params.matrix.clone(), encoded, device: cx.device.clone(), mebibytes })
     }
 
     fn decode(&self) -> candle_core::Result<Tensor> {
         match &self.encoded {
-            Encoded::Fragments(fragments, count) => fragments.decode(0..*count),
-            Encoded::Quantized(stored) => stored.dequantize(&self.device),
+            Encoded::Fragments { fragments, loaded } => fragments.decode(0..*loaded),
+            Encoded::Quantized(quantized) => quantized.dequantize(&self.device),
         }
     }
+}
+
+fn encode_quantized(
+    matrix: &Tensor,
+    format: GgmlDType,
+    cx: &Context,
+    out: &mut Recorder,
+) -> Result<Encoding, Failure> {
+    let (rows, columns) = matrix.dims2()?;
+    if !columns.is_multiple_of(format.block_size()) {
+        return Err(Failure::unsupported(format!(
+            "{} needs the columns to be a multiple of {}",
+            cx.precision,
+            format.block_size()
+        )));
+    }
+    let start = Instant::now();
+    let on_host = QTensor::quantize(matrix, format)?;
+    let seconds = start.elapsed().as_secs_f64();
+
+    let on_device =
+        ggml_file::qtensor_from_ggml(format, &on_host.data()?, vec![rows, columns], &cx.device)?;
+    out.note(format_args!(
+        "this is plain quantization, as the baseline, so the params for fragments change nothing"
+    ));
+    let bytes = on_host.storage_size_in_bytes();
+    Ok(Encoding { encoded: Encoded::Quantized(on_device), seconds, bytes })
+}
+
+fn encode_as_fragments(
+    matrix: &Tensor,
+    params: &Params,
+    cx: &Context,
+    out: &mut Recorder,
+) -> Result<Encoding, Failure> {
+    let (rows, columns) = matrix.dims2()?;
+    let rank = params.split.rank.get();
+    let start = Instant::now();
+    // faer never frees its scratch space, and decoding has no use for it, so the whole SVD is left
+    // out of the counts. That includes the factors, which therefore must never be freed.
+    let uncounted_factors =
+        heap::set_aside(|| svd::factorize(matrix, rank).map(ManuallyDrop::new))?;
+    let seconds = start.elapsed().as_secs_f64();
+
+    let count = params.split.fragments;
+    let loaded = params.split.loaded.unwrap_or(count.get());
+    let factors = Factors::clone(&uncounted_factors);
+    let fragments =
+        Fragments::new(factors, count, activation_dtype(cx), &cx.device)?.copy_first(loaded)?;
+
+    let full_rank = rows.min(columns);
+    if rank > full_rank {
+        out.note(format_args!(
+            "the matrix has only {full_rank} components, which is less than `rank`"
+        ));
+    }
+    if params.matrix.has_smooth_pattern() {
+        out.doubt(format_args!(
+            "the seeded matrix's smooth pattern is nearly of rank 1, which flatters fragments"
+        ));
+    }
+    let bytes = fragments.bytes(loaded);
+    Ok(Encoding { encoded: Encoded::Fragments { fragments, loaded }, seconds, bytes })
 }
 
 impl Workload for Lrdf {
@@ -295,33 +223,19 @@ impl Workload for Lrdf {
     }
 
     fn sample(&mut self, seconds: f64, out: &mut Recorder) -> Result<(), Failure> {
-        out.sample(|| {
-            Metric::DecodeTime.measured(
-                seconds,
-                Source::new(Method::Timed, "each step, which rebuilds the matrix"),
-            )
-        });
-        out.sample(|| {
-            Metric::DecodeSpeed.measured(
-                self.mebibytes / seconds,
-                Source::new(Method::Derived, "the matrix's size in f32, over each step's time"),
-            )
-        });
+        out.sample(|| Metric::DecodeTime.measured(seconds, DECODE_TIME_SOURCE));
+        out.sample(|| Metric::DecodeSpeed.measured(self.mebibytes / seconds, DECODE_SPEED_SOURCE));
         Ok(())
     }
 
     fn compare(self: Box<Self>, out: &mut Recorder) -> Result<(), Failure> {
-        let cosine = cosine(&self.decode()?, &self.origin.matrix()?)?;
+        let cosine = cosine(&self.decode()?, &self.original.load()?)?;
         if !cosine.is_finite() {
             return Err(Failure::crashed(
                 "the matrix or its encoding is all zeros or not finite, so it has no cosine",
             ));
         }
-        out.metric(
-            Metric::WeightCosine,
-            cosine,
-            Source::new(Method::Computed, "the rebuilt matrix against the original"),
-        );
+        out.metric(Metric::WeightCosine, cosine, COSINE_SOURCE);
         Ok(())
     }
 }

@@ -1,128 +1,164 @@
 //! A randomized truncated SVD (Halko, Martinsson and Tropp, 2011), with shifted power iterations.
+//!
+//! In the comments, A is the matrix, A' is its transpose, and Q is an orthonormal basis for A's
+//! leading left singular vectors.
 
-use candle_core::{Device, Result, Tensor, bail};
+use candle_core::{Device, Error, Result, Tensor, bail};
 use faer::{Mat, MatRef, Scale, Side};
 use rand::Rng;
 use rand_distr::StandardNormal;
 
+use super::qr::{map_values, orthonormalize};
 use crate::model::random;
 
-/// Weights have a flat spectrum, on which the textbook's 10 and 2 miss the best cosine by 0.026.
+/// How many more columns than the rank the basis has.
+///
+/// Weights have a flat spectrum, on which the textbook's oversampling of 10 and its 2 iterations
+/// miss the best cosine by 0.026.
 const OVERSAMPLING: usize = 64;
 const POWER_ITERATIONS: usize = 7;
+/// Smaller eigenvalues are raised to this, since a factor is divided by a root of each.
+const MIN_EIGENVALUE: f64 = 1e-12;
 
-/// `[rank, rows]` and `[rank, columns]`, whose rows are the components from the largest down. Each
-/// side has the root of the singular values. The rank is cut to the matrix's shorter side.
-pub fn factors(matrix: &Tensor, rank: usize) -> Result<(Tensor, Tensor)> {
-    let ((rows, columns), mut values) = (matrix.dims2()?, matrix.flatten_all()?.to_vec1::<f32>()?);
-    // The bits of a magnitude are in its order, with those that are not finite last.
-    let largest =
-        f32::from_bits(values.iter().map(|value| value.abs().to_bits()).max().unwrap_or(0));
+/// A matrix as `left' × right`. Each row is one component, from the largest down.
+///
+/// Both factors are scaled by the square roots of the singular values.
+#[derive(Clone)]
+pub struct Factors {
+    /// `[rank, rows]`
+    pub left: Tensor,
+    /// `[rank, columns]`
+    pub right: Tensor,
+}
+
+/// The `rank` largest components of an f32 matrix, or all of them if it has fewer.
+pub fn factorize(matrix: &Tensor, rank: usize) -> Result<Factors> {
+    let (rows, columns) = matrix.dims2()?;
+    let mut values = matrix.flatten_all()?.to_vec1::<f32>()?;
+    let largest = largest_magnitude(&values);
     if !largest.is_finite() {
         bail!("the matrix holds values that are not finite");
     }
-    // Its square must neither overflow nor vanish.
+    // Scaling the values to at most 1 keeps their squares from overflowing or vanishing.
     let scale = if largest.is_normal() { largest } else { 1.0 };
-    values.iter_mut().for_each(|value| *value /= scale);
-    let matrix = MatRef::from_row_major_slice(&values, rows, columns);
+    for value in &mut values {
+        *value /= scale;
+    }
+    let scaled = MatRef::from_row_major_slice(&values, rows, columns);
     if rows <= columns {
-        of_wide(matrix, rank, scale)
+        factorize_wide(scaled, rank, scale)
     } else {
-        of_wide(matrix.transpose(), rank, scale).map(|(left, right)| (right, left))
+        let transposed = factorize_wide(scaled.transpose(), rank, scale)?;
+        Ok(Factors { left: transposed.right, right: transposed.left })
     }
 }
 
-fn convert<A: Copy, B>(matrix: &Mat<A>, mut each: impl FnMut(A) -> B) -> Mat<B> {
-    Mat::from_fn(matrix.nrows(), matrix.ncols(), |row, column| each(matrix[(row, column)]))
+/// Unlike `f32::max`, this gives NaN if any value is NaN.
+fn largest_magnitude(values: &[f32]) -> f32 {
+    // Positive floats sort as their bits do, with infinity and NaN last.
+    let bits = values.iter().map(|value| value.abs().to_bits()).max();
+    f32::from_bits(bits.unwrap_or(0))
 }
 
-/// Orthonormal columns that span these, and the length that the last adds to the others.
-fn orthonormal(columns: &Mat<f32>, rng: &mut impl Rng) -> (Mat<f32>, f32) {
-    let (q, last) = by_cholesky(columns).unwrap_or_else(|| by_reflections(columns, rng));
-    (convert(&q, |value| value as f32), last as f32)
+/// The factors of `scale × a`, where `a` has no more rows than columns.
+fn factorize_wide(a: MatRef<f32>, rank: usize, scale: f32) -> Result<Factors> {
+    let basis_width = rank.saturating_add(OVERSAMPLING).min(a.nrows());
+    let rank = rank.min(a.nrows());
+    let basis = find_basis(a, basis_width);
+
+    // With B = A' Q and the eigendecomposition B' B = Z S² Z', A is about (Q Z) (B Z)'.
+    let b = a.transpose() * &basis;
+    let b_f64 = map_values(&b, f64::from);
+    let eigen = (b_f64.transpose() * &b_f64)
+        .self_adjoint_eigen(Side::Lower)
+        .map_err(|error| Error::msg(format!("the SVD failed: {error:?}")))?;
+    let z = map_values(&eigen.U().to_owned(), |value| value as f32);
+    let eigenvalues: Vec<f64> = eigen.S().column_vector().iter().copied().collect();
+
+    // The columns of Q Z have length 1, and those of B Z have length S. Multiplying the first by
+    // (S²)^¼ and dividing the second by it gives both the length √S.
+    let left = to_factor(&(&basis * &z), &eigenvalues, 0.25, rank, scale)?;
+    let right = to_factor(&(&b * &z), &eigenvalues, -0.25, rank, scale)?;
+    Ok(Factors { left, right })
 }
 
-/// The quick way. It squares the condition number, so it declines columns that are nearly dependent.
-fn by_cholesky(columns: &Mat<f32>) -> Option<(Mat<f64>, f64)> {
-    let mut q = convert(columns, f64::from);
-    let cholesky = (q.transpose() * &q).llt(Side::Lower).ok()?;
-    let lengths = cholesky.L().diagonal().column_vector();
-    (lengths.min()? > 1e-5 * lengths.max()?).then(|| {
-        cholesky.L().solve_lower_triangular_in_place(q.as_mut().transpose_mut());
-        (q, lengths[lengths.nrows() - 1])
-    })
-}
-
-fn by_reflections(columns: &Mat<f32>, rng: &mut impl Rng) -> (Mat<f64>, f64) {
-    // faer's QR goes wrong on dependent columns. In f64, noise below f32's precision keeps them apart.
-    let noise = 1e-8 * f64::from(columns.norm_max()).max(1e-20);
-    let qr = convert(columns, |value| f64::from(value) + noise * (rng.random::<f64>() - 0.5)).qr();
-    let last = columns.ncols() - 1;
-    (qr.compute_thin_Q(), qr.thin_R()[(last, last)].abs())
-}
-
-fn of_wide(a: MatRef<f32>, rank: usize, scale: f32) -> Result<(Tensor, Tensor)> {
-    let (rank, width) = (rank.min(a.nrows()), rank.saturating_add(OVERSAMPLING).min(a.nrows()));
-    let (mut rng, mut shift) = (random::generator(0, "svd"), 0f32);
+/// Finds Q, with `width` columns, by power iteration from a random start.
+fn find_basis(a: MatRef<f32>, width: usize) -> Mat<f32> {
+    let mut rng = random::generator(0, "svd");
     let mut basis = Mat::<f32>::from_fn(a.nrows(), width, |_, _| rng.sample(StandardNormal));
     // A basis of the whole space needs no refining.
-    for round in 0..if width == a.nrows() { 1 } else { POWER_ITERATIONS } {
-        let least;
-        (basis, least) =
-            orthonormal(&(a * (a.transpose() * &basis) - Scale(shift) * &basis), &mut rng);
-        // Taking up to half of the basis's least eigenvalue off A A' keeps the order, and about doubles the gaps.
-        if round > 0 {
-            shift = shift.max(least.midpoint(shift));
+    let iterations = if width == a.nrows() { 1 } else { POWER_ITERATIONS };
+    let mut shift = 0f32;
+    for iteration in 0..iterations {
+        let product = a * (a.transpose() * &basis) - Scale(shift) * &basis;
+        let qr = orthonormalize(&product, &mut rng);
+        basis = map_values(&qr.q, |value| value as f32);
+        // Subtracting up to half of the basis's least eigenvalue from A A' keeps the order of the
+        // eigenvalues, and about doubles their relative gaps. The random start estimates none.
+        if iteration > 0 {
+            let least_shifted_eigenvalue = qr.last_diagonal as f32;
+            shift = shift.max(least_shifted_eigenvalue.midpoint(shift));
         }
     }
-    // With B = A' Q and B' B = Z S² Z', A is about (Q Z) (B Z)'. The eigenvalues come smallest first.
-    let projected = a.transpose() * &basis;
-    let wide = convert(&projected, f64::from);
-    let eigen = (wide.transpose() * &wide).self_adjoint_eigen(Side::Lower);
-    let eigen =
-        eigen.map_err(|error| candle_core::Error::msg(format!("the SVD failed: {error:?}")))?;
-    let turn = convert(&eigen.U().to_owned(), |value| value as f32);
-    let side = |vectors: Mat<f32>, power: f64| {
-        let values = (width - rank..width).rev().flat_map(|index| {
-            let factor = eigen.S()[index].max(1e-12).powf(power) as f32 * scale.sqrt();
-            vectors.col(index).iter().map(move |value| value * factor)
-        });
-        Tensor::from_vec(values.collect(), (rank, vectors.nrows()), &Device::Cpu)
-    };
-    Ok((side(&basis * &turn, 0.25)?, side(&projected * &turn, -0.25)?))
+    basis
+}
+
+/// Makes a factor's rows from the `rank` columns of `vectors` that have the largest eigenvalues.
+///
+/// Each is multiplied by its eigenvalue to the `power`, and by the square root of `scale`.
+fn to_factor(
+    vectors: &Mat<f32>,
+    eigenvalues: &[f64],
+    power: f64,
+    rank: usize,
+    scale: f32,
+) -> Result<Tensor> {
+    let mut values = Vec::with_capacity(rank * vectors.nrows());
+    // faer gives the eigenvalues smallest first.
+    for (column, eigenvalue) in eigenvalues.iter().enumerate().rev().take(rank) {
+        let multiplier = eigenvalue.max(MIN_EIGENVALUE).powf(power) as f32 * scale.sqrt();
+        values.extend(vectors.col(column).iter().map(|value| value * multiplier));
+    }
+    Tensor::from_vec(values, (rank, vectors.nrows()), &Device::Cpu)
 }
 
 #[cfg(test)]
 mod tests {
+    use candle_core::DType;
+
     use super::*;
     use crate::domain::case::Definition;
     use crate::domain::protocol::PrepareRequest;
-    use crate::kinds::fragments::codec::cosine;
-    use crate::kinds::fragments::lrdf::synthetic;
+    use crate::kinds::fragments::cosine::cosine;
+    use crate::kinds::fragments::matrix::seeded_matrix;
     use crate::kinds::pretrained::{checkpoint, source};
 
-    /// No matrix of a rank has a higher cosine than the root of its singular values' share of the energy.
+    /// The sum of the first `rank` components.
+    fn rebuild(factors: &Factors, rank: usize) -> Tensor {
+        let left = factors.left.narrow(0, 0, rank).unwrap();
+        let right = factors.right.narrow(0, 0, rank).unwrap();
+        left.t().unwrap().matmul(&right).unwrap()
+    }
+
+    fn exact_singular_values(matrix: &Tensor) -> Vec<f32> {
+        let rows = matrix.to_vec2::<f32>().unwrap();
+        let matrix = Mat::from_fn(rows.len(), rows[0].len(), |row, column| rows[row][column]);
+        matrix.singular_values().unwrap()
+    }
+
+    fn sum_of_squares(values: &[f32]) -> f64 {
+        values.iter().map(|&value| f64::from(value).powi(2)).sum()
+    }
+
+    /// Checks the cosine at each of the rising `ranks` against the exact SVD's, which is the best
+    /// that any matrix of that rank can reach.
     #[track_caller]
     fn assert_near_the_best(matrix: &Tensor, ranks: &[usize]) {
-        let values = matrix.to_vec2::<f32>().unwrap();
-        let exact = Mat::from_fn(values.len(), values[0].len(), |row, column| values[row][column])
-            .singular_values()
-            .unwrap();
-        let energy =
-            |values: &[f32]| values.iter().map(|&value| f64::from(value).powi(2)).sum::<f64>();
-        let (left, right) = factors(matrix, *ranks.last().unwrap()).unwrap();
+        let exact = exact_singular_values(matrix);
+        let factors = factorize(matrix, *ranks.last().unwrap()).unwrap();
         for &rank in ranks.iter().filter(|&&rank| rank <= exact.len()) {
-            let rebuilt = left
-                .narrow(0, 0, rank)
-                .unwrap()
-                .t()
-                .unwrap()
-                .matmul(&right.narrow(0, 0, rank).unwrap())
-                .unwrap();
-            let (found, best) = (
-                cosine(&rebuilt, matrix).unwrap(),
-                (energy(&exact[..rank]) / energy(&exact)).sqrt(),
-            );
+            let found = cosine(&rebuild(&factors, rank), matrix).unwrap();
+            let best = (sum_of_squares(&exact[..rank]) / sum_of_squares(&exact)).sqrt();
             assert!(
                 (found - best).abs() < 0.002,
                 "{:?} at rank {rank}: {found} against {best}",
@@ -136,36 +172,48 @@ mod tests {
         for (rows, columns, structure) in
             [(1024, 1024, 0.0), (1024, 1024, 0.1), (1500, 300, 0.0), (150, 900, 0.1), (4, 9, 0.0)]
         {
-            assert_near_the_best(&synthetic(rows, columns, structure, 0).unwrap(), &[4, 32, 128]);
+            let matrix = seeded_matrix(rows, columns, structure, 0).unwrap();
+            assert_near_the_best(&matrix, &[4, 32, 128]);
         }
     }
 
     #[test]
-    fn a_falling_spectrum_is_found_however_steep() {
-        let noise = |rows, columns, seed| synthetic(rows, columns, 0.0, seed).unwrap();
-        for fall in [0.99f32, 0.98, 0.975, 0.97, 0.95, 0.8] {
-            let weights = Tensor::from_iter((0..300).map(|index| fall.powi(index)), &Device::Cpu);
-            let left = noise(400, 300, 1).broadcast_mul(&weights.unwrap()).unwrap();
-            assert_near_the_best(&left.matmul(&noise(300, 500, 2)).unwrap(), &[4, 32, 128]);
+    fn a_falling_spectrum_is_found_however_steep() -> Result<()> {
+        let left = seeded_matrix(400, 300, 0.0, 1)?;
+        let right = seeded_matrix(300, 500, 0.0, 2)?;
+        for decay in [0.99f32, 0.98, 0.975, 0.97, 0.95, 0.8] {
+            let spectrum =
+                Tensor::from_iter((0..300).map(|index| decay.powi(index)), &Device::Cpu)?;
+            let matrix = left.broadcast_mul(&spectrum)?.matmul(&right)?;
+            assert_near_the_best(&matrix, &[4, 32, 128]);
         }
+        Ok(())
+    }
+
+    /// A square matrix of rank `blocks`, whose diagonal blocks are filled with `value`.
+    fn block_diagonal(side: usize, blocks: usize, value: f32) -> Result<Tensor> {
+        let block_side = side / blocks;
+        let mut values = Vec::new();
+        for row in 0..side {
+            for column in 0..side {
+                let is_in_a_block = row / block_side == column / block_side;
+                values.push(if is_in_a_block { value } else { 0.0 });
+            }
+        }
+        Tensor::from_vec(values, (side, side), &Device::Cpu)
     }
 
     #[test]
-    fn a_matrix_of_low_rank_or_extreme_scale_is_rebuilt_whole() {
+    fn a_matrix_of_low_rank_or_extreme_scale_is_rebuilt_whole() -> Result<()> {
         for (blocks, scale) in [(1, 1.0), (4, 1.0), (8, 1e20), (16, 1e-25)] {
-            let block = |index: usize| index / (256 / blocks);
-            let values = (0..256 * 256)
-                .map(|at| if block(at / 256) == block(at % 256) { scale as f32 } else { 0.0 });
-            let matrix = Tensor::from_vec(values.collect(), (256, 256), &Device::Cpu).unwrap();
-            let (left, right) = factors(&matrix, 128).unwrap();
-            let rebuilt = left.t().unwrap().matmul(&right).unwrap();
-            let corner = rebuilt.to_vec2::<f32>().unwrap()[255][255];
-            assert!(
-                cosine(&rebuilt, &matrix).unwrap() > 0.9999
-                    && (f64::from(corner) / scale - 1.0).abs() < 1e-3,
-                "{blocks}"
-            );
+            let matrix = block_diagonal(256, blocks, scale as f32)?;
+            let rebuilt = rebuild(&factorize(&matrix, 128)?, 128);
+            assert!(cosine(&rebuilt, &matrix)? > 0.9999, "{blocks} blocks");
+            // The cosine ignores scale, so one value is checked too.
+            let corner = rebuilt.to_vec2::<f32>()?[255][255];
+            assert!((f64::from(corner) / scale - 1.0).abs() < 1e-3, "{blocks} blocks");
         }
+        Ok(())
     }
 
     #[test]
@@ -179,14 +227,9 @@ mod tests {
         };
         let request =
             PrepareRequest { definition, folders: Vec::new(), cache: None, count_only: false };
-        let shards = source::find_weights(
-            "HuggingFaceTB/SmolLM2-135M-Instruct",
-            None,
-            &request,
-            &mut |_| {},
-        )
-        .unwrap();
-        let files = checkpoint::open_shards(&shards).unwrap();
+        let model = "HuggingFaceTB/SmolLM2-135M-Instruct";
+        let shards = source::find_weights(model, None, &request, &mut |_| {}).unwrap();
+        let tensors = checkpoint::open_shards(&shards).unwrap();
         for name in [
             "0.self_attn.q_proj",
             "7.self_attn.k_proj",
@@ -194,8 +237,9 @@ mod tests {
             "15.mlp.up_proj",
             "29.mlp.down_proj",
         ] {
-            let matrix = files.load(&format!("model.layers.{name}.weight"), &Device::Cpu).unwrap();
-            assert_near_the_best(&matrix.to_dtype(candle_core::DType::F32).unwrap(), &[32, 128]);
+            let name = format!("model.layers.{name}.weight");
+            let matrix = tensors.load(&name, &Device::Cpu).unwrap();
+            assert_near_the_best(&matrix.to_dtype(DType::F32).unwrap(), &[32, 128]);
         }
     }
 }
