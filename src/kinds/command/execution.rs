@@ -1,116 +1,79 @@
-//! One execution of a program: watching all of its processes, and leaving none of them.
+//! One execution of a program, which leaves none of its processes running.
 
 use std::collections::VecDeque;
 use std::io::{self, PipeReader, Read, Write};
 use std::process::{Command, ExitStatus, Stdio};
-use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
-use std::time::{Duration, Instant};
+use std::sync::mpsc;
 
-use crate::meter::nvml::Card;
-use crate::sys::{processes, subreaper};
+use super::exit::Exit;
+use super::memory::{MemoryWatch, PeakMemory};
+use crate::sys::subreaper;
 
-const POLL: Duration = Duration::from_millis(10);
-/// Polling waits longer where it would otherwise take more than a twentieth of a core.
-const REST_PER_WORK: u32 = 20;
+const READ_BUFFER_BYTES: usize = 16 << 10;
+/// How much of the end of the program's output is kept, to explain a failure.
 const TAIL_BYTES: usize = 8 << 10;
 
-/// The most that was seen of a program, over any number of executions.
-#[derive(Clone, Copy, Default)]
-pub struct Usage {
-    /// The kernel's count for its largest process.
-    pub largest: u64,
-    /// The sum over its processes, where several were seen at once.
-    pub together: Option<u64>,
-    /// NVML's sum over its processes, and the rise of the whole card.
-    pub on_card: Option<u64>,
-    pub card_rise: Option<u64>,
-    /// What it had reached when it was stopped for passing the limit.
-    pub stopped_at: Option<u64>,
+/// Runs the program to its end, and updates `peak`. Whatever it leaves running is then ended too.
+pub fn execute(
+    mut command: Command,
+    watch: MemoryWatch,
+    peak: &mut PeakMemory,
+) -> io::Result<Exit> {
+    let (output_reader, output_writer) = io::pipe()?;
+    command.stdin(Stdio::null()).stdout(output_writer.try_clone()?).stderr(output_writer);
+    let main_process = command.spawn()?.id();
+    // The command still holds the pipe's writing end, which would keep the output from ending.
+    drop(command);
+
+    let earlier_peak = *peak;
+    let (done_sender, done_receiver) = mpsc::channel();
+    std::thread::scope(|scope| {
+        let watcher = scope.spawn(move || watch.poll_until(&done_receiver, earlier_peak));
+        let relay = scope.spawn(|| relay_output(output_reader));
+        let ended = wait_for_all_processes(main_process);
+        drop(done_sender);
+
+        *peak = watcher.join().map_err(|_| io::Error::other("watching the program failed"))?;
+        peak.record_process_peak(ended.largest_peak);
+        Ok(Exit { status: ended.main_status, output_tail: relay.join().unwrap_or_default() })
+    })
 }
 
-pub struct Ended {
-    pub status: ExitStatus,
-    /// The end of what it printed.
-    pub tail: String,
+/// What the kernel reported as a program's processes ended.
+#[derive(Default)]
+struct EndedProcesses {
+    main_status: ExitStatus,
+    /// The largest peak resident set among them, in bytes.
+    largest_peak: u64,
 }
 
-impl Usage {
-    /// Gives what the program holds now, on the device that counts.
-    fn poll(&mut self, card: Option<&Card>) -> Option<u64> {
-        match (card, &processes::descendants()[..]) {
-            (Some(card), tree) => {
-                let (own, rise) = (card.held_by(tree), card.rise());
-                (self.on_card, self.card_rise) = (self.on_card.max(own), self.card_rise.max(rise));
-                // The rise may be another program's, so it never stops this one.
-                own
-            }
-            (None, []) => None,
-            (None, [only]) => processes::resident_set(*only),
-            (None, tree) => {
-                let sum = Some(
-                    tree.iter().filter_map(|&process| processes::proportional_set(process)).sum(),
-                );
-                self.together = self.together.max(sum);
-                sum
-            }
-        }
-    }
-
-    fn watch(mut self, card: Option<&Card>, limit: Option<u64>, done: &Receiver<()>) -> Self {
-        let mut rest = POLL;
-        while done.recv_timeout(rest) == Err(RecvTimeoutError::Timeout) {
-            let start = Instant::now();
-            let held = self.poll(card);
-            rest = (start.elapsed() * REST_PER_WORK).clamp(POLL, 25 * POLL);
-            self.stopped_at =
-                self.stopped_at.or(held.filter(|&held| limit.is_some_and(|limit| held > limit)));
-            if self.stopped_at.is_some() || subreaper::must_end() {
+/// Reaps children until none is left. Once the main process has ended, it ends the others.
+fn wait_for_all_processes(main_process: u32) -> EndedProcesses {
+    let mut ended = EndedProcesses::default();
+    while let Some(reaped) = subreaper::reap() {
+        ended.largest_peak = ended.largest_peak.max(reaped.peak);
+        if reaped.process == main_process {
+            ended.main_status = reaped.status;
+            if subreaper::has_children() {
                 subreaper::end_descendants();
             }
         }
-        self
     }
+    ended
 }
 
-/// Copies the program's output to the case's log, and keeps its end.
-fn relay(mut output: PipeReader) -> String {
-    let (mut tail, mut buffer) = (VecDeque::new(), [0; 16 << 10]);
-    while let Ok(length @ 1..) = output.read(&mut buffer) {
-        let _ = io::stderr().write_all(&buffer[..length]);
-        tail.extend(&buffer[..length]);
-        tail.drain(..tail.len().saturating_sub(TAIL_BYTES));
+/// Copies the program's output to standard error, which is the case's log. Gives its end.
+fn relay_output(mut output: PipeReader) -> String {
+    let mut tail = VecDeque::new();
+    let mut buffer = [0; READ_BUFFER_BYTES];
+    while let Ok(length) = output.read(&mut buffer)
+        && length > 0
+    {
+        let chunk = &buffer[..length];
+        let _ = io::stderr().write_all(chunk);
+        tail.extend(chunk);
+        let excess = tail.len().saturating_sub(TAIL_BYTES);
+        tail.drain(..excess);
     }
     String::from_utf8_lossy(tail.make_contiguous()).into()
-}
-
-/// Runs the program to its end. What it leaves running is then ended too.
-pub fn execute(
-    mut command: Command,
-    card: Option<&Card>,
-    limit: Option<u64>,
-    usage: &mut Usage,
-) -> io::Result<Ended> {
-    let (output, writer) = io::pipe()?;
-    let first =
-        command.stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer).spawn()?.id();
-    drop(command);
-    let (before, (finished, done)) = (*usage, mpsc::channel());
-    std::thread::scope(|scope| {
-        let (watcher, tail) =
-            (scope.spawn(move || before.watch(card, limit, &done)), scope.spawn(|| relay(output)));
-        let (mut status, mut largest) = (ExitStatus::default(), 0);
-        while let Some(reaped) = subreaper::reap() {
-            largest = largest.max(reaped.peak);
-            if reaped.process == first {
-                status = reaped.status;
-                if subreaper::has_children() {
-                    subreaper::end_descendants();
-                }
-            }
-        }
-        drop(finished);
-        let seen = watcher.join().map_err(|_| io::Error::other("watching the program failed"))?;
-        *usage = Usage { largest: seen.largest.max(largest), ..seen };
-        Ok(Ended { status, tail: tail.join().unwrap_or_default() })
-    })
 }

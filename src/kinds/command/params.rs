@@ -1,0 +1,149 @@
+//! The params of the `command` kind, their checks, and the values of their placeholders.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::{Map, Value};
+
+use super::template;
+use crate::domain::case::{self, show};
+use crate::domain::declared::{self, Declarations};
+use crate::domain::param_error::ParamError;
+use crate::kinds::params;
+use crate::model::Context;
+
+/// Where programs are looked up if neither the spec nor the environment sets `PATH`.
+const DEFAULT_PATH: &str = "/usr/bin:/bin";
+
+/// The params that `runner` itself reads.
+#[derive(Clone, Deserialize, JsonSchema)]
+pub struct CommandParams {
+    /// The program and its arguments. No shell is involved.
+    argv: Vec<Value>,
+    /// Environment variables to add.
+    #[serde(default)]
+    pub env: BTreeMap<String, Value>,
+    /// The working folder. Without it, the spec's.
+    pub cwd: Option<String>,
+    #[serde(default)]
+    pub metrics: Declarations,
+    /// The working folder, then the other folders in which the program may be. `prepare` finds
+    /// them.
+    #[serde(default, rename = "found folders")]
+    #[schemars(skip)]
+    pub folders: Vec<PathBuf>,
+}
+
+pub struct Params {
+    pub command: CommandParams,
+    /// Every param of the model, including the user's own. Any of them can fill a placeholder.
+    all: case::Params,
+}
+
+/// The values of the placeholders that each case fills for itself.
+#[derive(Default)]
+pub struct CaseValues {
+    batch_size: String,
+    precision: String,
+    mode: String,
+    device: String,
+}
+
+impl CaseValues {
+    pub fn of(cx: &Context) -> Self {
+        let device = if cx.limits.card.is_some() { "cuda" } else { "cpu" };
+        Self {
+            batch_size: cx.batch_size.to_string(),
+            precision: cx.precision.to_string(),
+            mode: cx.mode.to_string(),
+            device: device.into(),
+        }
+    }
+}
+
+impl Params {
+    /// The JSON Schema of each param that `runner` itself reads.
+    pub fn properties() -> Map<String, Value> {
+        params::properties::<CommandParams>()
+    }
+
+    pub fn parse(given: &case::Params) -> Result<Self, ParamError> {
+        let params = Self { command: params::parse(given)?, all: given.clone() };
+        params.check()?;
+        Ok(params)
+    }
+
+    fn check(&self) -> Result<(), ParamError> {
+        let CommandParams { argv, env, metrics, cwd, .. } = &self.command;
+        declared::check(metrics)?;
+        if argv.first().is_none_or(|program| show(program).trim().is_empty()) {
+            let problem = r#"it starts with the program, as in ["python", "train.py"]"#;
+            return Err(ParamError::new("argv", problem));
+        }
+        if env.keys().any(|name| name.is_empty() || name.contains(['=', '\0'])) {
+            return Err(ParamError::new("env", "a variable's name is not empty, and holds no `=`"));
+        }
+        for item in argv {
+            self.check_item("argv", item)?;
+        }
+        for item in env.values() {
+            self.check_item("env", item)?;
+        }
+        if let Some(cwd) = cwd
+            && self.fill(cwd, None).is_err()
+        {
+            return Err(ParamError::new("cwd", "only params can be its placeholders"));
+        }
+        Ok(())
+    }
+
+    /// Checks that an item of `argv` or `env` is text whose placeholders any case can fill.
+    fn check_item(&self, key: &str, item: &Value) -> Result<(), ParamError> {
+        let text = show(item);
+        if item.is_array() || item.is_object() || text.contains('\0') {
+            return Err(ParamError::new(key, "each item is plain text or a number"));
+        }
+        if let Err(problem) = self.fill(&text, Some(&CaseValues::default())) {
+            return Err(ParamError::new(key, problem));
+        }
+        Ok(())
+    }
+
+    /// The first item of `argv`, which `parse` has found to exist.
+    pub fn program(&self) -> &Value {
+        &self.command.argv[0]
+    }
+
+    /// The rest of `argv`.
+    pub fn arguments(&self) -> &[Value] {
+        &self.command.argv[1..]
+    }
+
+    /// Fills the placeholders in `text`. Without a case, one such as `{batch_size}` is an error.
+    pub fn fill(&self, text: &str, case: Option<&CaseValues>) -> Result<String, String> {
+        template::fill(text, |name| self.placeholder_value(name, case))
+    }
+
+    fn placeholder_value(&self, name: &str, case: Option<&CaseValues>) -> Option<String> {
+        match name {
+            "batch_size" => Some(case?.batch_size.clone()),
+            "precision" => Some(case?.precision.clone()),
+            "mode" => Some(case?.mode.clone()),
+            "device" => Some(case?.device.clone()),
+            _ => self.all.get(name).map(show),
+        }
+    }
+
+    /// The `PATH` on which the program is looked up: the spec's, or else this process's.
+    pub fn search_path(&self, case: Option<&CaseValues>) -> OsString {
+        if let Some(path) = self.command.env.get("PATH")
+            && let Ok(path) = self.fill(&show(path), case)
+        {
+            return path.into();
+        }
+        std::env::var_os("PATH").unwrap_or_else(|| DEFAULT_PATH.into())
+    }
+}
