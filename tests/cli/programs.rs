@@ -1,6 +1,6 @@
 //! The `command` kind.
 
-use std::process::Stdio;
+use std::process::{Command, Stdio};
 
 use serde_json::Value;
 
@@ -8,29 +8,36 @@ use crate::support::*;
 
 const MIB: f64 = 1_048_576.0;
 
-/// A model that runs `job.sh`, with its placeholders as arguments.
-pub fn script(text: &str, more: &str) -> Project {
+/// A project whose model `m` runs the shell script `job`, with placeholders as its arguments.
+///
+/// `more_spec` follows the model's params, so it can add keys to the model or start a new table.
+pub fn script(job: &str, more_spec: &str) -> Project {
     let argv = "['sh', 'job.sh', '{batch_size}', '{precision}', '{mode}', '{{{word}}}']";
     let project = Project::new(&format!(
-        "[[model]]\nname = 'm'\nkind = 'command'\nparams = {{ argv = {argv}, word = 'a b;', env.N = '{{batch_size}}' }}\n{more}"
+        "[[model]]\n\
+         name = 'm'\n\
+         kind = 'command'\n\
+         params = {{ argv = {argv}, word = 'a b;', env.N = '{{batch_size}}' }}\n\
+         {more_spec}"
     ));
-    project.write("job.sh", text);
+    project.write("job.sh", job);
     project
 }
 
-fn case(project: &Project, code: i32) -> Value {
-    project.run(&["--format", "json"]).exits(code).json()["cases"][0].take()
+/// Runs the spec, and gives its first case as JSON.
+fn run_case(project: &Project, exit_code: i32) -> Value {
+    project.run(&["--format", "json"]).exits(exit_code).json()["cases"][0].take()
 }
 
-/// Shell for a process that holds so many MiB for a moment.
-fn holding(mib: u32) -> String {
-    format!("dd if=/dev/zero bs={mib}M count=1 status=none | sleep 0.7")
+/// A shell command that holds this much memory for 0.7 s.
+fn hold_memory(mebibytes: u32) -> String {
+    format!("dd if=/dev/zero bs={mebibytes}M count=1 status=none | sleep 0.7")
 }
 
 #[test]
 fn placeholders_reach_the_program_as_they_are_and_it_runs_once() {
     let project = script(
-        "printf '%s|' \"$@\" \"$N\" >> seen",
+        r#"printf '%s|' "$@" "$N" >> seen"#,
         "batch_sizes = 7\nprecisions = 'bf16'\nmodes = 'train'",
     );
     project.run(&[]).exits(0);
@@ -39,105 +46,117 @@ fn placeholders_reach_the_program_as_they_are_and_it_runs_once() {
     project.run(&["--set", "m.argv=['sh', '{wrod}']"]).exits(2).logs("`{wrod}` is neither a param");
 }
 
+/// Checks that the job's memory is at most 20 MiB above what it holds, and how that was found.
+#[track_caller]
+fn assert_process_memory(job: &str, held_mebibytes: f64, method: &str) {
+    let case = run_case(&script(job, ""), 0);
+    let figure = &case["metrics"]["process_memory"];
+    let mebibytes = figure["value"].as_f64().unwrap() / MIB;
+    assert!((held_mebibytes..held_mebibytes + 20.0).contains(&mebibytes), "{figure}");
+    assert!(figure["source"].as_str().unwrap().starts_with(method), "{figure}");
+}
+
 #[test]
 fn memory_is_counted_for_one_process_and_polled_over_several() {
-    let memory = |text: &str| {
-        let figure = case(&script(text, ""), 0)["metrics"]["process_memory"].take();
-        (figure["value"].as_f64().unwrap() / MIB, figure["source"].as_str().unwrap().to_owned())
-    };
-    let (one, source) = memory("exec dd if=/dev/zero of=/dev/null bs=100M count=1");
-    assert!((100.0..120.0).contains(&one) && source.starts_with("counted"), "{one} {source}");
-    let (both, source) =
-        memory(&format!("{} &\nsetsid sh -c '{}'\nwait", holding(60), holding(70)));
-    assert!((130.0..150.0).contains(&both) && source.starts_with("polled"), "{both} {source}");
+    let one_process = "exec dd if=/dev/zero of=/dev/null bs=100M count=1";
+    assert_process_memory(one_process, 100.0, "counted");
+    let several = format!("{} &\nsetsid sh -c '{}'\nwait", hold_memory(60), hold_memory(70));
+    assert_process_memory(&several, 130.0, "polled");
 }
 
 #[test]
 fn the_target_and_pytorchs_own_error_both_make_an_oom() {
-    assert_ended(
-        &case(&script(&holding(200), "[target]\nmemory = '100 MiB'"), 0),
-        "oom",
-        "100 MiB",
-    );
-    let error =
-        "echo 'torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 2.00 GiB' >&2; exit 1";
-    assert_ended(&case(&script(error, ""), 0), "oom", "Tried to allocate 2.00 GiB");
-    assert_ended(
-        &case(&script("echo oops; exit 4", ""), 3),
-        "crashed",
-        "exited with status 4: oops",
-    );
+    let over_target = script(&hold_memory(200), "[target]\nmemory = '100 MiB'");
+    assert_ended(&run_case(&over_target, 0), "oom", "100 MiB");
+
+    let error = "torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 2.00 GiB";
+    let like_pytorch = script(&format!("echo '{error}' >&2; exit 1"), "");
+    assert_ended(&run_case(&like_pytorch, 0), "oom", "Tried to allocate 2.00 GiB");
+
+    let other_failure = script("echo oops; exit 4", "");
+    assert_ended(&run_case(&other_failure, 3), "crashed", "exited with status 4: oops");
+}
+
+/// A job that reports a first loss of 9, and then this loss and this speed.
+fn reporting_job(loss: f64, speed: u32) -> String {
+    let first_line = r#"{"loss": 9}"#;
+    let second_line = format!(r#"{{"loss": {loss}, "speed": {speed}}}"#);
+    format!(r#"printf '{first_line}\n{second_line}\n' > "$RUNNER_METRICS""#)
+}
+
+#[track_caller]
+fn assert_regression(diff: &Value, metric: &str, expected_change: f64) {
+    let changes = diff["changes"].as_array().unwrap();
+    let change = changes.iter().find(|change| change["subject"] == metric).unwrap();
+    assert_eq!(change["status"], "regression", "{change}");
+    assert!((change["change"].as_f64().unwrap() - expected_change).abs() < 1e-9, "{change}");
 }
 
 #[test]
 fn own_metrics_work_in_thresholds_reports_and_diffs() {
-    let job = |loss: &str, speed: u32| {
-        format!(
-            "printf '{{\"loss\": 9}}\\n{{\"loss\": {loss}, \"speed\": {speed}}}\\n' > \"$RUNNER_METRICS\""
-        )
-    };
-    let metrics = "metrics.loss = { unit = '', better = 'lower', take = 'last' }\nmetrics.speed = { unit = '/s', better = 'higher' }";
     let project = script(
-        &job("0.25", 1000),
-        &format!("{metrics}\n[[threshold]]\nmetric = 'loss'\nmax = 0.3"),
+        &reporting_job(0.25, 1000),
+        "metrics.loss = { unit = '', better = 'lower', take = 'last' }
+         metrics.speed = { unit = '/s', better = 'higher' }
+         [[threshold]]
+         metric = 'loss'
+         max = 0.3",
     );
     project.commit("Start");
     project.run(&[]).exits(0).prints("1 pass");
     assert_has(&project.read("results/spec.md"), "| m | f32 | 0.25 | 1,000/s |");
-    project.write("job.sh", job("0.5", 800));
-    let diff = project
-        .run(&["--against", "HEAD", "--max-pairs=6", "--format=json"])
-        .exits(1)
-        .json()["diff"]
-        .take();
-    for (metric, change) in [("loss", 1.0), ("speed", -0.2)] {
-        let found = diff["changes"]
-            .as_array()
-            .unwrap()
-            .iter()
-            .find(|change| change["subject"] == metric)
-            .unwrap();
-        assert!(
-            found["status"] == "regression"
-                && (found["change"].as_f64().unwrap() - change).abs() < 1e-9,
-            "{found}"
-        );
-    }
-    project.write("job.sh", "echo nonsense > \"$RUNNER_METRICS\"");
-    assert_ended(&case(&project, 3), "crashed", "line 1 of RUNNER_METRICS");
+
+    project.write("job.sh", reporting_job(0.5, 800));
+    let run = project.run(&["--against", "HEAD", "--max-pairs=6", "--format=json"]).exits(1).json();
+    assert_regression(&run["diff"], "loss", 1.0);
+    assert_regression(&run["diff"], "speed", -0.2);
+
+    project.write("job.sh", r#"echo nonsense > "$RUNNER_METRICS""#);
+    assert_ended(&run_case(&project, 3), "crashed", "line 1 of RUNNER_METRICS");
 }
 
-/// Leaves a process that has its own session and ignores SIGTERM, and then does `last`.
-fn stubborn(last: &str, more: &str) -> (Project, impl Fn(&Project) -> u32 + use<>) {
-    let start = "trap '' TERM\n(setsid sh -c 'echo $$ > pid; while :; do sleep 1; done' &)\nuntil [ -s pid ]; do sleep 0.01; done";
-    let id = |project: &Project| {
-        wait_for("its id", || {
-            std::fs::read_to_string(project.path("pid")).ok()?.trim().parse().ok()
-        })
-    };
-    (script(&format!("{start}\n{last}"), more), id)
+/// A job that starts a daemon, and then runs `last_command`.
+///
+/// The daemon has its own session, ignores SIGTERM, and writes its process id to the file `pid`.
+fn job_with_daemon(last_command: &str) -> String {
+    format!(
+        "trap '' TERM
+         (setsid sh -c 'echo $$ > pid; while :; do sleep 1; done' &)
+         until [ -s pid ]; do sleep 0.01; done
+         {last_command}"
+    )
+}
+
+fn wait_for_daemon_id(project: &Project) -> u32 {
+    wait_for("the daemon's id", || {
+        let text = std::fs::read_to_string(project.path("pid")).ok()?;
+        text.trim().parse().ok()
+    })
 }
 
 #[test]
-fn no_descendant_outlives_the_program_its_deadline_or_a_killed_runner() {
-    let (project, id) = stubborn("exit 0", "");
+fn no_descendant_outlives_the_program() {
+    let project = script(&job_with_daemon("exit 0"), "");
     project.run(&[]).exits(0);
-    assert_eq!(is_gone(id(&project)), Some(()));
+    assert!(is_gone(wait_for_daemon_id(&project)).is_some());
+}
 
-    let (project, id) = stubborn("sleep 600", "measure.timeout = '2 s'");
-    assert_ended(&case(&project, 3), "timeout", "2 s");
-    assert_eq!(is_gone(id(&project)), Some(()));
+#[test]
+fn no_descendant_outlives_the_programs_deadline() {
+    let project = script(&job_with_daemon("sleep 600"), "measure.timeout = '2 s'");
+    assert_ended(&run_case(&project, 3), "timeout", "2 s");
+    assert!(is_gone(wait_for_daemon_id(&project)).is_some());
+}
 
-    let (project, id) = stubborn("sleep 600", "");
-    let mut parent = project
-        .program(RUNNER, &["run", "spec.toml", "--device=cpu"])
-        .stderr(Stdio::null())
-        .spawn()
-        .unwrap();
-    let descendant = id(&project);
-    parent.kill().unwrap();
-    parent.wait().unwrap();
-    wait_for("the descendant's end", || is_gone(descendant));
+#[test]
+fn no_descendant_outlives_a_killed_runner() {
+    let project = script(&job_with_daemon("sleep 600"), "");
+    let mut command = project.program(RUNNER, &["run", "spec.toml", "--device=cpu"]);
+    let mut runner = command.stderr(Stdio::null()).spawn().unwrap();
+    let daemon = wait_for_daemon_id(&project);
+    runner.kill().unwrap();
+    runner.wait().unwrap();
+    wait_for("the daemon's end", || is_gone(daemon));
 }
 
 #[test]
@@ -154,39 +173,44 @@ fn a_program_that_cannot_start_fails_before_anything_runs() {
     assert!(!project.path("results").exists());
 }
 
+/// `runner run spec.toml`, with a stand-in for NVML that shows two cards.
+fn run_with_fake_nvml(project: &Project, flags: &[&str]) -> Command {
+    let mut command = project.program(RUNNER, &["run", "spec.toml"]);
+    command.args(flags).env("LD_LIBRARY_PATH", &*crate::gpu::NVML);
+    command
+}
+
 #[test]
 fn two_cards_run_two_cases_at_once_and_each_case_records_its_own() {
-    // Each case ends only once the other has begun.
+    // Each case ends only once the other has begun. `$1` is its batch size.
     let project = script(
         "echo $CUDA_VISIBLE_DEVICES > $1.card\nuntil [ -s $((3 - $1)).card ]; do sleep 0.01; done",
         "batch_sizes = [1, 2]\nmeasure.timeout = '60 s'",
     );
-    let mut command =
-        project.program(RUNNER, &["run", "spec.toml", "--device=cuda:0,cuda:1", "--format=json"]);
-    let run = Outcome::from(command.env("LD_LIBRARY_PATH", &*crate::gpu::NVML).output().unwrap())
-        .exits(0)
-        .json();
-    let cards = ["1.card", "2.card"].map(|name| project.read(name).trim().to_owned());
-    assert_ne!(cards[0], cards[1]);
-    assert_eq!([&run["cases"][0]["gpu"], &run["cases"][1]["gpu"]], [&cards[0], &cards[1]]);
+    let mut command = run_with_fake_nvml(&project, &["--device=cuda:0,cuda:1", "--format=json"]);
+    let run = Outcome::from(command.output().unwrap()).exits(0).json();
+
+    let first_card = project.read("1.card");
+    let second_card = project.read("2.card");
+    assert_ne!(first_card, second_card);
+    assert_eq!(run["cases"][0]["gpu"], first_card.trim());
+    assert_eq!(run["cases"][1]["gpu"], second_card.trim());
     assert_has(&project.read("results/spec.md"), " cuda:1 |");
 }
 
 #[test]
 fn on_a_card_memory_is_nvmls_figure_for_any_descendant() {
+    // The stand-in for NVML says that the process named in the file `holder` has 500 MiB.
     let project =
         script("sh -c 'echo $$ > holder; sleep 1'; rm holder", "[target]\nmemory = '1000 MiB'");
-    let mut command = project.program(RUNNER, &["run", "spec.toml", "--device=cuda"]);
-    command.env("LD_LIBRARY_PATH", &*crate::gpu::NVML).env("NVML_HOLDER", project.path("holder"));
+    let mut command = run_with_fake_nvml(&project, &["--device=cuda"]);
+    command.env("NVML_HOLDER", project.path("holder"));
     Outcome::from(command.output().unwrap()).exits(0);
-    assert_eq!(
-        [project.values("m", "process_memory"), project.values("m", "target_share")],
-        [[500.0 * MIB], [0.5]]
-    );
-    assert_has(
-        &project.read("results/spec.md"),
-        "polled: NVML's figure for all of the program's processes",
-    );
+
+    assert_eq!(project.values("m", "process_memory"), [500.0 * MIB]);
+    assert_eq!(project.values("m", "target_share"), [0.5]);
+    let report = project.read("results/spec.md");
+    assert_has(&report, "polled: NVML's figure for all of the program's processes");
 }
 
 #[test]
@@ -195,8 +219,14 @@ fn the_pytorch_example_reports_its_own_steps_and_peak() {
     let project = Project::empty();
     project.runner(&["init", "--example=pytorch", "spec.toml"]).exits(0);
     project.run(&["--only=precision=f32"]).exits(0).prints("8 verdicts: 8 pass");
-    let peaks: Vec<f64> = project.column("SELECT value FROM results WHERE metric = 'allocator_peak' AND params LIKE '%1024%' ORDER BY mode");
+    let peaks: Vec<f64> = project.column(
+        "SELECT value FROM results WHERE metric = 'allocator_peak' AND params LIKE '%1024%' \
+         ORDER BY mode",
+    );
+    let inference_peak = peaks[0];
+    let training_peak = peaks[1];
+    let weight_bytes = 4.0 * (513.0 * 1024.0 + 1025.0 * 1034.0);
+    assert!((weight_bytes..1.5 * weight_bytes).contains(&inference_peak), "{peaks:?}");
     // Training also holds the gradients and AdamW's two moments.
-    let weights = 4.0 * (513.0 * 1024.0 + 1025.0 * 1034.0);
-    assert!((weights..1.5 * weights).contains(&peaks[0]) && peaks[1] > 4.0 * weights, "{peaks:?}");
+    assert!(training_peak > 4.0 * weight_bytes, "{peaks:?}");
 }
