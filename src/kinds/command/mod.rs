@@ -2,6 +2,7 @@
 
 mod execution;
 mod exit;
+mod input_files;
 mod lookup;
 mod memory;
 mod params;
@@ -9,13 +10,13 @@ pub mod reported;
 pub mod template;
 mod workload;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use serde_json::{Map, Value};
 
 use self::params::Params;
 use self::workload::ProgramWorkload;
-use crate::domain::case::{self, Mode, show};
+use crate::domain::case::{self, Mode};
 use crate::domain::catalog::Capabilities;
 use crate::domain::metric::Metric;
 use crate::domain::param_error::ParamError;
@@ -24,9 +25,6 @@ use crate::domain::traits::{KindTraits, Preparation};
 use crate::kinds::kind::{Kind, Loaded, OnProgress, Prepared};
 use crate::model::Context;
 use crate::recorder::{Failure, Recorder};
-
-/// An argument with one of these extensions is taken to be part of the program's code.
-const SCRIPT_EXTENSIONS: [&str; 8] = ["py", "sh", "js", "jl", "r", "rb", "pl", "lua"];
 
 pub struct Program;
 
@@ -66,7 +64,7 @@ impl Kind for Program {
         _: OnProgress,
     ) -> Result<Prepared, Failure> {
         let folders = find_folders(params, request)?;
-        let input_files = find_code_files(params, &folders)?;
+        let input_files = input_files::find(params, &folders)?;
         let folders =
             serde_json::to_value(folders).map_err(|error| Failure::refusal(error.to_string()))?;
         Ok(Prepared { params: [("found folders".into(), folders)].into(), input_files })
@@ -91,28 +89,4 @@ fn find_folders(params: &Params, request: &PrepareRequest) -> Result<Vec<PathBuf
         folders.push(folder.join(&cwd));
     }
     Ok(folders)
-}
-
-/// The program, and the scripts among its arguments.
-///
-/// An item of `argv` that depends on the case is left out. Each case looks up such a program.
-fn find_code_files(params: &Params, folders: &[PathBuf]) -> Result<Vec<PathBuf>, Failure> {
-    let mut files = Vec::new();
-    if let Ok(name) = params.fill(&show(params.program()), None) {
-        files.push(lookup::find_program(&name, folders, &params.search_path(None))?);
-    }
-    let working_folder = &folders[0];
-    for argument in params.arguments() {
-        let Ok(argument) = params.fill(&show(argument), None) else { continue };
-        let path = working_folder.join(argument);
-        if is_script(&path) {
-            files.push(path);
-        }
-    }
-    Ok(files)
-}
-
-fn is_script(path: &Path) -> bool {
-    let Some(extension) = path.extension() else { return false };
-    SCRIPT_EXTENSIONS.iter().any(|known| extension.eq_ignore_ascii_case(known))
 }
