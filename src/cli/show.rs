@@ -3,11 +3,11 @@
 use super::runs::RunArguments;
 use super::{Failure, output};
 use crate::analysis::tally::Conclusion;
-use crate::domain::case::show;
 use crate::domain::record::{Outcome, Record};
 use crate::domain::run::{Entry, Run};
 use crate::domain::threshold::Judgement;
 use crate::domain::units::{count, seconds};
+use crate::kinds;
 use crate::report::table::{Cell, Table};
 use crate::report::text::Page;
 use crate::report::{cases, provenance};
@@ -60,11 +60,12 @@ fn describe(page: &mut Page, run: &Run, entry: &Entry, verdicts: &[&Judgement], 
         _ => status.text,
     };
     page.toned(&format!("  {outcome}"), status.tone);
+    let traits = kinds::traits(&case.definition.kind);
     let params: Vec<_> = case
         .definition
         .params
         .iter()
-        .map(|(key, value)| format!("{key}={}", show(value)))
+        .map(|(key, value)| format!("{key}={}", traits.show_param(key, value)))
         .collect();
     page.line(&format!("  kind {}: {}", case.definition.kind, params.join(" ")));
     let Some(record) = record else { return };

@@ -101,11 +101,9 @@ pub struct Member {
     pub batch_size: u64,
 }
 
-impl Member {
-    /// The members, if that is what a param holds.
-    pub fn list(value: &Value) -> Option<Vec<Self>> {
-        value.get(0)?.as_object()?;
-        Vec::deserialize(value).ok()
+impl fmt::Display for Member {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {} batch {}", self.definition.model, self.precision, self.batch_size)
     }
 }
 
@@ -149,15 +147,13 @@ impl fmt::Display for Case {
     }
 }
 
-/// A param's value as people would type it: JSON, but text without quotes, and members by name.
+/// A value as people would type it: JSON, but text without quotes.
+///
+/// For a param that may list an ensemble's members, use `KindTraits::show_param`.
 pub fn show(value: &Value) -> String {
-    let name = |member: &Member| {
-        format!("{} {} batch {}", member.definition.model, member.precision, member.batch_size)
-    };
-    match (value.as_str(), Member::list(value)) {
-        (Some(text), _) => text.into(),
-        (_, Some(members)) => members.iter().map(name).collect::<Vec<_>>().join(", "),
-        _ => value.to_string(),
+    match value {
+        Value::String(text) => text.clone(),
+        other => other.to_string(),
     }
 }
 

@@ -1,6 +1,12 @@
 //! What a kind of model declares about itself. Generic code asks this, never a kind's name or params.
 
-use super::case::Mode;
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::case::{Member, Mode, show};
+
+/// The param that lists the members, for a kind that has some. Any other kind is free to use the name.
+pub const MEMBERS_PARAM: &str = "members";
 
 /// How a kind differs from the others, whatever its params.
 #[derive(Clone, Copy)]
@@ -49,6 +55,22 @@ impl KindTraits {
     pub fn saves_memory_with(&self, param: &str) -> bool {
         self.memory_savers.iter().any(|saver| saver.param == param)
     }
+
+    /// The members that a param of this kind lists. Only an ensemble's [`MEMBERS_PARAM`] lists any.
+    pub fn members_in(&self, param: &str, value: &Value) -> Option<Vec<Member>> {
+        if !self.has_members || param != MEMBERS_PARAM {
+            return None;
+        }
+        Vec::deserialize(value).ok()
+    }
+
+    /// The value of a param of this kind, for people. Members are named, not printed in full.
+    pub fn show_param(&self, param: &str, value: &Value) -> String {
+        match self.members_in(param, value) {
+            Some(members) => members.iter().map(Member::to_string).collect::<Vec<_>>().join(", "),
+            None => show(value),
+        }
+    }
 }
 
 /// How often a kind has to be prepared before any case runs.
@@ -70,4 +92,26 @@ pub struct MemorySaver {
     pub mode: Mode,
     /// Whether its value is the number of parts that a batch is split into.
     pub splits_batch: bool,
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn only_an_ensemble_has_members() {
+        let value = json!([{
+            "model": "small", "kind": "dqn", "params": {}, "swept": [],
+            "precision": "f16", "batch_size": 4,
+        }]);
+        let ensemble = KindTraits { has_members: true, ..KindTraits::PLAIN };
+        assert_eq!(ensemble.show_param("members", &value), "small f16 batch 4");
+        assert_eq!(ensemble.show_param("other", &value), value.to_string());
+
+        let user_crate = KindTraits { accepts_any_param: true, ..KindTraits::PLAIN };
+        assert!(user_crate.members_in("members", &value).is_none());
+        assert_eq!(user_crate.show_param("members", &value), value.to_string());
+    }
 }

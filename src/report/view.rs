@@ -8,11 +8,12 @@ use super::topics::{self, Topic};
 use super::{answer, cases, claims, models, provenance, thresholds};
 use crate::analysis::advice;
 use crate::analysis::tally::{Conclusion, Tally};
-use crate::domain::case::{DeviceKind, Mode, show};
+use crate::domain::case::{DeviceKind, Mode};
 use crate::domain::run::{Entry, Run, RunInfo, Status, by_model};
 use crate::domain::target::Target;
 use crate::domain::threshold::{Level, Verdict};
 use crate::domain::units::count;
+use crate::kinds;
 
 /// How many models get a section, and how many rows all sections have together.
 const MAX_SECTIONS: usize = 100;
@@ -137,12 +138,13 @@ impl<'a> ModelSection<'a> {
         let definition = &*entries[0].case.definition;
         let swept =
             run.experiment.model(&definition.model).map_or(&definition.swept, |model| &model.swept);
+        let traits = kinds::traits(&definition.kind);
         let fixed = definition.params.iter().filter(|(key, _)| !swept.contains(key));
         Self {
             name: &definition.model,
             kind: &definition.kind,
             params: fixed
-                .map(|(key, value)| format!("{key}={}", show(value)))
+                .map(|(key, value)| format!("{key}={}", traits.show_param(key, value)))
                 .collect::<Vec<_>>()
                 .join(" "),
             charts: charts::of_model(run, entries, history),

@@ -5,6 +5,7 @@ use serde_json::Value;
 use super::change::{Aspect, Change, Side, Standing};
 use super::findings::Findings;
 use crate::domain::case::{Case, Definition, Member, same_value, show};
+use crate::kinds;
 
 /// A value as it was and as it is, in words.
 struct ChangedText {
@@ -27,12 +28,25 @@ pub fn compare<'a>(base_case: &'a Case, new_case: &'a Case, findings: &mut Findi
         list(new_case, "kind", text, findings);
     }
     for param in changed_params(base, new) {
-        let text = match changed_member_params(param.base, param.new) {
-            Some(text) => text,
-            None => ChangedText { base: show(param.base), new: show(param.new) },
-        };
-        list(new_case, param.name, text, findings);
+        list(new_case, param.name, describe(&param, base, new), findings);
     }
+}
+
+fn describe(param: &ChangedParam, base: &Definition, new: &Definition) -> ChangedText {
+    let base_traits = kinds::traits(&base.kind);
+    let new_traits = kinds::traits(&new.kind);
+    let text = ChangedText {
+        base: base_traits.show_param(param.name, param.base),
+        new: new_traits.show_param(param.name, param.new),
+    };
+    // Two lists of the same members print alike, so the change is in the members' own params.
+    if text.base == text.new
+        && let Some(base_members) = base_traits.members_in(param.name, param.base)
+        && let Some(new_members) = new_traits.members_in(param.name, param.new)
+    {
+        return changed_member_params(&base_members, &new_members).unwrap_or(text);
+    }
+    text
 }
 
 fn list<'a>(case: &'a Case, subject: &'a str, text: ChangedText, findings: &mut Findings<'a>) {
@@ -58,17 +72,11 @@ fn changed_params<'a>(base: &'a Definition, new: &'a Definition) -> Vec<ChangedP
     changed
 }
 
-/// If both values list the same members of an ensemble, the members' own params that differ, as in
-/// "dqn.inputs=64". The lists alone would print alike.
-fn changed_member_params(base: &Value, new: &Value) -> Option<ChangedText> {
-    let base_members = Member::list(base)?;
-    let new_members = Member::list(new)?;
-    if show(base) != show(new) {
-        return None;
-    }
+/// The params that differ in the members of an ensemble, as in "dqn.inputs=64".
+fn changed_member_params(base_members: &[Member], new_members: &[Member]) -> Option<ChangedText> {
     let mut base_words = Vec::new();
     let mut new_words = Vec::new();
-    for (base_member, new_member) in base_members.iter().zip(&new_members) {
+    for (base_member, new_member) in base_members.iter().zip(new_members) {
         let model = &new_member.definition.model;
         for param in changed_params(&base_member.definition, &new_member.definition) {
             base_words.push(format!("{model}.{}={}", param.name, show(param.base)));
