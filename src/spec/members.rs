@@ -4,53 +4,88 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::error::{Result, SpecError};
-use super::node::Node;
-use crate::domain::case::Member;
-use crate::domain::case::{Definition, MAX_BATCH_SIZE, Precision};
+use super::error::{Result, SpecError, suggest};
+use super::node::{Node, Table};
+use crate::domain::case::{Definition, MAX_BATCH_SIZE, Member, Precision};
+use crate::domain::traits::MEMBERS_PARAM;
 
-pub const KEY: &str = "members";
+/// A model that is not an ensemble, so that an ensemble may name it.
+pub struct Candidate<'a> {
+    pub name: &'a str,
+    /// One for each point of its sweep.
+    pub definitions: Vec<Arc<Definition>>,
+}
 
-/// The definitions of each model that has no members itself, by name.
-pub type Candidates<'a> = [(&'a str, &'a [Arc<Definition>])];
+/// The `params.members` of an ensemble's table.
+pub fn find(ensemble: Table<'_>) -> Result<Node<'_>> {
+    let params = ensemble.require("params", "{ members = [{ model = \"dqn\" }] }")?;
+    params.table()?.require(MEMBERS_PARAM, "[{ model = \"dqn\" }]")
+}
 
-/// The members with their definitions written in, so that a worker needs no other model, and a diff
-/// sees a change to any of them.
-pub fn resolve(node: Node, candidates: &Candidates) -> Result<Value> {
-    let members = node
-        .some_items()?
-        .into_iter()
-        .map(|node| member(node, candidates))
-        .collect::<Result<Vec<_>>>()?;
+/// Refuses the keys that would give an ensemble more than one case.
+pub fn check_has_no_axes(ensemble: Table) -> Result<()> {
+    for key in ["modes", "precisions", "batch_sizes"] {
+        if let Some(node) = ensemble.get(key) {
+            return Err(axis_error(node));
+        }
+    }
+    if let Some(node) = ensemble.get("max_batch")
+        && ensemble.get("exclude").is_none()
+    {
+        return Err(axis_error(node));
+    }
+    Ok(())
+}
+
+fn axis_error(node: Node) -> SpecError {
+    node.key_error(
+        format!("an ensemble takes no `{}`", node.key),
+        "it is one inference case, and each member has its own precision and batch size",
+    )
+}
+
+/// The value of the param, with each member's whole definition in place of its name. A worker then
+/// needs no other model, and a diff sees a change to any member.
+pub fn resolve(list: Node, candidates: &[Candidate]) -> Result<Value> {
+    let mut members = Vec::new();
+    for node in list.nonempty_items()? {
+        members.push(read_member(node, candidates)?);
+    }
     Ok(serde_json::to_value(members).unwrap_or_default())
 }
 
-fn member(node: Node, candidates: &Candidates) -> Result<Member> {
-    // A bare name stands for a table with only that.
-    let table =
-        node.is_table().then(|| node.table(&["model", "precision", "batch_size"])).transpose()?;
-    let name = table.map_or(Ok(node), |table| table.require("model", "\"dqn\""))?;
-    let text = name.text()?;
-    let definition = match candidates.iter().find(|(candidate, _)| *candidate == text) {
-        Some((_, [definition])) => definition.clone(),
-        Some(_) => {
-            return Err(name.error(
-                format!("`{text}` has a sweep, so it is not one model"),
-                "name a model without one",
-            ));
-        }
-        None => {
-            let hint =
-                SpecError::unknown("model", text, candidates.iter().map(|(name, _)| *name)).hint;
-            return Err(
-                name.error(format!("no model that can be a member is named `{text}`"), hint)
-            );
-        }
-    };
-    let get = |key| table?.get(key);
+/// Reads a table such as `{ model = "dqn", batch_size = 4 }`, or only a model's name.
+fn read_member(node: Node, candidates: &[Candidate]) -> Result<Member> {
+    const DEFAULT_PRECISION: Precision = Precision::F32;
+    const DEFAULT_BATCH_SIZE: u64 = 1;
+    if !node.is_table() {
+        return Ok(Member {
+            definition: find_definition(node, candidates)?,
+            precision: DEFAULT_PRECISION,
+            batch_size: DEFAULT_BATCH_SIZE,
+        });
+    }
+    let table = node.table_with_keys(&["model", "precision", "batch_size"])?;
+    let definition = find_definition(table.require("model", "\"dqn\"")?, candidates)?;
+    let precision = table.read("precision", Node::named)?;
+    let batch_size = table.read("batch_size", |node| node.integer(1..=MAX_BATCH_SIZE))?;
     Ok(Member {
         definition,
-        precision: get("precision").map_or(Ok(Precision::F32), Node::named)?,
-        batch_size: get("batch_size").map_or(Ok(1), |node| node.whole(1..=MAX_BATCH_SIZE))?,
+        precision: precision.unwrap_or(DEFAULT_PRECISION),
+        batch_size: batch_size.unwrap_or(DEFAULT_BATCH_SIZE),
     })
+}
+
+fn find_definition(name_node: Node, candidates: &[Candidate]) -> Result<Arc<Definition>> {
+    let name = name_node.text()?;
+    let Some(candidate) = candidates.iter().find(|candidate| candidate.name == name) else {
+        let title = format!("no model that can be a member is named `{name}`");
+        let hint = suggest(name, candidates.iter().map(|candidate| candidate.name));
+        return Err(name_node.error(title, hint));
+    };
+    let [definition] = candidate.definitions.as_slice() else {
+        let title = format!("`{name}` has a sweep, so it is not one model");
+        return Err(name_node.error(title, "name a model without one"));
+    };
+    Ok(definition.clone())
 }

@@ -1,296 +1,274 @@
-//! A `[[model]]` table, and the grid of cases that it stands for.
+//! One `[[model]]` table.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
-use std::hash::Hash;
-use std::sync::Arc;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::error::{Result, SpecError};
-use super::members::{self, Candidates};
+use super::grid::{Axes, Grid, Point};
+use super::members::{self, Candidate};
 use super::node::{Node, Table};
 use super::options::Override;
+use super::param::{self, Param};
+use super::search::Search;
 use super::settings;
-use super::sweep::{self, Recipe, Setting, Sweep};
-use crate::domain::case::{Case, Definition, DeviceKind, MAX_BATCH_SIZE, Mode, Precision};
+use super::sweep::{CheckedDefinition, ModelParams, Sweep};
+use crate::domain::case::{Mode, Precision};
 use crate::domain::catalog::KindInfo;
 use crate::domain::declared;
 use crate::domain::experiment::ModelPlan;
 use crate::domain::measure::Measure;
-use crate::domain::named::Named;
-use crate::domain::selector::Selector;
+use crate::domain::units::Unit;
 
 /// The keys that `[defaults]` can set for every model.
 pub const SHARED_KEYS: [&str; 6] =
     ["modes", "precisions", "batch_sizes", "exclude", "max_batch", "device"];
-pub const OWN_KEYS: [&str; 6] = ["name", "kind", "params", "sweep", "measure", declared::KEY];
-const SEARCH_UP_TO: u64 = 65_536;
+/// The keys that only a model has.
+const OWN_KEYS: [&str; 6] = ["name", "kind", "params", "sweep", "measure", declared::KEY];
 
-/// What the rest of the spec gives each model.
-pub struct Surroundings<'a> {
-    pub catalog: &'a [KindInfo],
-    pub defaults: Option<Table<'a>>,
+/// What a model inherits from the top of the spec.
+#[derive(Clone, Copy)]
+pub struct Defaults<'a> {
+    /// The `[defaults]` table.
+    pub table: Option<Table<'a>>,
+    /// The `[measure]` table.
     pub measure: Option<Node<'a>>,
-    pub overrides: &'a [Override],
+}
+
+impl<'a> Defaults<'a> {
+    /// The value of one of the [`SHARED_KEYS`] for a model: its own, or else the default.
+    fn value_for(&self, model: Table<'a>, kind: &KindInfo, key: &str) -> Option<Node<'a>> {
+        if let Some(own) = model.get(key) {
+            return Some(own);
+        }
+        // An ensemble is one case, so it inherits nothing but its device.
+        if kind.traits.has_members && key != "device" {
+            return None;
+        }
+        self.table?.get(key)
+    }
+
+    /// The kind's way of measuring, changed by the spec's `[measure]` and then by the model's.
+    fn measure_for(&self, model: Table, kind: &KindInfo) -> Result<Measure> {
+        let mut measure = if kind.traits.runs_once { Measure::once() } else { Measure::default() };
+        if let Some(node) = self.measure {
+            measure = settings::measure(node, &measure)?;
+        }
+        if let Some(node) = model.get("measure") {
+            measure = settings::measure(node, &measure)?;
+        }
+        Ok(measure)
+    }
 }
 
 /// A model that has been read but not expanded, so that its cases can be counted first.
-pub struct Draft<'a> {
-    pub name: Node<'a>,
-    pub exclude: Option<Node<'a>>,
+pub struct ModelTable<'a> {
+    /// Its `name`, or else its `kind`. Errors about the model as a whole point here.
+    pub name_node: Node<'a>,
+    pub exclude_node: Option<Node<'a>>,
+    /// The tables that `exclude` lists.
+    pub exclusions: Vec<Node<'a>>,
     pub search: Option<Search<'a>>,
-    pub members: Option<Node<'a>>,
-    pub recipe: Recipe<'a>,
-    /// The model's own key, not that of `[defaults]`.
-    precisions: Option<Node<'a>>,
+    pub params: ModelParams<'a>,
+    /// Present for an ensemble.
+    members_node: Option<Node<'a>>,
+    /// The model's own `precisions`, never that of `[defaults]`.
+    precisions_node: Option<Node<'a>>,
     measure: Measure,
-    grid: Grid,
+    axes: Axes,
 }
 
-/// A `max_batch` key that is not `false`.
-#[derive(Clone, Copy)]
-pub struct Search<'a> {
-    pub node: Node<'a>,
-    /// Its `where`.
-    pub scope: Option<Node<'a>>,
-    up_to: u64,
+/// A model whose sweep has been expanded.
+pub struct ExpandedModel {
+    pub plan: ModelPlan,
+    pub grid: Grid,
 }
 
-impl<'a> Search<'a> {
-    fn read(node: Node<'a>) -> Result<Option<Self>> {
-        let plain = Self { node, scope: None, up_to: SEARCH_UP_TO };
-        if !node.is_table() {
-            return Ok(node
-                .json()?
-                .as_bool()
-                .ok_or_else(|| node.expected("true, false or a table"))?
-                .then_some(plain));
-        }
-        let table = node.table(&["up_to", "where"])?;
-        let up_to =
-            table.read("up_to", |node| node.whole(1..=MAX_BATCH_SIZE))?.unwrap_or(SEARCH_UP_TO);
-        Ok(Some(Self { scope: table.get("where"), up_to, ..plain }))
-    }
-}
-
-#[derive(Clone)]
-pub struct Grid {
-    pub definitions: Vec<Arc<Definition>>,
-    /// For each definition, whether its only precision is `native`.
-    native: Vec<bool>,
-    modes: Vec<Mode>,
-    precisions: Vec<Precision>,
-    batch_sizes: Vec<u64>,
-    pub pin: Option<DeviceKind>,
-    pub exclude: Vec<Selector>,
-    /// A search is added to each series that any of these matches.
-    pub searches: Vec<Selector>,
-}
-
-impl<'a> Draft<'a> {
-    pub fn read(node: Node<'a>, around: &Surroundings<'a>) -> Result<Self> {
-        let table = node
-            .table(&[&OWN_KEYS[..], &SHARED_KEYS].concat())
-            .map_err(|error| misplaced_param(node, around, error))?;
+impl<'a> ModelTable<'a> {
+    pub fn read(
+        node: Node<'a>,
+        catalog: &'a [KindInfo],
+        defaults: Defaults<'a>,
+        overrides: &[Override],
+    ) -> Result<Self> {
+        let table = check_keys(node, catalog)?;
         let kind_node = table.require("kind", "\"dqn\"")?;
-        let kind = find_kind(kind_node, around.catalog)?;
-        let name = table.get("name").unwrap_or(kind_node);
-        let model = name.label()?;
-        let applies = |key: &str| !kind.traits.has_members || key == "device";
-        if let Some(stray) = SHARED_KEYS
-            .iter()
-            .filter(|key| !applies(key))
-            .find_map(|key| table.get(key))
-            .filter(|node| node.key != "exclude")
-        {
-            let hint =
-                "it is one inference case, and each member has its own precision and batch size";
-            return Err(SpecError::new(format!("an ensemble takes no `{}`", stray.key), hint)
-                .at(stray.key_span()));
-        }
-        let shared =
-            |key| table.get(key).or_else(|| around.defaults.filter(|_| applies(key))?.get(key));
-        let grid = Grid::read(shared)?;
-        let mut members = None;
+        let kind = find_kind(kind_node, catalog)?;
+        let name_node = table.get("name").unwrap_or(kind_node);
+        let name = name_node.label()?;
         if kind.traits.has_members {
-            let params = table.require("params", "{ members = [{ model = \"dqn\" }] }")?;
-            members = Some(params.open_table()?.require(members::KEY, "[{ model = \"dqn\" }]")?);
+            members::check_has_no_axes(table)?;
         }
-        let overrides = around.overrides.iter().filter(|set| set.model == model);
-        let mut params =
-            table.read("params", |node| sweep::settings(kind, node))?.unwrap_or_default();
-        if let Some(metrics) = table.get(declared::KEY) {
-            if !kind.traits.accepts_any_param {
-                let hint = "only a `command` or a `crate` declares its own; a `[[threshold]]` names any other";
-                return Err(SpecError::new(
-                    format!("a {} model takes no `metrics`", kind.name),
-                    hint,
-                )
-                .at(metrics.key_span()));
-            }
-            params.push(Setting::read(kind, metrics)?);
-        }
-        let mut measure = if kind.traits.runs_once { Measure::once() } else { Measure::default() };
-        for node in around.measure.into_iter().chain(table.get("measure")) {
-            measure = settings::measure(node, &measure)?;
-        }
+
+        let own_or_default = |key: &str| defaults.value_for(table, kind, key);
+        let axes = Axes::read(own_or_default)?;
+        let members_node = if kind.traits.has_members { Some(members::find(table)?) } else { None };
+        let fixed = read_fixed_params(table, kind)?;
+        let measure = defaults.measure_for(table, kind)?;
+        let search = match own_or_default("max_batch") {
+            Some(node) => Search::read(node)?,
+            None => None,
+        };
+        let params = ModelParams {
+            model: name,
+            kind,
+            span: table.get("params").or(table.get("sweep")).unwrap_or(name_node).span(),
+            fixed,
+            sweep: table.read("sweep", |node| Sweep::read(kind, node))?.unwrap_or_default(),
+            overrides: overridden_params(name, kind, overrides)?,
+        };
+        let exclude_node = own_or_default("exclude");
         Ok(Self {
-            name,
-            precisions: table.get("precisions"),
-            exclude: shared("exclude"),
-            search: shared("max_batch").map(Search::read).transpose()?.flatten(),
-            members,
-            recipe: Recipe {
-                model,
-                span: table.get("params").or(table.get("sweep")).unwrap_or(name).span(),
-                kind,
-                params,
-                sweep: table.read("sweep", |node| Sweep::read(kind, node))?.unwrap_or_default(),
-                overrides: overrides
-                    .map(|set| Setting::new(kind, &set.param, set.value.clone()))
-                    .collect::<Result<_>>()?,
-            },
+            name_node,
+            exclude_node,
+            exclusions: exclude_node.map(Node::items).unwrap_or_default(),
+            search,
+            params,
+            members_node,
+            precisions_node: table.get("precisions"),
             measure,
-            grid,
+            axes,
         })
     }
 
-    /// The number of cases, before exclusions.
-    pub fn size(&self) -> u64 {
-        let per_point = self.grid.modes.len()
-            * self.grid.precisions.len()
-            * (self.grid.batch_sizes.len() + usize::from(self.search.is_some()));
-        self.recipe.sweep.size().saturating_mul(per_point as u64)
+    pub fn name(&self) -> &'a str {
+        self.params.model
     }
 
-    pub fn expand(&self, candidates: &Candidates) -> Result<(ModelPlan, Grid)> {
-        let members = self.members.map(|node| members::resolve(node, candidates)).transpose()?;
-        let mut grid = self.grid.clone();
-        let mut swept = BTreeSet::new();
-        let (mut metrics, mut declared) =
-            (BTreeMap::<Mode, BTreeSet<String>>::new(), BTreeMap::new());
-        self.recipe.expand(members, |definition, capabilities| {
-            swept.extend(definition.swept.iter().cloned());
-            grid.definitions.push(definition);
-            grid.native.push(capabilities.is_native);
-            declared
-                .extend(capabilities.declared.iter().map(|(name, own)| (name.clone(), own.unit())));
-            for (mode, given) in capabilities.metrics {
-                let names = given
-                    .iter()
-                    .map(ToString::to_string)
-                    .chain(capabilities.declared.keys().cloned());
-                metrics.entry(mode).or_default().extend(names);
-            }
-        })?;
-        if !grid.native.contains(&false) {
-            if let Some(node) = self.precisions.filter(|_| grid.precisions != [Precision::Native]) {
-                let hint = "it comes in one format, so its precision is `native`; leave this out";
-                return Err(node
-                    .error(format!("`{}` cannot change its precision", self.recipe.model), hint));
-            }
-            grid.precisions = vec![Precision::Native];
+    pub fn has_members(&self) -> bool {
+        self.members_node.is_some()
+    }
+
+    /// The number of cases, before exclusions.
+    pub fn case_count(&self) -> u64 {
+        let Axes { modes, precisions, batch_sizes, .. } = &self.axes;
+        let searches = usize::from(self.search.is_some());
+        let cases_per_point = modes.len() * precisions.len() * (batch_sizes.len() + searches);
+        self.params.sweep.point_count().saturating_mul(cases_per_point as u64)
+    }
+
+    /// Expands the sweep. An ensemble's members are looked up among `candidates`.
+    pub fn expand(&self, candidates: &[Candidate]) -> Result<ExpandedModel> {
+        let members = match self.members_node {
+            Some(node) => Some(members::resolve(node, candidates)?),
+            None => None,
+        };
+        let mut points = Vec::new();
+        let mut summary = SweepSummary::default();
+        for checked in self.params.definitions(members.as_ref())? {
+            summary.add(&checked);
+            let is_native = checked.capabilities.is_native;
+            points.push(Point { definition: checked.definition, is_native });
+        }
+
+        let mut axes = self.axes.clone();
+        if points.iter().all(|point| point.is_native) {
+            self.check_asks_for_no_other_precision()?;
+            axes.precisions = vec![Precision::Native];
+        }
+        let mut metrics = BTreeMap::new();
+        for (mode, names) in summary.metrics {
+            metrics.insert(mode, Vec::from_iter(names));
         }
         let plan = ModelPlan {
-            name: self.recipe.model.into(),
-            kind: self.recipe.kind.name.into(),
-            precisions: grid.precisions.clone(),
-            swept: swept.into_iter().collect(),
+            name: self.name().into(),
+            kind: self.params.kind.name.into(),
+            precisions: axes.precisions.clone(),
+            swept: Vec::from_iter(summary.swept),
             measure: self.measure.clone(),
-            search_up_to: self.search.map(|search| search.up_to),
-            metrics: metrics
-                .into_iter()
-                .map(|(mode, names)| (mode, Vec::from_iter(names)))
-                .collect(),
-            declared,
+            search_up_to: self.search.as_ref().map(|search| search.up_to),
+            metrics,
+            declared: summary.declared,
         };
-        Ok((plan, grid))
+        Ok(ExpandedModel { plan, grid: Grid::new(points, axes) })
     }
+
+    /// For a model that comes in one format. Precisions that it only inherits are no mistake.
+    fn check_asks_for_no_other_precision(&self) -> Result<()> {
+        if let Some(node) = self.precisions_node
+            && self.axes.precisions != [Precision::Native]
+        {
+            return Err(node.error(
+                format!("`{}` cannot change its precision", self.name()),
+                "it comes in one format, so its precision is `native`; leave this out",
+            ));
+        }
+        Ok(())
+    }
+}
+
+/// What the points of a sweep have between them.
+#[derive(Default)]
+struct SweepSummary {
+    /// The names of the params that they set.
+    swept: BTreeSet<String>,
+    /// The names of the metrics that they give in each mode, both built-in and declared.
+    metrics: BTreeMap<Mode, BTreeSet<String>>,
+    /// The unit of each declared metric.
+    declared: BTreeMap<String, Unit>,
+}
+
+impl SweepSummary {
+    fn add(&mut self, CheckedDefinition { definition, capabilities }: &CheckedDefinition) {
+        self.swept.extend(definition.swept.iter().cloned());
+        for (name, declaration) in &capabilities.declared {
+            self.declared.insert(name.clone(), declaration.unit());
+        }
+        for (&mode, built_in) in &capabilities.metrics {
+            let names = self.metrics.entry(mode).or_default();
+            names.extend(built_in.iter().map(ToString::to_string));
+            names.extend(capabilities.declared.keys().cloned());
+        }
+    }
+}
+
+/// Refuses a key that no model has. If it is a param of the kind, the hint says where it goes.
+fn check_keys<'a>(node: Node<'a>, catalog: &[KindInfo]) -> Result<Table<'a>> {
+    let table = node.table()?;
+    let keys = [OWN_KEYS, SHARED_KEYS].concat();
+    let Some(unknown) = table.first_unknown_entry(&keys) else {
+        return Ok(table);
+    };
+    let mut error = unknown.unknown_key_error(&keys);
+    if let Some(kind_node) = table.get("kind")
+        && let Ok(kind) = find_kind(kind_node, catalog)
+        && kind.properties.contains_key(unknown.key)
+    {
+        error.hint = format!("a param goes in `params = {{ {} = ... }}`", unknown.key);
+    }
+    Err(error)
 }
 
 fn find_kind<'a>(node: Node, catalog: &'a [KindInfo]) -> Result<&'a KindInfo> {
     let name = node.text()?;
-    let unknown =
-        || SpecError::unknown("kind", name, catalog.iter().map(|kind| kind.name)).at(node.span());
-    catalog.iter().find(|kind| kind.name.eq_ignore_ascii_case(name.trim())).ok_or_else(unknown)
+    if let Some(kind) = catalog.iter().find(|kind| kind.name.eq_ignore_ascii_case(name.trim())) {
+        return Ok(kind);
+    }
+    let known_names = catalog.iter().map(|kind| kind.name);
+    Err(SpecError::unknown("kind", name, known_names).at(node.span()))
 }
 
-/// Gives a better hint where the unknown key is one of the kind's params.
-fn misplaced_param(node: Node, around: &Surroundings, error: SpecError) -> SpecError {
-    let hint = || {
-        let table = node.open_table().ok()?;
-        let stray = table.entries().find(|entry| Some(entry.key_span()) == error.span)?;
-        let kind = find_kind(table.get("kind")?, around.catalog).ok()?;
-        kind.properties
-            .get(stray.key)
-            .map(|_| format!("a param goes in `params = {{ {} = ... }}`", stray.key))
-    };
-    SpecError { hint: hint().unwrap_or(error.hint.clone()), ..error }
-}
-
-impl Grid {
-    /// Reads the [`SHARED_KEYS`], but for `exclude` and `max_batch`, which need the whole spec's names.
-    pub fn read<'a>(get: impl Fn(&'static str) -> Option<Node<'a>>) -> Result<Self> {
-        fn names<T: Named + Eq + Hash>(node: Option<Node>, default: T) -> Result<Vec<T>> {
-            node.map_or(Ok(vec![default]), |node| distinct(node, Node::named))
+/// The model's `params`, and its `metrics`, which the kind receives as one more param.
+fn read_fixed_params(model: Table, kind: &KindInfo) -> Result<Vec<Param>> {
+    let mut params =
+        model.read("params", |node| param::read_table(kind, node))?.unwrap_or_default();
+    if let Some(metrics) = model.get(declared::KEY) {
+        if !kind.traits.accepts_any_param {
+            return Err(metrics.key_error(
+                format!("a {} model takes no `metrics`", kind.name),
+                "only a `command` or a `crate` declares its own; a `[[threshold]]` names any other",
+            ));
         }
-        Ok(Self {
-            definitions: Vec::new(),
-            native: Vec::new(),
-            modes: names(get("modes"), Mode::Inference)?,
-            precisions: names(get("precisions"), Precision::F32)?,
-            batch_sizes: get("batch_sizes").map_or(Ok(vec![1]), batch_sizes)?,
-            pin: get("device").map(Node::named).transpose()?,
-            exclude: Vec::new(),
-            searches: Vec::new(),
-        })
+        params.push(Param::read(kind, metrics)?);
     }
-
-    /// Every combination, for a run on `device`.
-    pub fn before_exclusions(&self, device: DeviceKind) -> impl Iterator<Item = Case> {
-        let device = self.pin.filter(|pin| !pin.covers(device)).unwrap_or(device);
-        self.definitions.iter().zip(&self.native).flat_map(move |(definition, &is_native)| {
-            let precisions = if is_native { &[Precision::Native][..] } else { &self.precisions };
-            self.modes.iter().flat_map(move |&mode| {
-                precisions.iter().flat_map(move |&precision| {
-                    let case = move |batch_size| Case {
-                        definition: definition.clone(),
-                        precision,
-                        mode,
-                        batch_size,
-                        device,
-                    };
-                    let search = Some(case(None))
-                        .filter(|search| self.searches.iter().any(|scope| scope.matches(search)));
-                    self.batch_sizes.iter().map(move |&size| case(Some(size))).chain(search)
-                })
-            })
-        })
-    }
-
-    pub fn cases(&self, device: DeviceKind) -> impl Iterator<Item = Case> {
-        self.before_exclusions(device)
-            .filter(|case| !self.exclude.iter().any(|exclude| exclude.matches(case)))
-    }
+    Ok(params)
 }
 
-fn distinct<'a, T: Copy + Eq + Hash>(
-    node: Node<'a>,
-    read: impl Fn(Node<'a>) -> Result<T>,
-) -> Result<Vec<T>> {
-    let mut values = node.some_items()?.into_iter().map(read).collect::<Result<Vec<_>>>()?;
-    let mut seen = HashSet::new();
-    values.retain(|value| seen.insert(*value));
-    Ok(values)
-}
-
-fn batch_sizes(node: Node) -> Result<Vec<u64>> {
-    if !node.is_table() {
-        return distinct(node, |item| item.whole(1..=MAX_BATCH_SIZE));
+/// The params that `--set` gives to this model.
+fn overridden_params(model: &str, kind: &KindInfo, overrides: &[Override]) -> Result<Vec<Param>> {
+    let mut params = Vec::new();
+    for argument in overrides {
+        if argument.model == model {
+            params.push(Param::new(kind, &argument.param, argument.value.clone())?);
+        }
     }
-    let range = node.table(&["from", "to", "times"])?;
-    let from = range.read("from", |node| node.whole(1..=MAX_BATCH_SIZE))?.unwrap_or(1);
-    let to = range.require("to", "512")?.whole(from..=MAX_BATCH_SIZE)?;
-    let times = range.read("times", |node| node.whole(2..=MAX_BATCH_SIZE))?.unwrap_or(2);
-    Ok(std::iter::successors(Some(from), |size| size.checked_mul(times))
-        .take_while(|&size| size <= to)
-        .collect())
+    Ok(params)
 }

@@ -5,7 +5,7 @@ use toml::de::DeValue;
 
 use super::error::{Result, SpecError};
 use super::node::Node;
-use super::selector::{Vocabulary, values_of};
+use super::selector::{Vocabulary, describe_values, is_param};
 use crate::domain::case::Case;
 use crate::domain::selector::Selector;
 
@@ -18,52 +18,76 @@ pub struct Override {
 
 impl Override {
     pub fn parse(argument: &str) -> Result<Self> {
-        let parts = argument
-            .split_once('=')
-            .and_then(|(path, value)| Some((path.rsplit_once('.')?, value)));
-        let ((model, param), value) = parts.ok_or_else(|| {
-            SpecError::new(
-                format!("cannot read `--set {argument}`"),
-                "write MODEL.PARAM=VALUE, as in dqn.inputs=128",
-            )
-        })?;
-        Ok(Self { model: model.trim().into(), param: param.trim().into(), value: value_of(value) })
+        // A model's name may hold dots, so the param starts after the last one.
+        if let Some((path, value)) = argument.split_once('=')
+            && let Some((model, param)) = path.rsplit_once('.')
+        {
+            return Ok(Self {
+                model: model.trim().into(),
+                param: param.trim().into(),
+                value: parse_value(value),
+            });
+        }
+        Err(SpecError::new(
+            format!("cannot read `--set {argument}`"),
+            "write MODEL.PARAM=VALUE, as in dqn.inputs=128",
+        ))
     }
 }
 
-/// A TOML value if it is one, and otherwise text, since a shell has eaten the quotes.
-fn value_of(text: &str) -> Value {
+/// Reads a TOML value. Anything else is taken as text, since the shell has removed its quotes.
+///
+/// `8,8` could be a list or a decimal, so it stays text, which the kind then refuses.
+fn parse_value(text: &str) -> Value {
     let text = text.trim();
-    let toml = |text: &str| Node::root(&DeValue::parse(text).ok()?).json().ok();
-    // `8,8` could be a list or a decimal, so it stays text, which the kind then refuses.
-    toml(text).unwrap_or_else(|| text.into())
+    if let Ok(toml) = DeValue::parse(text)
+        && let Ok(value) = Node::root(&toml).json()
+    {
+        return value;
+    }
+    text.into()
 }
 
-/// Reads `KEY=VALUE` arguments of `flag`. Repeats of one key are alternatives.
+/// Reads the `KEY=VALUE` arguments of `flag`. Repeats of one key are alternatives.
 pub fn selector(flag: &str, arguments: &[String], vocabulary: &Vocabulary) -> Result<Selector> {
     let mut selector = Selector::default();
     for argument in arguments {
-        let (key, value) = argument.split_once('=').ok_or_else(|| {
-            SpecError::new(
+        let Some((key, value)) = argument.split_once('=') else {
+            return Err(SpecError::new(
                 format!("cannot read `{flag} {argument}`"),
                 "write KEY=VALUE, as in model=dqn",
-            )
-        })?;
-        let (key, value) = (key.trim(), value.trim());
-        let values = match key {
-            _ if !Selector::KEYS.contains(&key) => vec![value_of(value)],
-            "model" if vocabulary.models.contains(value) => vec![value.into()],
-            _ => value.split(',').map(|value| value.trim().into()).collect(),
+            ));
         };
-        let allow = |value| vocabulary.allow(&mut selector, key, value);
-        vocabulary.check_key(key).and_then(|()| values.into_iter().try_for_each(allow)).map_err(
-            |error| SpecError { title: format!("{} in `{flag} {argument}`", error.title), ..error },
-        )?;
+        if let Err(mut error) = add_argument(&mut selector, key.trim(), value.trim(), vocabulary) {
+            error.title = format!("{} in `{flag} {argument}`", error.title);
+            return Err(error);
+        }
     }
     Ok(selector)
 }
 
-/// The selector of `--only`, which has to leave at least one of the cases.
+/// Adds what one argument allows. Commas separate alternatives, as in `precision=f16,int8`, except
+/// in a param's value or in a model's own name.
+fn add_argument(
+    selector: &mut Selector,
+    key: &str,
+    value: &str,
+    vocabulary: &Vocabulary,
+) -> Result<()> {
+    vocabulary.check_key(key)?;
+    if is_param(key) {
+        return vocabulary.add_alternative(selector, key, parse_value(value));
+    }
+    if key == "model" && vocabulary.models.contains(value) {
+        return vocabulary.add_alternative(selector, key, value.into());
+    }
+    for alternative in value.split(',') {
+        vocabulary.add_alternative(selector, key, alternative.trim().into())?;
+    }
+    Ok(())
+}
+
+/// Reads the `--only` arguments, which have to match at least one of the cases.
 pub fn filter<'a>(
     arguments: &[String],
     cases: impl Iterator<Item = &'a Case> + Clone,
@@ -72,10 +96,14 @@ pub fn filter<'a>(
     if arguments.is_empty() || cases.clone().any(|case| selector.matches(case)) {
         return Ok(selector);
     }
-    let mut keys: Vec<_> =
-        arguments.iter().filter_map(|argument| Some(argument.split_once('=')?.0.trim())).collect();
+    let mut keys = Vec::new();
+    for argument in arguments {
+        if let Some((key, _)) = argument.split_once('=') {
+            keys.push(key.trim());
+        }
+    }
     keys.dedup();
-    let choices: Vec<_> = keys.into_iter().map(|key| values_of(key, cases.clone())).collect();
+    let choices: Vec<String> = keys.iter().map(|key| describe_values(key, cases.clone())).collect();
     let title = format!("no case matches `--only {}`", arguments.join(" --only "));
     Err(SpecError::new(title, format!("the cases have {}", choices.join("; "))))
 }

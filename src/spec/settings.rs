@@ -1,127 +1,158 @@
 //! The `[target]`, `[measure]`, `[diff]` and `[slurm]` tables.
 
 use super::error::{Result, SpecError};
-use super::node::Node;
+use super::node::{Node, Table};
 use crate::domain::experiment::Tolerance;
 use crate::domain::measure::Measure;
 use crate::domain::preset::{self, Preset};
 use crate::domain::target::{Basis, Target};
 use crate::domain::units::{Unit, bytes};
 
+const MEASURE_KEYS: [&str; 9] = [
+    "warmup",
+    "min_samples",
+    "max_samples",
+    "target_cv",
+    "max_time",
+    "repeats",
+    "timeout",
+    "threads",
+    "soak",
+];
+/// The most warm-up steps, samples or repeats that a spec can ask for.
 const MAX_COUNT: u64 = 1_000_000;
 const MAX_THREADS: u64 = 4096;
+/// The options of `sbatch` that a spec cannot pass.
+const RESERVED_SBATCH_OPTIONS: [&str; 6] =
+    ["--array", "-a", "--chdir", "-D", "--wrap", "--test-only"];
 
+/// Finds a card's preset by name.
 pub fn preset(name: &str) -> Result<&'static Preset> {
     preset::find(name).ok_or_else(|| SpecError::unknown("GPU preset", name, preset::names()))
 }
 
+/// Reads `[target]`.
 pub fn target(node: Node) -> Result<Target> {
-    let table = node.table(&["gpu", "memory", "overhead", "safe", "tight"])?;
-    let gpu =
-        table.read("gpu", |node| preset(node.text()?).map_err(|error| error.at(node.span())))?;
-    let memory = table.read("memory", |node| Ok(node.positive_quantity(&Unit::Bytes)? as u64))?;
-    let mut target = match (gpu, memory) {
-        (Some(preset), memory) => {
-            Target { memory: memory.unwrap_or(preset.memory), ..Target::of_preset(preset) }
-        }
-        (None, Some(memory)) => Target::of_memory(memory),
-        (None, None) => {
-            return Err(node.error(
-                "the target names no card",
-                "add `gpu = \"rtx3050ti\"` or `memory = \"4 GiB\"`",
-            ));
-        }
-    };
+    let table = node.table_with_keys(&["gpu", "memory", "overhead", "safe", "tight"])?;
+    let mut target = read_card(table)?;
     if let Some(overhead) = table.read("overhead", |node| node.quantity(&Unit::Bytes))? {
-        (target.overhead, target.overhead_basis) = (overhead as u64, Basis::Spec);
+        target.overhead = overhead as u64;
+        target.overhead_basis = Basis::Spec;
     }
     if target.overhead >= target.memory {
         let hint =
             format!("the overhead is {}, of {}", bytes(target.overhead), bytes(target.memory));
-        let culprit = table.get("overhead").or(table.get("memory")).unwrap_or(node);
-        return Err(culprit.error("the overhead leaves no memory for a model", hint));
+        let blamed = table.get("overhead").or(table.get("memory")).unwrap_or(node);
+        return Err(blamed.error("the overhead leaves no memory for a model", hint));
     }
-    let share =
-        |node: Node| match node.positive_quantity(&Unit::Fraction)? {
-            share @ ..=1.0 => Ok(share),
-            _ => Err(node
-                .error(format!("`{}` is more than the whole card", node.key), "use 100% at most")),
-        };
-    // One limit that is set alone takes the other's default along, rather than cross it.
-    (target.safe, target.tight) = match (table.read("safe", share)?, table.read("tight", share)?) {
-        (Some(safe), Some(tight)) if safe > tight => {
-            let culprit = table.get("safe").unwrap_or(node);
-            return Err(
-                culprit.error("`safe` is above `tight`", "a case is safe first, then tight")
-            );
-        }
-        (Some(safe), tight) => (safe, tight.unwrap_or(target.tight.max(safe))),
-        (None, Some(tight)) => (target.safe.min(tight), tight),
-        (None, None) => (target.safe, target.tight),
-    };
+    set_safe_and_tight(&mut target, table)?;
     Ok(target)
 }
 
-/// `base`, with what the table sets.
-pub fn measure(node: Node, base: &Measure) -> Result<Measure> {
-    let table = node.table(&[
-        "warmup",
-        "min_samples",
-        "max_samples",
-        "target_cv",
-        "max_time",
-        "repeats",
-        "timeout",
-        "threads",
-        "soak",
-    ])?;
-    let count = |key, least| table.read(key, |node| node.whole(least..=MAX_COUNT));
-    let time = |key| table.read(key, |node| node.positive_quantity(&Unit::Seconds));
-    let (min_samples, max_samples) = match (count("min_samples", 1)?, count("max_samples", 1)?) {
-        (Some(min), Some(max)) if min > max => {
-            let culprit = table.get("min_samples").unwrap_or(node);
-            return Err(
-                culprit.error("`min_samples` is above `max_samples`", format!("use {max} at most"))
-            );
+/// The target that `gpu` and `memory` give. With both, `memory` replaces the preset's.
+fn read_card(table: Table) -> Result<Target> {
+    let preset = table.read("gpu", read_preset)?;
+    let memory = table.read("memory", |node| node.positive_quantity(&Unit::Bytes))?;
+    match (preset, memory) {
+        (Some(preset), Some(memory)) => {
+            Ok(Target { memory: memory as u64, ..Target::of_preset(preset) })
         }
-        (Some(min), max) => (min, max.unwrap_or(base.max_samples.max(min))),
-        (None, max) => (base.min_samples, max.unwrap_or(base.max_samples)),
-    };
+        (Some(preset), None) => Ok(Target::of_preset(preset)),
+        (None, Some(memory)) => Ok(Target::of_memory(memory as u64)),
+        (None, None) => Err(table.node.error(
+            "the target names no card",
+            "add `gpu = \"rtx3050ti\"` or `memory = \"4 GiB\"`",
+        )),
+    }
+}
+
+fn read_preset(node: Node) -> Result<&'static Preset> {
+    preset(node.text()?).map_err(|error| error.at(node.span()))
+}
+
+/// If the table sets only one of the two limits, the other moves as far as it must to keep `safe`
+/// at or below `tight`.
+fn set_safe_and_tight(target: &mut Target, table: Table) -> Result<()> {
+    let safe = table.read("safe", read_share_of_card)?;
+    let tight = table.read("tight", read_share_of_card)?;
+    if let Some(safe) = safe {
+        target.safe = safe;
+        target.tight = tight.unwrap_or(target.tight.max(safe));
+    } else if let Some(tight) = tight {
+        target.safe = target.safe.min(tight);
+        target.tight = tight;
+    }
+    if target.safe > target.tight {
+        let hint = "a case is safe first, then tight";
+        return Err(table.error_at("safe", "`safe` is above `tight`", hint));
+    }
+    Ok(())
+}
+
+fn read_share_of_card(node: Node) -> Result<f64> {
+    let share = node.positive_quantity(&Unit::Fraction)?;
+    if share > 1.0 {
+        let title = format!("`{}` is more than the whole card", node.key);
+        return Err(node.error(title, "use 100% at most"));
+    }
+    Ok(share)
+}
+
+/// Reads a `measure` table. The keys that it leaves out keep their values from `base`.
+pub fn measure(node: Node, base: &Measure) -> Result<Measure> {
+    let table = node.table_with_keys(&MEASURE_KEYS)?;
+    let read_count = |key, minimum| table.read(key, |node| node.integer(minimum..=MAX_COUNT));
+    let read_time = |key| table.read(key, |node| node.positive_quantity(&Unit::Seconds));
+
+    let min_samples = read_count("min_samples", 1)?;
+    let max_samples = read_count("max_samples", 1)?;
+    if let Some(min) = min_samples
+        && let Some(max) = max_samples
+        && min > max
+    {
+        let title = "`min_samples` is above `max_samples`";
+        return Err(table.error_at("min_samples", title, format!("use {max} at most")));
+    }
+    // A minimum that is set alone raises the maximum to meet it.
+    let inherited_max_samples = base.max_samples.max(min_samples.unwrap_or(0));
+
     Ok(Measure {
-        warmup: count("warmup", 0)?.unwrap_or(base.warmup),
-        min_samples,
-        max_samples,
-        target_cv: table
-            .read("target_cv", |node| node.quantity(&Unit::Fraction))?
-            .unwrap_or(base.target_cv),
-        max_time: time("max_time")?.unwrap_or(base.max_time),
-        repeats: count("repeats", 1)?.unwrap_or(base.repeats),
-        timeout: time("timeout")?.unwrap_or(base.timeout),
-        threads: table.read("threads", |node| node.whole(1..=MAX_THREADS))?.or(base.threads),
-        soak: time("soak")?.or(base.soak),
+        warmup: read_count("warmup", 0)?.unwrap_or(base.warmup),
+        min_samples: min_samples.unwrap_or(base.min_samples),
+        max_samples: max_samples.unwrap_or(inherited_max_samples),
+        target_cv: table.read("target_cv", read_fraction)?.unwrap_or(base.target_cv),
+        max_time: read_time("max_time")?.unwrap_or(base.max_time),
+        repeats: read_count("repeats", 1)?.unwrap_or(base.repeats),
+        timeout: read_time("timeout")?.unwrap_or(base.timeout),
+        threads: table.read("threads", |node| node.integer(1..=MAX_THREADS))?.or(base.threads),
+        soak: read_time("soak")?.or(base.soak),
     })
 }
 
+/// Reads `[diff]`.
 pub fn tolerance(node: Node) -> Result<Tolerance> {
-    let table = node.table(&["memory", "time"])?;
-    let share = |key| table.read(key, |node| node.quantity(&Unit::Fraction));
+    let table = node.table_with_keys(&["memory", "time"])?;
     let default = Tolerance::default();
     Ok(Tolerance {
-        memory: share("memory")?.unwrap_or(default.memory),
-        time: share("time")?.unwrap_or(default.time),
+        memory: table.read("memory", read_fraction)?.unwrap_or(default.memory),
+        time: table.read("time", read_fraction)?.unwrap_or(default.time),
     })
 }
 
-pub fn slurm(node: Node) -> Result<Vec<String>> {
-    let arguments = node.table(&["args"])?.get("args").map(Node::items).unwrap_or_default();
-    let read = |node: Node| match node.text()?.trim() {
-        text if ["--array", "-a", "--chdir", "-D", "--wrap", "--test-only"]
-            .iter()
-            .any(|own| text.starts_with(own)) =>
-        {
-            Err(node.error("runner sets this argument itself", "leave it out"))
+fn read_fraction(node: Node) -> Result<f64> {
+    node.quantity(&Unit::Fraction)
+}
+
+/// Reads `[slurm]`, which holds extra arguments for `sbatch`.
+pub fn slurm_arguments(node: Node) -> Result<Vec<String>> {
+    let table = node.table_with_keys(&["args"])?;
+    let mut arguments = Vec::new();
+    for item in table.items_of("args") {
+        let argument = item.text()?.trim();
+        if RESERVED_SBATCH_OPTIONS.iter().any(|option| argument.starts_with(option)) {
+            return Err(item.error("runner sets this argument itself", "leave it out"));
         }
-        text => Ok(text.into()),
-    };
-    arguments.into_iter().map(read).collect()
+        arguments.push(argument.into());
+    }
+    Ok(arguments)
 }

@@ -1,7 +1,5 @@
-//! From a file's bytes to a TOML tree, however an editor saved it.
+//! From a file's bytes to a TOML tree, however an editor saved the file.
 
-use std::fs::File;
-use std::io::Read;
 use std::path::Path;
 
 use toml::Spanned;
@@ -12,83 +10,112 @@ use crate::domain::text;
 use crate::domain::units::MIB;
 
 const MAX_BYTES: u64 = 4 * MIB;
+const SQLITE_HEADER: &[u8] = b"SQLite format 3\0";
+const SMART_QUOTES: [char; 5] = ['“', '”', '„', '‘', '’'];
+/// The no-break space, the zero-width space, the narrow no-break space and the byte order mark.
+const INVISIBLE_SPACES: [char; 4] = ['\u{a0}', '\u{200b}', '\u{202f}', '\u{feff}'];
 
+/// The text of a spec file, with every line ending as `\n`.
 pub fn read(path: &Path) -> Result<String> {
-    let mut bytes = Vec::new();
-    File::open(path).and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes)).map_err(
-        |error| {
-            let title = format!("cannot read the spec {}: {error}", path.display());
-            SpecError::new(title, "give the path of a TOML file, such as experiments/quick.toml")
-        },
-    )?;
+    let file_name = path.display();
+    // The extra byte shows whether the file is over the limit.
+    let bytes = text::read_at_most(path, MAX_BYTES + 1).map_err(|error| {
+        SpecError::new(
+            format!("cannot read the spec {file_name}: {error}"),
+            "give the path of a TOML file, such as experiments/quick.toml",
+        )
+    })?;
     if bytes.len() as u64 > MAX_BYTES {
-        let title = format!("{} is over the limit of 4 MiB for a spec", path.display());
         return Err(SpecError::new(
-            title,
+            format!("{file_name} is over the limit of 4 MiB for a spec"),
             "split it, or shorten its lists with `sweep` and ranges",
         ));
     }
-    if bytes.starts_with(b"SQLite format 3\0") {
-        let title = format!("{} is a database, not a spec", path.display());
-        return Err(SpecError::new(title, "`runner report` and `runner show` read databases"));
+    if bytes.starts_with(SQLITE_HEADER) {
+        return Err(SpecError::new(
+            format!("{file_name} is a database, not a spec"),
+            "`runner report` and `runner show` read databases",
+        ));
     }
-    decode(&bytes).ok_or_else(|| {
-        SpecError::new(
-            format!("{} is not UTF-8 or UTF-16 text", path.display()),
-            "save it as UTF-8",
-        )
-    })
+    let Some(text) = text::decode(&bytes) else {
+        let title = format!("{file_name} is not UTF-8 or UTF-16 text");
+        return Err(SpecError::new(title, "save it as UTF-8"));
+    };
+    Ok(text.replace("\r\n", "\n").replace('\r', "\n"))
 }
 
-fn decode(bytes: &[u8]) -> Option<String> {
-    Some(text::decode(bytes)?.replace("\r\n", "\n").replace('\r', "\n"))
-}
-
+/// The TOML tree, in which every key and value has its span.
 pub fn parse(text: &str) -> Result<Spanned<DeValue<'_>>> {
-    let table = DeTable::parse(text).map_err(|error| {
-        let span = error.span().unwrap_or(0..0);
-        let at = text.floor_char_boundary(span.start);
-        let start = text[..at].rfind('\n').map_or(0, |index| index + 1);
-        let line = text[start..].lines().next().unwrap_or_default();
-        SpecError::new(format!("invalid TOML: {}", error.message()), likely_cause(line)).at(span)
-    })?;
-    Ok(Spanned::new(0..0, DeValue::Table(table.into_inner())))
+    match DeTable::parse(text) {
+        Ok(table) => Ok(Spanned::new(0..0, DeValue::Table(table.into_inner()))),
+        Err(error) => {
+            let span = error.span().unwrap_or(0..0);
+            let title = format!("invalid TOML: {}", error.message());
+            let hint = syntax_hint(line_at(text, span.start));
+            Err(SpecError::new(title, hint).at(span))
+        }
+    }
 }
 
-fn likely_cause(line: &str) -> &'static str {
+/// The line that holds the byte at `offset`.
+fn line_at(text: &str, offset: usize) -> &str {
+    let before = &text[..text.floor_char_boundary(offset)];
+    let line_start = before.rfind('\n').map_or(0, |newline| newline + 1);
+    text[line_start..].lines().next().unwrap_or_default()
+}
+
+/// The likely reason why a line is not valid TOML.
+fn syntax_hint(line: &str) -> &'static str {
     let code = line.split('#').next().unwrap_or_default();
-    let digits_around =
-        |part: &[u8]| part[0].is_ascii_digit() && part[1] == b',' && part[2].is_ascii_digit();
-    let has_a_leading_zero =
-        |part: &[u8]| digits_around(part) && part[2] == b'0' && part[3].is_ascii_digit();
-    let value = code.split_once('=').map_or("", |(_, value)| value.trim());
     if code.starts_with("```") {
         "this is a Markdown fence, copied with the example; delete it"
-    } else if code.contains(['“', '”', '„', '‘', '’']) {
+    } else if code.contains(SMART_QUOTES) {
         "this line has smart quotes; TOML needs straight ones (\")"
-    } else if code.contains(['\u{a0}', '\u{200b}', '\u{202f}', '\u{feff}']) {
+    } else if code.contains(INVISIBLE_SPACES) {
         "this line has a no-break or invisible space; retype its spaces"
     } else if code.contains('\\') && code.contains('"') {
         "in double quotes a backslash starts an escape; write paths with /, or in 'single quotes'"
-    } else if code.as_bytes().windows(4).any(has_a_leading_zero)
-        || (!code.contains('[') && code.as_bytes().windows(3).any(digits_around))
-    {
+    } else if has_comma_in_number(code) {
         "a number cannot hold a comma: write 1024 or 0.5, and put a list in [brackets]"
-    } else if !value.is_empty()
-        && !value.contains(['"', '\'', '[', '{'])
-        && value.parse::<f64>().is_err()
-    {
+    } else if has_unquoted_text(code) {
         "text, and a quantity with a unit, go in quotes: \"4 GiB\""
     } else {
         "here"
     }
 }
 
-/// Whether two specs are the same text, or else ask for the same but for other `[slurm]` arguments.
-pub fn differ_only_for_slurm(old: &str, new: &str) -> bool {
-    let parts = |text: &str| {
-        text.parse::<toml::Table>().ok().map(|mut table| (table.remove("slurm"), table))
+/// Whether the line has a number such as `1,500`. In a list that could be two numbers, so there it
+/// takes a leading zero, as in `[2,048]`, to tell.
+fn has_comma_in_number(code: &str) -> bool {
+    let bytes = code.as_bytes();
+    if code.contains('[') {
+        bytes.windows(4).any(|part| matches!(part, [b'0'..=b'9', b',', b'0', b'0'..=b'9']))
+    } else {
+        bytes.windows(3).any(|part| matches!(part, [b'0'..=b'9', b',', b'0'..=b'9']))
+    }
+}
+
+/// Whether the line is like `memory = 4 GiB`.
+fn has_unquoted_text(code: &str) -> bool {
+    let Some((_, value)) = code.split_once('=') else {
+        return false;
     };
-    old == new
-        || parts(old).zip(parts(new)).is_some_and(|(old, new)| old.0 != new.0 && old.1 == new.1)
+    let value = value.trim();
+    !value.is_empty() && !value.contains(['"', '\'', '[', '{']) && value.parse::<f64>().is_err()
+}
+
+/// Whether two specs are the same text, or have different `[slurm]` tables and agree in all else.
+pub fn differ_only_for_slurm(old: &str, new: &str) -> bool {
+    if old == new {
+        return true;
+    }
+    let Ok(mut old_table) = old.parse::<toml::Table>() else {
+        return false;
+    };
+    let Ok(mut new_table) = new.parse::<toml::Table>() else {
+        return false;
+    };
+    let old_slurm = old_table.remove("slurm");
+    let new_slurm = new_table.remove("slurm");
+    old_slurm != new_slurm && old_table == new_table
 }

@@ -6,191 +6,198 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::error::{Result, Span, SpecError};
-use super::members;
 use super::node::Node;
+use super::param::{self, Param};
 use crate::domain::case::{Definition, Params};
 use crate::domain::catalog::{Capabilities, KindInfo};
-use crate::domain::selector::Selector;
+use crate::domain::param_error::ParamError;
+use crate::domain::traits::MEMBERS_PARAM;
 
-/// One param's value, and where it was written.
-#[derive(Clone)]
-pub struct Setting {
-    pub key: String,
-    pub value: Value,
-    /// Absent for a `--set`.
-    pub span: Option<Span>,
-}
+/// The params that one position on an axis sets.
+type Choice = Vec<Param>;
+/// It has at least one choice.
+type Axis = Vec<Choice>;
 
-impl Setting {
-    /// Checks the key, and writes the value in the one form that the kind's schema has for it.
-    pub fn new(kind: &KindInfo, key: &str, value: Value) -> Result<Self> {
-        let unknown = || {
-            SpecError::unknown(
-                &format!("{} param", kind.name),
-                key,
-                kind.properties.keys().map(|key| &**key),
-            )
-        };
-        let own = kind.traits.accepts_any_param.then_some(&Value::Null);
-        let schema = kind.properties.get(key).or(own).ok_or_else(unknown)?;
-        if Selector::KEYS.contains(&key) {
-            let hint = format!("each case has its own `{key}`; give the param another name");
-            return Err(SpecError::new(format!("`{key}` cannot be a param"), hint));
-        }
-        let choices = schema["enum"].as_array().map_or(&[][..], Vec::as_slice);
-        let is_value = |choice: &&Value| {
-            choice.as_str().zip(value.as_str()).is_some_and(|(a, b)| a.eq_ignore_ascii_case(b))
-        };
-        let value = match choices.iter().find(is_value) {
-            Some(choice) => choice.clone(),
-            None if schema["type"] == "array" && !value.is_array() => Value::Array(vec![value]),
-            None => value,
-        };
-        Ok(Self { key: key.into(), value, span: None })
-    }
-
-    pub fn read(kind: &KindInfo, node: Node) -> Result<Self> {
-        let setting =
-            Self::new(kind, node.key, node.json()?).map_err(|error| error.at(node.key_span()))?;
-        Ok(Self { span: Some(node.span()), ..setting })
-    }
-}
-
-pub fn settings(kind: &KindInfo, node: Node) -> Result<Vec<Setting>> {
-    node.open_table()?.entries().map(|entry| Setting::read(kind, entry)).collect()
-}
-
-/// Axes whose product gives the points. A choice on an axis may set several params.
+/// A `sweep` key. Each of its points takes one choice from every axis, so a sweep with no axes has
+/// one point.
 #[derive(Default)]
 pub struct Sweep {
-    axes: Vec<Vec<Vec<Setting>>>,
+    axes: Vec<Axis>,
 }
 
 impl Sweep {
-    /// A table gives an axis for each param; a list of tables is one axis of exact combinations.
+    /// A table gives an axis for each param. A list of tables is one axis of exact combinations.
     pub fn read(kind: &KindInfo, node: Node) -> Result<Self> {
-        let axes = if node.is_table() {
-            let choice = |value: Node| Ok(vec![Setting::read(kind, value)?]);
-            let axis = |entry: Node| entry.some_items()?.into_iter().map(choice).collect();
-            node.open_table()?.entries().map(axis).collect::<Result<_>>()?
+        let mut axes = Vec::new();
+        if node.is_table() {
+            for entry in node.table()?.entries() {
+                axes.push(read_values_of_one_param(kind, entry)?);
+            }
         } else {
-            vec![
-                node.some_items()?
-                    .into_iter()
-                    .map(|point| settings(kind, point))
-                    .collect::<Result<_>>()?,
-            ]
-        };
+            axes.push(read_combinations(kind, node)?);
+        }
         Ok(Self { axes })
     }
 
-    pub fn size(&self) -> u64 {
-        self.axes.iter().fold(1, |size, axis| size.saturating_mul(axis.len() as u64))
+    pub fn point_count(&self) -> u64 {
+        self.axes.iter().fold(1, |count, axis| count.saturating_mul(axis.len() as u64))
     }
 
-    fn point(&self, mut index: usize) -> Vec<&Setting> {
-        let mut settings = Vec::new();
+    /// The params that the point at `index` sets. The last axis varies fastest.
+    fn point(&self, mut index: usize) -> Vec<&Param> {
+        let mut params = Vec::new();
         for axis in self.axes.iter().rev() {
-            settings.extend(&axis[index % axis.len()]);
+            params.extend(&axis[index % axis.len()]);
             index /= axis.len();
         }
-        settings
+        params
     }
 }
 
-/// All that decides a model's params. Later fields win over earlier ones.
-pub struct Recipe<'a> {
-    pub model: &'a str,
-    /// Blamed where a default does not suit the params that were given.
-    pub span: Span,
-    pub kind: &'a KindInfo,
-    pub params: Vec<Setting>,
-    pub sweep: Sweep,
-    pub overrides: Vec<Setting>,
+fn read_values_of_one_param(kind: &KindInfo, list: Node) -> Result<Axis> {
+    let mut axis = Vec::new();
+    for value in list.nonempty_items()? {
+        axis.push(vec![Param::read(kind, value)?]);
+    }
+    Ok(axis)
 }
 
-impl Recipe<'_> {
-    /// The kind's params, and any others that the model has.
-    pub fn keys(&self) -> impl Iterator<Item = &String> {
-        let given = self.params.iter().chain(self.sweep.axes.iter().flatten().flatten());
-        self.kind.properties.keys().chain(given.map(|setting| &setting.key))
+fn read_combinations(kind: &KindInfo, list: Node) -> Result<Axis> {
+    list.nonempty_items()?.into_iter().map(|table| param::read_table(kind, table)).collect()
+}
+
+/// All that decides a model's params. An override wins over the sweep, the sweep over a fixed
+/// param, and that over the kind's default.
+pub struct ModelParams<'a> {
+    pub model: &'a str,
+    pub kind: &'a KindInfo,
+    /// Where an error points if the kind refuses a param that the spec did not write. That happens
+    /// when a default does not suit the other params.
+    pub span: Span,
+    /// The params that every point of the sweep starts from.
+    pub fixed: Vec<Param>,
+    pub sweep: Sweep,
+    /// The params from `--set`.
+    pub overrides: Vec<Param>,
+}
+
+/// A definition that its kind accepts, and what the kind can do with it.
+pub struct CheckedDefinition {
+    pub definition: Arc<Definition>,
+    pub capabilities: Capabilities,
+}
+
+impl ModelParams<'_> {
+    /// The names of the kind's params, and of any others that the spec gives the model.
+    pub fn keys(&self) -> HashSet<String> {
+        let mut keys: HashSet<String> = self.kind.properties.keys().cloned().collect();
+        keys.extend(self.fixed.iter().map(|param| param.key.clone()));
+        for choice in self.sweep.axes.iter().flatten() {
+            keys.extend(choice.iter().map(|param| param.key.clone()));
+        }
+        keys
     }
 
     /// About how many bytes the given params take as text, over all points of the sweep.
-    pub fn bytes(&self) -> u64 {
-        let length = |settings: &Vec<Setting>| {
-            settings
-                .iter()
-                .map(|it| (it.key.len() + it.value.to_string().len()) as u64)
-                .sum::<u64>()
-        };
-        let swept = self
-            .sweep
-            .axes
-            .iter()
-            .map(|axis| axis.iter().map(length).sum::<u64>() / axis.len() as u64);
-        (length(&self.params) + length(&self.overrides) + swept.sum::<u64>())
-            .saturating_mul(self.sweep.size())
+    pub fn expanded_bytes(&self) -> u64 {
+        let mut bytes_per_point = text_bytes(&self.fixed) + text_bytes(&self.overrides);
+        for axis in &self.sweep.axes {
+            let axis_bytes: u64 = axis.iter().map(|choice| text_bytes(choice)).sum();
+            bytes_per_point += axis_bytes / axis.len() as u64;
+        }
+        bytes_per_point.saturating_mul(self.sweep.point_count())
     }
 
-    /// Each distinct point of the sweep, checked by the kind. `members` replaces that param.
-    pub fn expand(
-        &self,
-        members: Option<Value>,
-        mut each: impl FnMut(Arc<Definition>, Capabilities),
-    ) -> Result<()> {
-        let default = |(key, schema): (&String, &Value)| {
-            Some((key.clone(), schema.get("default").filter(|value| !value.is_null())?.clone()))
-        };
-        let defaults: Params = self.kind.properties.iter().filter_map(default).collect();
+    /// A definition for each distinct point of the sweep. For an ensemble, `members` is the
+    /// resolved value of that param.
+    pub fn definitions(&self, members: Option<&Value>) -> Result<Vec<CheckedDefinition>> {
+        let defaults = default_params(self.kind);
+        let mut definitions = Vec::new();
         let mut seen = HashSet::new();
-        for index in 0..self.sweep.size() as usize {
+        for index in 0..self.sweep.point_count() as usize {
             let point = self.sweep.point(index);
-            let given = || self.params.iter().chain(point.iter().copied()).chain(&self.overrides);
             let mut params = defaults.clone();
-            params.extend(given().map(|setting| (setting.key.clone(), setting.value.clone())));
-            if let Some(members) = &members {
-                if let Some(varied) = point
-                    .iter()
-                    .copied()
-                    .chain(&self.overrides)
-                    .find(|setting| setting.key == members::KEY)
-                {
-                    let title = "an ensemble's `members` cannot be swept or overridden".into();
-                    return Err(SpecError {
-                        title,
-                        span: varied.span.clone(),
-                        hint: "write a second ensemble".into(),
-                    });
-                }
-                params.insert(members::KEY.into(), members.clone());
+            for param in self.given_params(&point) {
+                params.insert(param.key.clone(), param.value.clone());
             }
-            if !seen.insert(serde_json::to_string(&params).unwrap_or_default()) {
-                continue;
+            if let Some(members) = members {
+                self.check_members_are_fixed(&point)?;
+                params.insert(MEMBERS_PARAM.into(), members.clone());
             }
-            let capabilities = (self.kind.check)(&params).map_err(|error| {
-                let culprit = given().rfind(|setting| setting.key == error.key);
-                let span = match culprit {
-                    Some(setting) => setting.span.clone(),
-                    None => self.overrides.is_empty().then(|| self.span.clone()),
-                };
-                let origin = if span.is_none() { ", with --set applied" } else { "" };
-                let title =
-                    format!("invalid param `{}` of model `{}`{origin}", error.key, self.model);
-                let is_bare_list = span.is_none()
-                    && culprit.is_some_and(|setting| {
-                        setting.value.to_string().contains(',') && error.message.contains("string")
-                    });
-                let brackets =
-                    if is_bare_list { "; a list goes in brackets, as in '[8, 8]'" } else { "" };
-                SpecError { title, span, hint: format!("{}{brackets}", error.message) }
-            })?;
-            let mut swept: Vec<String> = point.iter().map(|setting| setting.key.clone()).collect();
-            swept.sort();
-            let definition =
-                Definition { model: self.model.into(), kind: self.kind.name.into(), params, swept };
-            each(Arc::new(definition), capabilities);
+            let is_new = seen.insert(serde_json::to_string(&params).unwrap_or_default());
+            if is_new {
+                definitions.push(self.check_with_kind(params, &point)?);
+            }
+        }
+        Ok(definitions)
+    }
+
+    /// The params that the user gave for one point. Of two with the same key, the later one wins.
+    fn given_params<'p>(&'p self, point: &[&'p Param]) -> Vec<&'p Param> {
+        let mut given = Vec::from_iter(&self.fixed);
+        given.extend(point);
+        given.extend(&self.overrides);
+        given
+    }
+
+    fn check_members_are_fixed(&self, point: &[&Param]) -> Result<()> {
+        let swept = point.iter().copied().find(|param| param.key == MEMBERS_PARAM);
+        let overridden = self.overrides.iter().find(|param| param.key == MEMBERS_PARAM);
+        if let Some(param) = swept.or(overridden) {
+            return Err(SpecError {
+                title: "an ensemble's `members` cannot be swept or overridden".into(),
+                span: param.span.clone(),
+                hint: "write a second ensemble".into(),
+            });
         }
         Ok(())
     }
+
+    fn check_with_kind(&self, params: Params, point: &[&Param]) -> Result<CheckedDefinition> {
+        let capabilities =
+            (self.kind.check)(&params).map_err(|error| self.locate_error(error, point))?;
+        let mut swept: Vec<String> = point.iter().map(|param| param.key.clone()).collect();
+        swept.sort();
+        let definition =
+            Definition { model: self.model.into(), kind: self.kind.name.into(), params, swept };
+        Ok(CheckedDefinition { definition: Arc::new(definition), capabilities })
+    }
+
+    /// Points a kind's error at the place in the spec that caused it, or else blames `--set`.
+    fn locate_error(&self, error: ParamError, point: &[&Param]) -> SpecError {
+        let refused = self.given_params(point).into_iter().rfind(|param| param.key == error.key);
+        let span = match refused {
+            Some(param) => param.span.clone(),
+            None if self.overrides.is_empty() => Some(self.span.clone()),
+            None => None,
+        };
+        let mut title = format!("invalid param `{}` of model `{}`", error.key, self.model);
+        let mut hint = error.message;
+        if span.is_none() {
+            title.push_str(", with --set applied");
+            // `--set dqn.hidden=8,8` is read as a string, which the kind then refuses.
+            let has_comma = refused.is_some_and(|param| param.value.to_string().contains(','));
+            if has_comma && hint.contains("string") {
+                hint.push_str("; a list goes in brackets, as in '[8, 8]'");
+            }
+        }
+        SpecError { title, span, hint }
+    }
+}
+
+/// Each of the kind's params that has a default.
+fn default_params(kind: &KindInfo) -> Params {
+    let mut params = Params::new();
+    for (key, schema) in &kind.properties {
+        if let Some(default) = schema.get("default")
+            && !default.is_null()
+        {
+            params.insert(key.clone(), default.clone());
+        }
+    }
+    params
+}
+
+fn text_bytes(params: &[Param]) -> u64 {
+    params.iter().map(|param| (param.key.len() + param.value.to_string().len()) as u64).sum()
 }

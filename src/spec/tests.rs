@@ -1,5 +1,8 @@
-use super::*;
-use crate::domain::case::Precision;
+use std::collections::HashSet;
+
+use super::Spec;
+use super::error::Result;
+use crate::domain::case::{DeviceKind, Precision};
 use crate::kinds::Registry;
 
 const DQN: &str = "[[model]]\nkind = \"dqn\"\n";

@@ -1,0 +1,151 @@
+//! A model's cases: each point of its sweep, in each mode and precision, at each batch size.
+
+use std::collections::HashSet;
+use std::hash::Hash;
+use std::sync::Arc;
+
+use super::error::Result;
+use super::node::Node;
+use crate::domain::case::{Case, Definition, DeviceKind, MAX_BATCH_SIZE, Mode, Precision};
+use crate::domain::selector::Selector;
+
+/// What a model's cases vary over, beside its sweep.
+#[derive(Clone)]
+pub struct Axes {
+    pub modes: Vec<Mode>,
+    pub precisions: Vec<Precision>,
+    pub batch_sizes: Vec<u64>,
+    /// The `device` key: where the model runs, whatever the device of the run.
+    pub pinned_device: Option<DeviceKind>,
+}
+
+impl Axes {
+    /// `get` finds a key's value in the spec. An axis that the spec leaves out gets its default.
+    pub fn read<'a>(get: impl Fn(&str) -> Option<Node<'a>>) -> Result<Self> {
+        let mut axes = Self {
+            modes: vec![Mode::Inference],
+            precisions: vec![Precision::F32],
+            batch_sizes: vec![1],
+            pinned_device: None,
+        };
+        if let Some(node) = get("modes") {
+            axes.modes = read_distinct(node, Node::named)?;
+        }
+        if let Some(node) = get("precisions") {
+            axes.precisions = read_distinct(node, Node::named)?;
+        }
+        if let Some(node) = get("batch_sizes") {
+            axes.batch_sizes = read_batch_sizes(node)?;
+        }
+        if let Some(node) = get("device") {
+            axes.pinned_device = Some(node.named()?);
+        }
+        Ok(axes)
+    }
+
+    /// Where the model's cases run, in a run on `run_device`.
+    fn device_of_cases(&self, run_device: DeviceKind) -> DeviceKind {
+        match self.pinned_device {
+            Some(pinned) if !pinned.covers(run_device) => pinned,
+            _ => run_device,
+        }
+    }
+}
+
+/// One point of a model's sweep.
+pub struct Point {
+    pub definition: Arc<Definition>,
+    /// Whether its only precision is `native`.
+    pub is_native: bool,
+}
+
+/// All that decides which cases a model has.
+pub struct Grid {
+    pub points: Vec<Point>,
+    pub axes: Axes,
+    /// A case that any of these matches is left out.
+    pub exclusions: Vec<Selector>,
+    /// Each point, mode and precision that any of these matches also gets a search.
+    pub search_scopes: Vec<Selector>,
+}
+
+impl Grid {
+    /// A grid with no exclusions and no searches.
+    pub fn new(points: Vec<Point>, axes: Axes) -> Self {
+        Self { points, axes, exclusions: Vec::new(), search_scopes: Vec::new() }
+    }
+
+    pub fn definitions(&self) -> Vec<Arc<Definition>> {
+        self.points.iter().map(|point| point.definition.clone()).collect()
+    }
+
+    /// The model's cases in a run on `run_device`.
+    pub fn cases(&self, run_device: DeviceKind) -> impl Iterator<Item = Case> {
+        self.cases_before_exclusions(run_device).filter(|case| !self.excludes(case))
+    }
+
+    /// Like [`Grid::cases`], but with the excluded cases too.
+    pub fn cases_before_exclusions(&self, run_device: DeviceKind) -> impl Iterator<Item = Case> {
+        let device = self.axes.device_of_cases(run_device);
+        self.points.iter().flat_map(move |point| self.cases_of_point(point, device))
+    }
+
+    fn cases_of_point(&self, point: &Point, device: DeviceKind) -> Vec<Case> {
+        let precisions: &[Precision] =
+            if point.is_native { &[Precision::Native] } else { &self.axes.precisions };
+        let mut cases = Vec::new();
+        for &mode in &self.axes.modes {
+            for &precision in precisions {
+                // A search is a case without a batch size.
+                let definition = point.definition.clone();
+                let search = Case { definition, precision, mode, batch_size: None, device };
+                for &size in &self.axes.batch_sizes {
+                    cases.push(Case { batch_size: Some(size), ..search.clone() });
+                }
+                if self.search_scopes.iter().any(|scope| scope.matches(&search)) {
+                    cases.push(search);
+                }
+            }
+        }
+        cases
+    }
+
+    fn excludes(&self, case: &Case) -> bool {
+        self.exclusions.iter().any(|exclusion| exclusion.matches(case))
+    }
+}
+
+/// Reads a list, and keeps only the first of any values that repeat.
+fn read_distinct<'a, T: Copy + Eq + Hash>(
+    list: Node<'a>,
+    read_item: impl Fn(Node<'a>) -> Result<T>,
+) -> Result<Vec<T>> {
+    let mut values = Vec::new();
+    let mut seen = HashSet::new();
+    for item in list.nonempty_items()? {
+        let value = read_item(item)?;
+        if seen.insert(value) {
+            values.push(value);
+        }
+    }
+    Ok(values)
+}
+
+/// Reads a list, or a range: `{ from = 3, to = 30, times = 3 }` gives 3, 9 and 27.
+fn read_batch_sizes(node: Node) -> Result<Vec<u64>> {
+    if !node.is_table() {
+        return read_distinct(node, |item| item.integer(1..=MAX_BATCH_SIZE));
+    }
+    let range = node.table_with_keys(&["from", "to", "times"])?;
+    let from = range.read("from", |node| node.integer(1..=MAX_BATCH_SIZE))?.unwrap_or(1);
+    let to = range.require("to", "512")?.integer(from..=MAX_BATCH_SIZE)?;
+    let factor = range.read("times", |node| node.integer(2..=MAX_BATCH_SIZE))?.unwrap_or(2);
+
+    let mut sizes = Vec::new();
+    let mut size = from;
+    while size <= to {
+        sizes.push(size);
+        size = size.saturating_mul(factor);
+    }
+    Ok(sizes)
+}
