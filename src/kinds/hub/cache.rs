@@ -1,95 +1,97 @@
-//! One repository's folder in the Hugging Face cache, which Python's `huggingface_hub` shares.
+//! The Hugging Face cache, which is shared with Python's `huggingface_hub`.
+//!
+//! ```text
+//! models--OWNER--NAME/
+//!   blobs/ETAG              a file's content
+//!   snapshots/COMMIT/FILE   a link to a blob
+//!   refs/REVISION           the commit that a branch or tag last pointed to
+//! .locks/models--OWNER--NAME/ETAG.lock
+//! ```
 
 use std::fs::{self, File};
 use std::io;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
+use super::environment;
 use crate::sys::atomic_file;
 
-pub fn variable(name: &str) -> Option<String> {
-    std::env::var(name).ok().filter(|value| !value.trim().is_empty())
+/// One repository's part of the cache.
+pub struct RepositoryCache {
+    folder: PathBuf,
+    lock_folder: PathBuf,
 }
 
-fn path_variable(name: &str) -> Option<PathBuf> {
-    let path = variable(name)?;
-    Some(
-        path.strip_prefix("~/")
-            .zip(std::env::home_dir())
-            .map_or(path.clone().into(), |(rest, home)| home.join(rest)),
-    )
-}
-
-pub fn home() -> Option<PathBuf> {
-    let caches =
-        || path_variable("XDG_CACHE_HOME").or(std::env::home_dir().map(|home| home.join(".cache")));
-    path_variable("HF_HOME").or_else(|| Some(caches()?.join("huggingface")))
-}
-
-pub struct Folder {
-    root: PathBuf,
-    name: String,
-}
-
-impl Folder {
-    pub fn of(id: &str) -> io::Result<Self> {
-        let root = path_variable("HF_HUB_CACHE")
-            .or(path_variable("HUGGINGFACE_HUB_CACHE"))
-            .or(home().map(|home| home.join("hub")));
-        let root = std::path::absolute(
-            root.ok_or_else(|| io::Error::other("neither HOME nor HF_HOME is set"))?,
-        )?;
-        Ok(Self { root, name: format!("models--{}", id.replace('/', "--")) })
+impl RepositoryCache {
+    pub fn new(id: &str) -> io::Result<Self> {
+        let Some(root) = environment::cache_root() else {
+            return Err(io::Error::other("neither HOME nor HF_HOME is set"));
+        };
+        let root = std::path::absolute(root)?;
+        let name = format!("models--{}", id.replace('/', "--"));
+        Ok(Self { folder: root.join(&name), lock_folder: root.join(".locks").join(&name) })
     }
 
-    fn path(&self, inside: &str) -> PathBuf {
-        self.root.join(&self.name).join(inside)
-    }
-
-    /// The file as a revision had it when it was last fetched.
+    /// The file as `revision` had it when it was last fetched.
     pub fn find(&self, revision: &str, file: &str) -> Option<PathBuf> {
-        let commit = fs::read_to_string(self.path("refs").join(revision))
-            .unwrap_or_else(|_| revision.into());
-        Some(self.path("snapshots").join(commit.trim()).join(file)).filter(|path| path.is_file())
+        // A revision without a ref may be a commit itself.
+        let commit = self.read_ref(revision).unwrap_or_else(|| revision.to_owned());
+        let path = self.snapshot_path(commit.trim(), file);
+        if path.is_file() { Some(path) } else { None }
     }
 
-    pub fn blob(&self, etag: &str) -> PathBuf {
-        self.path("blobs").join(etag)
+    pub fn blob_path(&self, etag: &str) -> PathBuf {
+        self.folder.join("blobs").join(etag)
     }
 
-    /// Waits for the right to write a blob.
-    pub fn lock(&self, etag: &str) -> io::Result<File> {
-        let path = self.root.join(".locks").join(&self.name).join(format!("{etag}.lock"));
-        make_parent(&self.blob(etag))?;
-        let file = File::options().append(true).create(true).open(make_parent(&path)?)?;
-        file.lock().map(|()| file)
+    /// Waits for the right to write a blob, which lasts until the returned file is dropped.
+    pub fn lock_blob(&self, etag: &str) -> io::Result<File> {
+        create_parent_folder(&self.blob_path(etag))?;
+        fs::create_dir_all(&self.lock_folder)?;
+        let path = self.lock_folder.join(format!("{etag}.lock"));
+        let lock = File::options().append(true).create(true).open(path)?;
+        lock.lock()?;
+        Ok(lock)
     }
 
-    /// Makes a whole blob a file of its commit, and that commit the revision's.
-    pub fn publish(
-        &self,
-        revision: &str,
-        commit: &str,
-        file: &str,
-        etag: &str,
-    ) -> io::Result<PathBuf> {
-        let link = self.path("snapshots").join(commit).join(file);
+    /// Links a whole blob into its commit's snapshot as `file`, and gives the link's path.
+    pub fn link_blob(&self, commit: &str, file: &str, etag: &str) -> io::Result<PathBuf> {
+        let link = self.snapshot_path(commit, file);
         if !link.is_file() {
             // A link whose blob was deleted may be in the way.
             let _ = fs::remove_file(&link);
-            symlink(
-                format!("{}blobs/{etag}", "../".repeat(2 + file.matches('/').count())),
-                make_parent(&link)?,
-            )?;
-        }
-        let reference = self.path("refs").join(revision);
-        if revision != commit && fs::read_to_string(&reference).ok().as_deref() != Some(commit) {
-            atomic_file::write(&reference, commit.as_bytes())?;
+            create_parent_folder(&link)?;
+            // The link is in `snapshots/COMMIT/`, or in a subfolder of that.
+            let depth = 2 + file.matches('/').count();
+            symlink(format!("{}blobs/{etag}", "../".repeat(depth)), &link)?;
         }
         Ok(link)
     }
+
+    /// Records the commit that `revision` points to.
+    pub fn update_ref(&self, revision: &str, commit: &str) -> io::Result<()> {
+        if revision == commit || self.read_ref(revision).as_deref() == Some(commit) {
+            return Ok(());
+        }
+        atomic_file::write(&self.ref_path(revision), commit)
+    }
+
+    fn read_ref(&self, revision: &str) -> Option<String> {
+        fs::read_to_string(self.ref_path(revision)).ok()
+    }
+
+    fn ref_path(&self, revision: &str) -> PathBuf {
+        self.folder.join("refs").join(revision)
+    }
+
+    fn snapshot_path(&self, commit: &str, file: &str) -> PathBuf {
+        self.folder.join("snapshots").join(commit).join(file)
+    }
 }
 
-fn make_parent(path: &Path) -> io::Result<&Path> {
-    path.parent().map_or(Ok(()), fs::create_dir_all).map(|()| path)
+fn create_parent_folder(path: &Path) -> io::Result<()> {
+    match path.parent() {
+        Some(parent) => fs::create_dir_all(parent),
+        None => Ok(()),
+    }
 }

@@ -33,7 +33,9 @@ impl Place {
         match request.find(name) {
             Some(path) if path.is_dir() => Ok(Self::Folder(path)),
             Some(path) => Ok(Self::File(path)),
-            None if hub::is_id(name) => Ok(Self::Hub(Repository::new(name, revision)?.into())),
+            None if hub::is_repository_id(name) => {
+                Ok(Self::Hub(Repository::new(name, revision)?.into()))
+            }
             None => Err(Failure::refusal(format!(
                 "`{key}` names {name}, which does not exist; paths are relative to the spec"
             ))),
@@ -53,7 +55,7 @@ impl Place {
         self.get(name, on_progress)?.ok_or_else(|| {
             Failure::refusal(match self {
                 Self::Hub(repository) if repository.is_offline => {
-                    return repository.not_cached(name);
+                    return repository.not_cached_failure(name);
                 }
                 Self::File(path) => format!("there is no {name} beside {}; {hint}", path.display()),
                 Self::Folder(path) => format!("{} has no {name}; {hint}", path.display()),
@@ -159,7 +161,7 @@ fn find_gguf(
         (Place::Hub(repository), Some(name)) if request.count_only => {
             let is_enough =
                 |start: &[u8]| !matches!(gguf::parse(start), Err(gguf::Unreadable::Short(_)));
-            let header = repository.fetch_start(name, request.cache.as_deref(), is_enough)?;
+            let header = repository.fetch_header(name, request.cache.as_deref(), is_enough)?;
             header.map_or_else(|| place.require(name, hint, on_progress), Ok)
         }
         (Place::Hub(_) | Place::Folder(_), Some(name)) => place.require(name, hint, on_progress),
