@@ -1,35 +1,55 @@
-//! An encoder's step: one forward pass.
+//! An encoder's workload, whose step is one forward pass.
 
 use std::hint::black_box;
 
 use candle_core::{DType, Device, Tensor};
 
 use super::checkpoint::Checkpoint;
+use super::checks::check_context_length;
 use super::config::Config;
 use super::encoders::{Encoder, Family, Input};
-use super::{Found, Params, check_context, generation};
+use super::found::Found;
+use super::generation;
+use super::params::Params;
+use super::var_builder::build_model;
 use crate::domain::case::Precision;
 use crate::kinds::kind::{Loaded, Workload};
 use crate::kinds::quality;
 use crate::meter::heap;
 use crate::model::layers::quantized_format;
-use crate::model::size::Size;
 use crate::model::{Context, Data, Footprint};
 use crate::recorder::{Failure, Recorder};
 
-const TOKENS: usize = 128;
+const DEFAULT_SEQUENCE_LENGTH: usize = 128;
 
-struct Pass {
+struct ForwardPass {
     found: Found,
     family: &'static Family,
     config: Config,
     cx: Context,
     model: Encoder,
-    size: Footprint,
+    footprint: Footprint,
     input: Tensor,
 }
 
-pub fn build(
+pub fn load(params: &Params, family: &'static Family, config: Config, cx: &Context) -> Loaded {
+    let (model, footprint) = build_encoder(&params.found, family, &config, cx)?;
+    let input = match &model.input {
+        &Input::Tokens { vocabulary, max_length } => {
+            let length = sequence_length(params, max_length);
+            check_context_length(length, max_length, "the model's")?;
+            generation::tokens(params, length, vocabulary, cx)?
+        }
+        Input::Floats { shape } => {
+            heap::uncounted(|| seeded_floats(shape, config.dtype(cx.precision), cx))?
+        }
+    };
+    let found = params.found.clone();
+    Ok(Box::new(ForwardPass { found, family, config, cx: cx.clone(), model, footprint, input }))
+}
+
+/// Loads an encoder at the case's precision, and also gives the size of its weights.
+pub fn build_encoder(
     found: &Found,
     family: &Family,
     config: &Config,
@@ -41,70 +61,60 @@ pub fn build(
             family.model_type
         )));
     }
-    let checkpoint = Checkpoint::open(config, if cx.count_only { &[] } else { &found.shards })?;
-    let (model, mut size) = checkpoint
-        .build(config.dtype(cx.precision), cx, |weights| (family.build)(config, weights))?;
-    if matches!(model.input, Input::Values(_))
-        && config.dtype(cx.precision) == DType::BF16
-        && cx.device.is_cpu()
-    {
+    let checkpoint = Checkpoint::open_for_case(config, &found.shards, cx)?;
+    let dtype = config.dtype(cx.precision);
+    let (model, mut footprint) =
+        build_model(checkpoint, dtype, cx, |weights| (family.build)(config, weights))?;
+    // Every model of images or audio starts with a convolution.
+    let has_convolution = matches!(model.input, Input::Floats { .. });
+    if has_convolution && dtype == DType::BF16 && cx.device.is_cpu() {
         return Err(Failure::unsupported("candle has no convolution in bf16 on a CPU; use f16"));
     }
-    size.parameters += model.unloaded_parameters as u64;
-    Ok((model, size))
+    footprint.parameters += model.unloaded_parameters as u64;
+    Ok((model, footprint))
 }
 
-pub fn load(params: &Params, family: &'static Family, config: Config, cx: &Context) -> Loaded {
-    let (model, size) = build(&params.found, family, &config, cx)?;
-    let input = match &model.input {
-        &Input::Tokens { vocabulary, limit } => {
-            let given = params.found.prompt.as_ref().map(Vec::len);
-            let length = given
-                .or(params.seq_len.or(params.prompt_tokens).map(Size::get))
-                .unwrap_or(TOKENS.min(limit));
-            check_context(length, limit, "the model's")?;
-            generation::tokens(params, length, vocabulary, cx)?
-        }
-        Input::Values(item) => heap::uncounted(|| {
-            Data::new(0, cx)
-                .normal([&[cx.batch_size], &item[..]].concat())?
-                .to_dtype(config.dtype(cx.precision))
-        })?,
-    };
-    Ok(Box::new(Pass {
-        found: params.found.clone(),
-        family,
-        config,
-        cx: cx.clone(),
-        model,
-        size,
-        input,
-    }))
+/// The number of tokens in each item of the batch.
+fn sequence_length(params: &Params, max_length: usize) -> usize {
+    if let Some(prompt) = &params.found.prompt {
+        return prompt.len();
+    }
+    match params.seq_len.or(params.prompt_tokens) {
+        Some(length) => length.get(),
+        None => DEFAULT_SEQUENCE_LENGTH.min(max_length),
+    }
 }
 
-impl Workload for Pass {
+/// A batch of normally distributed items.
+fn seeded_floats(item_shape: &[usize], dtype: DType, cx: &Context) -> candle_core::Result<Tensor> {
+    let batch_shape = [&[cx.batch_size], item_shape].concat();
+    Data::new(0, cx).normal(batch_shape)?.to_dtype(dtype)
+}
+
+impl Workload for ForwardPass {
     fn footprint(&self) -> Option<Footprint> {
-        Some(self.size.clone())
+        Some(self.footprint.clone())
     }
 
     fn step(&mut self, _: &mut Recorder) -> Result<(), Failure> {
-        black_box((self.model.forward)(&self.input)?);
+        black_box(self.model.forward(&self.input)?);
         Ok(())
     }
 
+    /// Compares the output for the batch's first item with that of the f32 model on the CPU.
     fn compare(self: Box<Self>, out: &mut Recorder) -> Result<(), Failure> {
         let Self { found, family, config, cx, mut model, input, .. } = *self;
-        let input = input.narrow(0, 0, 1)?;
-        let actual = (model.forward)(&input)?;
+        let item = input.narrow(0, 0, 1)?;
+        let output = model.forward(&item)?;
+        // The two models need not fit in memory together.
         drop(model);
-        let (mut exact, _) = build(
-            &found,
-            family,
-            &config,
-            &Context::new(&Device::Cpu, Precision::F32, cx.mode, 1),
-        )?;
-        let dtype = if input.dtype().is_float() { DType::F32 } else { input.dtype() };
-        let exact = (exact.forward)(&input.to_device(&Device::Cpu)?.to_dtype(dtype)?)?;
-        Ok(quality::report_error(&actual, &exact, out)?)
+
+        let reference_cx = Context::new(&Device::Cpu, Precision::F32, cx.mode, 1);
+        let (mut reference, _) = build_encoder(&found, family, &config, &reference_cx)?;
+        let dtype = if item.dtype().is_float() { DType::F32 } else { item.dtype() };
+        let reference_output =
+            reference.forward(&item.to_device(&Device::Cpu)?.to_dtype(dtype)?)?;
+        quality::report_error(&output, &reference_output, out)?;
+        Ok(())
     }
 }

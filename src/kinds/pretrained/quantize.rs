@@ -1,5 +1,7 @@
-//! Quantizes a checkpoint while it loads. candle's quantized decoders read only GGUF, so this is a
-//! made-up GGUF file, each of whose tensors is converted when it is read.
+//! Quantizes a checkpoint while it loads.
+//!
+//! candle's quantized decoders read only GGUF files. So this presents the checkpoint as a GGUF
+//! file that exists on no disk, and converts each tensor when candle reads it.
 
 use std::collections::{BTreeMap, HashMap};
 use std::io::{self, Read, Seek, SeekFrom};
@@ -12,174 +14,245 @@ use super::checkpoint::Checkpoint;
 use super::config::Config;
 use super::decoders::Family;
 use super::gguf::stored_bytes;
-use super::layout::{self, Dim};
+use super::layout::{self, Dim, LAYER_PLACEHOLDER, Mapping};
 use crate::meter::preparation::prepare;
 use crate::recorder::Failure;
 
-/// One tensor of the file.
-struct Recipe {
-    /// The checkpoint's tensors, whose rows are joined.
-    parts: Vec<(String, Shape)>,
+/// The GGUF keys that hold whole numbers, each with the config's key for the same value.
+const INTEGER_KEYS: [(&str, &str); 10] = [
+    ("block_count", "num_hidden_layers"),
+    ("context_length", "max_position_embeddings"),
+    ("embedding_length", "hidden_size"),
+    ("feed_forward_length", "intermediate_size"),
+    ("attention.head_count", "num_attention_heads"),
+    ("attention.head_count_kv", "num_key_value_heads"),
+    ("attention.key_length", "head_dim"),
+    ("attention.value_length", "head_dim"),
+    ("attention.sliding_window", "sliding_window"),
+    ("attention.sliding_window_type", "sliding_window_pattern"),
+];
+
+/// The GGUF keys that hold floats, each with the config's key for the same value.
+const FLOAT_KEYS: [(&str, &str); 4] = [
+    ("attention.layer_norm_rms_epsilon", "rms_norm_eps"),
+    ("attention.layer_norm_epsilon", "layer_norm_eps"),
+    ("rope.freq_base", "rope_theta"),
+    ("rope.local_freq_base", "rope_local_base_freq"),
+];
+
+/// The header of a GGUF file with the checkpoint's weights, and a reader of that file's tensors.
+pub fn as_gguf(
+    family: &Family,
+    config: &Config,
+    checkpoint: Checkpoint,
     format: GgmlDType,
-    /// llama.cpp rotates neighbouring pairs of a head, where `transformers` pairs its two halves.
-    interleaved_head: Option<usize>,
-    /// Gemma saves its norms less one.
+) -> Result<(Content, QuantizingReader), Failure> {
+    let mut tensor_infos = HashMap::new();
+    let mut conversions = BTreeMap::new();
+    let mut offset = 0;
+    for mappings in mappings_by_tensor(family) {
+        let name_pattern = mappings[0].gguf_name;
+        // Phi-2's head has a bias, so its loader never ties it to the embedding.
+        if name_pattern == layout::HEAD && checkpoint.is_tied && family.architecture != "phi2" {
+            continue;
+        }
+        let is_per_layer = name_pattern.starts_with(LAYER_PLACEHOLDER);
+        let layers = if is_per_layer { config.size("num_hidden_layers")? } else { 1 };
+        for layer in 0..layers {
+            let name = name_pattern.replace(LAYER_PLACEHOLDER, &format!("blk.{layer}."));
+            if tensor_infos.contains_key(&name) {
+                continue;
+            }
+            let conversion = Conversion::plan(mappings, layer, family, config, format)?;
+            let shape = concatenated_shape(&conversion.parts);
+            let info = TensorInfo { ggml_dtype: conversion.format, shape, offset };
+            conversions.insert(offset, conversion);
+            offset = offset.saturating_add(stored_bytes(&info));
+            tensor_infos.insert(name, info);
+        }
+    }
+    let header = Content {
+        magic: VersionedMagic::GgufV3,
+        metadata: metadata(family.architecture, config),
+        tensor_infos,
+        tensor_data_offset: 0,
+    };
+    Ok((header, QuantizingReader { checkpoint, conversions, position: 0 }))
+}
+
+/// The family's mappings, grouped by the GGUF tensor that they make up.
+fn mappings_by_tensor(family: &Family) -> impl Iterator<Item = &'static [Mapping]> {
+    family.layout.iter().flat_map(|group| group.chunk_by(|a, b| a.gguf_name == b.gguf_name))
+}
+
+/// The config, as the metadata of a GGUF header.
+fn metadata(architecture: &str, config: &Config) -> HashMap<String, Value> {
+    let mut metadata = HashMap::new();
+    let mut insert = |key: &str, value| metadata.insert(format!("{architecture}.{key}"), value);
+    for (gguf_key, config_key) in INTEGER_KEYS {
+        if let Some(number) = config.get(config_key).as_f64() {
+            insert(gguf_key, Value::U32(number as u32));
+        }
+    }
+    for (gguf_key, config_key) in FLOAT_KEYS {
+        if let Some(number) = config.get(config_key).as_f64() {
+            insert(gguf_key, Value::F32(number as f32));
+        }
+    }
+    if let Some(head_dim) = config.get("head_dim").as_f64() {
+        let rotary_share = config.get("partial_rotary_factor").as_f64().unwrap_or(1.0);
+        insert("rope.dimension_count", Value::U32((head_dim * rotary_share) as u32));
+    }
+    metadata
+}
+
+/// One of the checkpoint's tensors.
+struct Part {
+    name: String,
+    shape: Shape,
+}
+
+impl Part {
+    fn new(mapping: &Mapping, layer: usize, config: &Config) -> Result<Self, Failure> {
+        let mut dims = Vec::new();
+        for &dim in mapping.shape {
+            dims.push(dim_length(dim, config)?);
+        }
+        let prefix = format!("model.layers.{layer}.");
+        let name = mapping.checkpoint_name.replace(LAYER_PLACEHOLDER, &prefix);
+        Ok(Self { name, shape: Shape::from(dims) })
+    }
+}
+
+fn dim_length(dim: Dim, config: &Config) -> Result<usize, Failure> {
+    Ok(match dim {
+        Dim::Vocabulary => config.size("vocab_size")?,
+        Dim::Hidden => config.size("hidden_size")?,
+        Dim::Intermediate => config.size("intermediate_size")?,
+        Dim::GateAndUp => 2 * config.size("intermediate_size")?,
+        Dim::HeadWidth => config.size("head_dim")?,
+        Dim::Queries => config.size("num_attention_heads")? * config.size("head_dim")?,
+        Dim::Keys => config.size("num_key_value_heads")? * config.size("head_dim")?,
+        Dim::Qkv => dim_length(Dim::Queries, config)? + 2 * dim_length(Dim::Keys, config)?,
+    })
+}
+
+/// The shape of the parts, once they are concatenated along their first dimension.
+fn concatenated_shape(parts: &[Part]) -> Shape {
+    let mut dims = parts[0].shape.dims().to_vec();
+    dims[0] = parts.iter().map(|part| part.shape.dims()[0]).sum();
+    Shape::from(dims)
+}
+
+/// How to make one tensor of the GGUF file.
+struct Conversion {
+    /// The checkpoint's tensors to concatenate.
+    parts: Vec<Part>,
+    format: GgmlDType,
+    /// If set, the rows of each attention head of this width are interleaved.
+    interleaved_head_dim: Option<usize>,
+    /// Gemma's checkpoints store each weight of a norm minus one.
     adds_one: bool,
 }
 
-pub struct Converter {
-    checkpoint: Checkpoint,
-    /// By their offsets.
-    recipes: BTreeMap<u64, Recipe>,
-    position: u64,
+impl Conversion {
+    /// `mappings` are those of one GGUF tensor.
+    fn plan(
+        mappings: &[Mapping],
+        layer: usize,
+        family: &Family,
+        config: &Config,
+        wanted_format: GgmlDType,
+    ) -> Result<Self, Failure> {
+        let mut parts = Vec::new();
+        for mapping in mappings {
+            parts.push(Part::new(mapping, layer, config)?);
+        }
+        let format = format_for_shape(wanted_format, &concatenated_shape(&parts));
+
+        let name = mappings[0].gguf_name;
+        let is_query_or_key = name.ends_with("attn_q.weight") || name.ends_with("attn_k.weight");
+        let interleaved_head_dim = if is_query_or_key && family.architecture == "llama" {
+            Some(config.size("head_dim")?)
+        } else {
+            None
+        };
+        let adds_one = family.architecture == "gemma3" && name.ends_with("norm.weight");
+        Ok(Self { parts, format, interleaved_head_dim, adds_one })
+    }
+
+    fn run(&self, checkpoint: &Checkpoint) -> candle_core::Result<QTensor> {
+        let mut parts = Vec::new();
+        for part in &self.parts {
+            parts.push(checkpoint.tensor(&part.name, &part.shape, DType::F32)?);
+        }
+        prepare(|| {
+            let mut tensor = Tensor::cat(&parts, 0)?;
+            if let Some(head_dim) = self.interleaved_head_dim {
+                tensor = interleave_head_halves(&tensor, head_dim)?;
+            }
+            if self.adds_one {
+                tensor = (tensor + 1.0)?;
+            }
+            QTensor::quantize(&tensor, self.format)
+        })
+    }
 }
 
-/// The format that llama.cpp's own quantizer would turn to where rows hold no whole blocks.
-fn format_for(wanted: GgmlDType, shape: &[usize]) -> GgmlDType {
+/// The wanted format, if the tensor is a matrix whose rows hold whole blocks of it. Otherwise the
+/// format that llama.cpp's own quantizer would fall back on.
+fn format_for_shape(wanted: GgmlDType, shape: &Shape) -> GgmlDType {
+    let &[_rows, columns] = shape.dims() else { return GgmlDType::F32 };
     let fallback = match wanted {
         GgmlDType::Q2K | GgmlDType::Q3K => GgmlDType::Q4_0,
         GgmlDType::Q4K => GgmlDType::Q5_0,
         GgmlDType::Q5K => GgmlDType::Q5_1,
         _ => GgmlDType::Q8_0,
     };
-    let fits = |format: &GgmlDType| matches!(shape, [_, width] if width.is_multiple_of(format.block_size()));
-    [wanted, fallback].into_iter().find(fits).unwrap_or(GgmlDType::F32)
+    if columns.is_multiple_of(wanted.block_size()) {
+        wanted
+    } else if columns.is_multiple_of(fallback.block_size()) {
+        fallback
+    } else {
+        GgmlDType::F32
+    }
 }
 
-fn length(dim: Dim, config: &Config) -> Result<usize, Failure> {
-    let heads = |key| Ok::<_, Failure>(config.size(key)? * config.size("head_dim")?);
-    Ok(match dim {
-        Dim::Vocabulary => config.size("vocab_size")?,
-        Dim::Hidden => config.size("hidden_size")?,
-        Dim::Inner => config.size("intermediate_size")?,
-        Dim::TwoInner => 2 * config.size("intermediate_size")?,
-        Dim::Head => config.size("head_dim")?,
-        Dim::Queries => heads("num_attention_heads")?,
-        Dim::Keys => heads("num_key_value_heads")?,
-        Dim::Qkv => heads("num_attention_heads")? + 2 * heads("num_key_value_heads")?,
-    })
+/// Reorders each head's rows from `a0 a1 b0 b1` to `a0 b0 a1 b1`. The rotary embedding of
+/// `transformers` pairs the two halves of a head, while that of llama.cpp pairs neighbours.
+fn interleave_head_halves(matrix: &Tensor, head_dim: usize) -> candle_core::Result<Tensor> {
+    let (rows, columns) = matrix.dims2()?;
+    let heads = rows / head_dim;
+    matrix.reshape((heads, 2, head_dim / 2, columns))?.transpose(1, 2)?.reshape((rows, columns))
 }
 
-fn metadata(architecture: &str, config: &Config) -> HashMap<String, Value> {
-    let sizes = [
-        ("block_count", "num_hidden_layers"),
-        ("context_length", "max_position_embeddings"),
-        ("embedding_length", "hidden_size"),
-        ("feed_forward_length", "intermediate_size"),
-        ("attention.head_count", "num_attention_heads"),
-        ("attention.head_count_kv", "num_key_value_heads"),
-        ("attention.key_length", "head_dim"),
-        ("attention.value_length", "head_dim"),
-        ("attention.sliding_window", "sliding_window"),
-        ("attention.sliding_window_type", "sliding_window_pattern"),
-    ];
-    let numbers = [
-        ("attention.layer_norm_rms_epsilon", "rms_norm_eps"),
-        ("attention.layer_norm_epsilon", "layer_norm_eps"),
-        ("rope.freq_base", "rope_theta"),
-        ("rope.local_freq_base", "rope_local_base_freq"),
-    ];
-    let number = |key| config.get(key).as_f64();
-    let rotated =
-        number("head_dim").map(|head| head * number("partial_rotary_factor").unwrap_or(1.0));
-    let sizes = sizes
-        .into_iter()
-        .map(|(name, key)| (name, number(key)))
-        .chain([("rope.dimension_count", rotated)]);
-    sizes
-        .filter_map(|(name, size)| Some((name, Value::U32(size? as u32))))
-        .chain(
-            numbers
-                .into_iter()
-                .filter_map(|(name, key)| Some((name, Value::F32(number(key)? as f32)))),
-        )
-        .map(|(name, value)| (format!("{architecture}.{name}"), value))
-        .collect()
-}
-
-/// The file's header, and the reader of its tensors.
-pub fn as_gguf(
-    family: &Family,
-    config: &Config,
+/// Reads like the tensor data of a GGUF file. It relies on how candle loads a tensor: one seek to
+/// the tensor's offset, and then one read of all its bytes.
+pub struct QuantizingReader {
     checkpoint: Checkpoint,
-    wanted: GgmlDType,
-) -> Result<(Content, Converter), Failure> {
-    let (mut tensor_infos, mut recipes, mut offset) = (HashMap::new(), BTreeMap::new(), 0);
-    for rows in family.layout.iter().flat_map(|group| group.chunk_by(|a, b| a.0 == b.0)) {
-        let name = rows[0].0;
-        // Phi-2's head has a bias, so its loader never ties it.
-        if name == layout::HEAD && checkpoint.is_tied && family.architecture != "phi2" {
-            continue;
-        }
-        for layer in 0..if name.starts_with('#') { config.size("num_hidden_layers")? } else { 1 } {
-            let name = name.replace('#', &format!("blk.{layer}."));
-            if tensor_infos.contains_key(&name) {
-                continue;
-            }
-            let part = |(_, saved, dims): &layout::Row| {
-                let dims =
-                    dims.iter().map(|&dim| length(dim, config)).collect::<Result<Vec<_>, _>>()?;
-                Ok((saved.replace('#', &format!("model.layers.{layer}.")), Shape::from(dims)))
-            };
-            let parts = rows.iter().map(part).collect::<Result<Vec<_>, Failure>>()?;
-            let mut shape = parts[0].1.dims().to_vec();
-            shape[0] = parts.iter().map(|(_, part)| part.dims()[0]).sum();
-            let is_rotated = name.ends_with("attn_q.weight") || name.ends_with("attn_k.weight");
-            let recipe = Recipe {
-                parts,
-                format: format_for(wanted, &shape),
-                interleaved_head: (is_rotated && family.architecture == "llama")
-                    .then_some(config.size("head_dim")?),
-                adds_one: family.architecture == "gemma3" && name.ends_with("norm.weight"),
-            };
-            let info = TensorInfo { ggml_dtype: recipe.format, shape: shape.into(), offset };
-            recipes.insert(offset, recipe);
-            offset = offset.saturating_add(stored_bytes(&info));
-            tensor_infos.insert(name, info);
-        }
-    }
-    let metadata = metadata(family.architecture, config);
-    let content =
-        Content { magic: VersionedMagic::GgufV3, metadata, tensor_infos, tensor_data_offset: 0 };
-    Ok((content, Converter { checkpoint, recipes, position: 0 }))
+    /// By each tensor's offset in the file.
+    conversions: BTreeMap<u64, Conversion>,
+    position: u64,
 }
 
-impl Converter {
-    fn convert(&self, recipe: &Recipe) -> candle_core::Result<QTensor> {
-        let parts = recipe
-            .parts
-            .iter()
-            .map(|(name, shape)| self.checkpoint.tensor(name, shape, DType::F32));
-        let parts = parts.collect::<candle_core::Result<Vec<_>>>()?;
-        prepare(|| {
-            let mut tensor = Tensor::cat(&parts, 0)?;
-            if let Some(head) = recipe.interleaved_head {
-                let (rows, width) = tensor.dims2()?;
-                tensor = tensor
-                    .reshape((rows / head, 2, head / 2, width))?
-                    .transpose(1, 2)?
-                    .reshape((rows, width))?;
-            }
-            QTensor::quantize(
-                &if recipe.adds_one { (tensor + 1.0)? } else { tensor },
-                recipe.format,
-            )
-        })
-    }
-}
-
-impl Read for Converter {
-    /// candle reads each tensor whole, in one call.
+impl Read for QuantizingReader {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let recipe = self.recipes.get(&self.position).ok_or(io::ErrorKind::InvalidInput)?;
-        let tensor = self.convert(recipe).map_err(io::Error::other)?;
-        tensor.data().map_err(io::Error::other)?.as_ref().read(buffer)
+        let Some(conversion) = self.conversions.get(&self.position) else {
+            return Err(io::ErrorKind::InvalidInput.into());
+        };
+        let tensor = conversion.run(&self.checkpoint).map_err(io::Error::other)?;
+        let bytes = tensor.data().map_err(io::Error::other)?;
+        bytes.as_ref().read(buffer)
     }
 }
 
-impl Seek for Converter {
-    fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
-        self.position = if let SeekFrom::Start(position) = to { position } else { u64::MAX };
+impl Seek for QuantizingReader {
+    fn seek(&mut self, target: SeekFrom) -> io::Result<u64> {
+        self.position = match target {
+            SeekFrom::Start(position) => position,
+            // candle also seeks to the end, to check that the file is long enough.
+            SeekFrom::End(_) | SeekFrom::Current(_) => u64::MAX,
+        };
         Ok(self.position)
     }
 }

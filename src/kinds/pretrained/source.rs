@@ -1,216 +1,198 @@
-//! From a spec's `source` to files on this machine, checked before any case runs.
+//! Turns a spec's `source` into files on this machine, and checks them before any case runs.
 
-use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use super::checkpoint::Checkpoint;
-use super::config::{Config, read_json};
-use super::{Found, Params, gguf, text};
+use super::config::Config;
+use super::found::Found;
+use super::gguf::{self, HeaderError};
+use super::location::Location;
+use super::params::Params;
+use super::text;
 use crate::domain::protocol::PrepareRequest;
-use crate::kinds::hub::{self, Repository};
 use crate::kinds::kind::OnProgress;
 use crate::recorder::Failure;
 
-const CONFIG: &str = "config.json";
-const TOKENIZER: &str = "tokenizer.json";
-const WEIGHTS: &str = "model.safetensors";
-const INDEX: &str = "model.safetensors.index.json";
+const CONFIG_FILE: &str = "config.json";
+const TOKENIZER_FILE: &str = "tokenizer.json";
 
-/// Where a model's files are.
-enum Place {
-    File(PathBuf),
-    Folder(PathBuf),
-    Hub(Box<Repository>),
-}
-
-impl Place {
-    fn of(
-        key: &str,
-        name: &str,
-        revision: Option<&str>,
-        request: &PrepareRequest,
-    ) -> Result<Self, Failure> {
-        match request.find(name) {
-            Some(path) if path.is_dir() => Ok(Self::Folder(path)),
-            Some(path) => Ok(Self::File(path)),
-            None if hub::is_repository_id(name) => {
-                Ok(Self::Hub(Repository::new(name, revision)?.into()))
-            }
-            None => Err(Failure::refusal(format!(
-                "`{key}` names {name}, which does not exist; paths are relative to the spec"
-            ))),
-        }
-    }
-
-    /// One of the model's files, if it has it.
-    fn get(&self, name: &str, on_progress: OnProgress) -> Result<Option<PathBuf>, Failure> {
-        match self {
-            Self::File(path) => Ok(Some(path.with_file_name(name)).filter(|path| path.is_file())),
-            Self::Folder(folder) => Ok(Some(folder.join(name)).filter(|path| path.is_file())),
-            Self::Hub(repository) => repository.fetch(name, on_progress),
-        }
-    }
-
-    fn require(&self, name: &str, hint: &str, on_progress: OnProgress) -> Result<PathBuf, Failure> {
-        self.get(name, on_progress)?.ok_or_else(|| {
-            Failure::refusal(match self {
-                Self::Hub(repository) if repository.is_offline => {
-                    return repository.not_cached_failure(name);
-                }
-                Self::File(path) => format!("there is no {name} beside {}; {hint}", path.display()),
-                Self::Folder(path) => format!("{} has no {name}; {hint}", path.display()),
-                Self::Hub(repository) => format!("the hub's {repository} has no {name}; {hint}"),
-            })
-        })
-    }
-
-    fn shards(&self, on_progress: OnProgress) -> Result<Vec<PathBuf>, Failure> {
-        if let Some(whole) = self.get(WEIGHTS, on_progress)? {
-            return Ok(vec![whole]);
-        }
-        let Some(index) = self.get(INDEX, on_progress)? else {
-            let hint = "PyTorch's .bin files cannot be read; for seeded weights, name a config.json itself";
-            return self.require(WEIGHTS, hint, on_progress).map(|whole| vec![whole]);
-        };
-        let fields = read_json(&index)?;
-        let map = fields.get("weight_map").and_then(|map| map.as_object());
-        let names: BTreeSet<_> =
-            map.into_iter().flat_map(|map| map.values()).filter_map(|name| name.as_str()).collect();
-        if names.is_empty() {
-            return Err(Failure::refusal(format!(
-                "{} names no shard in its `weight_map`",
-                index.display()
-            )));
-        }
-        names
-            .into_iter()
-            .map(|name| self.require(name, "its index names that shard", on_progress))
-            .collect()
-    }
-}
-
+/// Finds or downloads every file that the model's cases need, and tokenizes the prompt.
 pub fn find(
     params: &Params,
     request: &PrepareRequest,
     on_progress: OnProgress,
 ) -> Result<Found, Failure> {
-    let place = Place::of("source", &params.source, params.revision.as_deref(), request)?;
+    let source = Location::resolve("source", &params.source, params.revision.as_deref(), request)?;
     let mut found = Found::default();
+
     if let Some(name) = &params.text {
-        let missing = || {
-            Failure::refusal(format!(
-                "`text` names {name}, which does not exist; it is a file, relative to the spec"
-            ))
-        };
-        found.text = Some(request.find(name).ok_or_else(missing)?);
+        let path = find_text(name, request)?;
+        // A prediction has no outputs to score.
+        if !request.count_only {
+            found.text = Some(path);
+        }
     }
+
     if params.is_gguf() {
-        found.model = find_gguf(&place, params, request, on_progress)?;
-        gguf::normalize(&mut gguf::read(&found.model, !request.count_only)?)?;
+        found.model = find_gguf(&source, params, request, on_progress)?;
+        check_gguf(&found.model, request)?;
     } else {
-        find_checkpoint(&place, request, &mut found, on_progress)?;
+        found.model = find_config(&source, on_progress)?;
+        // Reading the config first rejects an unknown architecture before gigabytes are downloaded.
+        let config = Config::read(&found.model)?;
+        if !request.count_only {
+            found.shards = find_shards(&source, on_progress)?;
+        }
+        check_checkpoint(&config, &found)?;
     }
-    found.text = found.text.filter(|_| !request.count_only);
-    if params.prompt.is_none() && found.text.is_none() {
-        return Ok(found);
-    }
-    let hint = "name one with `tokenizer`, or use `prompt_tokens` in place of a prompt";
-    found.tokenizer = match params
-        .tokenizer
-        .as_ref()
-        .map(|name| Place::of("tokenizer", name, None, request))
-        .transpose()?
-    {
-        Some(Place::File(path)) => Some(path),
-        Some(other) => Some(other.require(TOKENIZER, hint, on_progress)?),
-        None if params.is_gguf() => None,
-        None => Some(place.require(TOKENIZER, hint, on_progress)?),
-    };
-    let tokenizer = text::tokenizer(&found)?;
-    found.text.iter().try_for_each(|path| text::tokens_of(path, &tokenizer).map(drop))?;
-    found.prompt =
-        params.prompt.as_ref().map(|prompt| text::encode(&tokenizer, prompt, true)).transpose()?;
-    if found.prompt.as_ref().is_some_and(Vec::is_empty) {
-        return Err(Failure::refusal("the tokenizer makes no token of `prompt`"));
+
+    if params.prompt.is_some() || found.text.is_some() {
+        found.tokenizer = find_tokenizer(&source, params, request, on_progress)?;
+        let tokenizer = text::tokenizer(&found)?;
+        if let Some(path) = &found.text {
+            // This only checks the text. Each case tokenizes it again.
+            text::tokens_of(path, &tokenizer)?;
+        }
+        if let Some(prompt) = &params.prompt {
+            let add_special_tokens = true;
+            let tokens = text::encode(&tokenizer, prompt, add_special_tokens)?;
+            if tokens.is_empty() {
+                return Err(Failure::refusal("the tokenizer makes no token of `prompt`"));
+            }
+            found.prompt = Some(tokens);
+        }
     }
     Ok(found)
 }
 
-/// The safetensors files of a source, which needs no config.
+/// Finds or downloads only the safetensors files of a source, which then needs no config.
 pub fn find_weights(
     source: &str,
     revision: Option<&str>,
     request: &PrepareRequest,
     on_progress: OnProgress,
 ) -> Result<Vec<PathBuf>, Failure> {
-    match Place::of("source", source, revision, request)? {
-        Place::File(path) => Ok(vec![path]),
-        place => place.shards(on_progress),
+    match Location::resolve("source", source, revision, request)? {
+        Location::File(path) => Ok(vec![path]),
+        location => location.shards(on_progress),
     }
 }
 
+fn find_text(name: &str, request: &PrepareRequest) -> Result<PathBuf, Failure> {
+    request.find(name).ok_or_else(|| {
+        Failure::refusal(format!(
+            "`text` names {name}, which does not exist; it is a file, relative to the spec"
+        ))
+    })
+}
+
 fn find_gguf(
-    place: &Place,
+    source: &Location,
     params: &Params,
     request: &PrepareRequest,
     on_progress: OnProgress,
 ) -> Result<PathBuf, Failure> {
-    let hint = "check `file`";
-    match (place, &params.file) {
-        (Place::File(path), None) => Ok(path.clone()),
-        (Place::Hub(repository), Some(name)) if request.count_only => {
-            let is_enough =
-                |start: &[u8]| !matches!(gguf::parse(start), Err(gguf::Unreadable::Short(_)));
-            let header = repository.fetch_header(name, request.cache.as_deref(), is_enough)?;
-            header.map_or_else(|| place.require(name, hint, on_progress), Ok)
+    let name = match (source, &params.file) {
+        (Location::File(path), None) => return Ok(path.clone()),
+        (Location::Folder(_) | Location::Hub(_), Some(name)) => name,
+        _ => {
+            return Err(Failure::refusal(
+                "`source` is the GGUF file itself, or else a folder or hub id with `file`",
+            ));
         }
-        (Place::Hub(_) | Place::Folder(_), Some(name)) => place.require(name, hint, on_progress),
-        _ => Err(Failure::refusal(
-            "`source` is the GGUF file itself, or else a folder or hub id with `file`",
-        )),
+    };
+    // A prediction needs only the file's header.
+    if request.count_only
+        && let Location::Hub(repository) = source
+    {
+        let cache = request.cache.as_deref();
+        if let Some(header) = repository.fetch_header(name, cache, holds_whole_header)? {
+            return Ok(header);
+        }
+    }
+    source.require_file(name, "check `file`", on_progress)
+}
+
+/// Whether enough of a GGUF file is here to parse its header, or to know that it is invalid.
+fn holds_whole_header(file_start: &[u8]) -> bool {
+    !matches!(gguf::parse(file_start), Err(HeaderError::Incomplete(_)))
+}
+
+fn check_gguf(path: &Path, request: &PrepareRequest) -> Result<(), Failure> {
+    let needs_weights = !request.count_only;
+    let mut header = gguf::read(path, needs_weights)?;
+    gguf::normalize(&mut header)?;
+    Ok(())
+}
+
+fn find_config(source: &Location, on_progress: OnProgress) -> Result<PathBuf, Failure> {
+    let path = match source {
+        Location::File(path) if !is_safetensors(path) => path.clone(),
+        Location::File(path) if is_one_of_several_shards(path) => {
+            let path = path.display();
+            return Err(Failure::refusal(format!("{path} is one shard; name its folder")));
+        }
+        _ => {
+            let hint = "for a GGUF file, name it with `file`";
+            source.require_file(CONFIG_FILE, hint, on_progress)?
+        }
+    };
+    if crate::domain::text::starts_with(&path, b"GGUF") {
+        return Err(Failure::refusal(format!(
+            "{} is a GGUF file; link it under a name that ends in .gguf",
+            path.display()
+        )));
+    }
+    Ok(path)
+}
+
+fn is_safetensors(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("safetensors"))
+}
+
+/// Whether the file has a name like `model-00001-of-00003.safetensors`.
+fn is_one_of_several_shards(path: &Path) -> bool {
+    path.file_name().is_some_and(|name| name.to_string_lossy().contains("-of-0"))
+}
+
+fn find_shards(source: &Location, on_progress: OnProgress) -> Result<Vec<PathBuf>, Failure> {
+    match source {
+        Location::File(path) if is_safetensors(path) => Ok(vec![path.clone()]),
+        // A bare config asks for seeded weights.
+        Location::File(_) => Ok(Vec::new()),
+        Location::Folder(_) | Location::Hub(_) => source.shards(on_progress),
     }
 }
 
-fn find_checkpoint(
-    place: &Place,
-    request: &PrepareRequest,
-    found: &mut Found,
-    on_progress: OnProgress,
-) -> Result<(), Failure> {
-    let is_weights = |path: &Path| {
-        path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("safetensors"))
-    };
-    found.model = match place {
-        Place::File(path) if !is_weights(path) => path.clone(),
-        Place::File(path)
-            if path.file_name().is_some_and(|name| name.to_string_lossy().contains("-of-0")) =>
-        {
-            return Err(Failure::refusal(format!(
-                "{} is one shard; name its folder",
-                path.display()
-            )));
-        }
-        _ => place.require(CONFIG, "for a GGUF file, name it with `file`", on_progress)?,
-    };
-    // An architecture that we lack is found out before gigabytes are fetched for it.
-    if crate::domain::text::starts_with(&found.model, b"GGUF") {
+/// Checks that the shards open, and that they have no layers which the model would leave unread.
+fn check_checkpoint(config: &Config, found: &Found) -> Result<(), Failure> {
+    let checkpoint = Checkpoint::open(config, &found.shards)?;
+    if let Ok(layers) = config.size("num_hidden_layers")
+        && checkpoint.has_layer(layers)
+    {
         return Err(Failure::refusal(format!(
-            "{} is a GGUF file; link it under a name that ends in .gguf",
+            "the checkpoint has more layers than the {layers} of {}",
             found.model.display()
         )));
     }
-    let config = Config::read(&found.model)?;
-    found.shards = match place {
-        _ if request.count_only => Vec::new(),
-        Place::File(path) => Vec::from_iter(is_weights(path).then(|| path.clone())),
-        _ => place.shards(on_progress)?,
+    Ok(())
+}
+
+/// The path of `tokenizer.json`, or none if the GGUF file's own tokenizer is to be used.
+fn find_tokenizer(
+    source: &Location,
+    params: &Params,
+    request: &PrepareRequest,
+    on_progress: OnProgress,
+) -> Result<Option<PathBuf>, Failure> {
+    let hint = "name one with `tokenizer`, or use `prompt_tokens` in place of a prompt";
+    let path = match &params.tokenizer {
+        Some(name) => match Location::resolve("tokenizer", name, None, request)? {
+            Location::File(path) => path,
+            location => location.require_file(TOKENIZER_FILE, hint, on_progress)?,
+        },
+        None if params.is_gguf() => return Ok(None),
+        None => source.require_file(TOKENIZER_FILE, hint, on_progress)?,
     };
-    let checkpoint = Checkpoint::open(&config, &found.shards)?;
-    match config.size("num_hidden_layers") {
-        Ok(layers) if checkpoint.has_layer(layers) => Err(Failure::refusal(format!(
-            "the checkpoint has more layers than the {layers} of {}",
-            found.model.display()
-        ))),
-        _ => Ok(()),
-    }
+    Ok(Some(path))
 }

@@ -1,203 +1,211 @@
-//! Holds each family to `transformers`, whose outputs `tests/golden/pretrained.py` saved.
+//! Compares each family with `transformers`, whose outputs `tests/golden/pretrained.py` saved.
 
+use std::collections::BTreeMap;
+use std::fs;
 use std::path::Path;
 
-use candle_core::quantized::gguf_file::{Content, Value as Field, VersionedMagic};
 use candle_core::{DType, Device, Tensor};
-use serde_json::json;
+use serde::Deserialize;
+use serde_json::{Value, json};
 
-use super::encoders::Input;
+use super::config::Config;
+use super::encoders::{self, Input};
+use super::found::Found;
+use super::kind::Pretrained;
 use super::language::LanguageModel;
-use super::*;
-use crate::domain::case::{Definition, Mode, Precision};
+use super::{decoders, forward, source};
+use crate::domain::case::{self, Definition, Mode, Precision};
 use crate::domain::protocol::PrepareRequest;
+use crate::kinds::kind::Kind;
 use crate::kinds::networks::tests::values;
+use crate::model::Context;
+use crate::recorder::Failure;
 
-const GOLDEN: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/golden/pretrained");
-const TOKENS: usize = 12;
+const GOLDEN_FOLDER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/golden/pretrained");
+const INPUT_TOKENS: usize = 12;
 
-fn expected(group: &str) -> Map<String, Value> {
-    config::read_json(&Path::new(GOLDEN).join("expected.json")).unwrap()[group]
-        .as_object()
-        .unwrap()
-        .clone()
+/// What `transformers` gave for one model.
+#[derive(Deserialize)]
+struct Expected {
+    parameters: u64,
+    /// The last values of the flattened output.
+    output_end: Vec<f32>,
 }
 
-fn find(source: &str) -> Found {
-    let params = case::Params::from([("source".into(), json!(source))]);
+/// What candle gives for one model.
+struct Actual {
+    parameters: u64,
+    output: Vec<f32>,
+}
+
+/// The expected results of the group `tiny` or `real`, by each model's source.
+fn expected_results(group: &str) -> BTreeMap<String, Expected> {
+    let file = fs::read(Path::new(GOLDEN_FOLDER).join("expected.json")).unwrap();
+    let groups: Value = serde_json::from_slice(&file).unwrap();
+    serde_json::from_value(groups[group].clone()).unwrap()
+}
+
+/// A request to prepare a model with these params, whose paths are relative to `folder`.
+fn prepare_request(params: Value, folder: &Path) -> PrepareRequest {
+    let params: case::Params = serde_json::from_value(params).unwrap();
     let definition =
         Definition { model: String::new(), kind: String::new(), params, swept: Vec::new() };
-    let request =
-        PrepareRequest { definition, folders: vec![GOLDEN.into()], cache: None, count_only: false };
-    source::find(&Pretrained::parse(&request.definition.params).unwrap(), &request, &mut |_| {})
-        .unwrap()
+    PrepareRequest { definition, folders: vec![folder.into()], cache: None, count_only: false }
 }
 
-fn tokens(vocabulary: usize) -> Tensor {
-    let tokens = (0..TOKENS).map(|index| ((7 * index + 3) % vocabulary) as u32);
-    Tensor::from_vec(tokens.collect(), (1, TOKENS), &Device::Cpu).unwrap()
+fn find_files(source: &str) -> Found {
+    let request = prepare_request(json!({ "source": source }), Path::new(GOLDEN_FOLDER));
+    let params = Pretrained::parse(&request.definition.params).unwrap();
+    source::find(&params, &request, &mut |_| {}).unwrap()
 }
 
-/// The parameter count, and the output. A decoder takes its last token apart, through its cache.
-fn run(source: &str, precision: Precision) -> Result<(u64, Vec<f32>), Failure> {
-    let (found, cx) = (find(source), Context::new(&Device::Cpu, precision, Mode::Inference, 1));
+/// The tokens that `pretrained.py` gives to a text model.
+fn input_tokens(vocabulary: usize) -> candle_core::Result<Tensor> {
+    let tokens = (0..INPUT_TOKENS).map(|index| ((7 * index + 3) % vocabulary) as u32);
+    Tensor::from_vec(tokens.collect(), (1, INPUT_TOKENS), &Device::Cpu)
+}
+
+/// The sine wave that `pretrained.py` gives to a model of images or audio.
+fn input_floats(item_shape: &[usize], dtype: DType) -> candle_core::Result<Tensor> {
+    let elements: usize = item_shape.iter().product();
+    let indices = Tensor::arange(0.0, elements as f64, &Device::Cpu)?;
+    let wave = (indices * 0.1)?.sin()?;
+    wave.to_dtype(dtype)?.reshape(item_shape)?.unsqueeze(0)
+}
+
+fn run_model(source: &str, precision: Precision) -> Result<Actual, Failure> {
+    let found = find_files(source);
     let config = Config::read(&found.model)?;
-    if let Some(family) = encoders::find(&config.model_type) {
-        let (mut model, size) = forward::build(&found, family, &config, &cx)?;
-        let input = match &model.input {
-            Input::Tokens { vocabulary, .. } => tokens(*vocabulary),
-            Input::Values(item) => {
-                let steps =
-                    Tensor::arange(0.0, item.iter().product::<usize>() as f64, &Device::Cpu)?;
-                (steps * 0.1)?
-                    .sin()?
-                    .to_dtype(config.dtype(precision))?
-                    .reshape([&[1], &item[..]].concat())?
-            }
-        };
-        return Ok((size.parameters, values(&(model.forward)(&input)?)));
+    let cx = Context::new(&Device::Cpu, precision, Mode::Inference, 1);
+    match encoders::find(&config.model_type) {
+        Some(family) => run_encoder(&found, family, &config, &cx),
+        None => run_decoder(&found, &config, &cx),
     }
-    let mut model = LanguageModel::load(&found, Some(&config), TOKENS, &cx)?;
-    let tokens = tokens(model.vocabulary);
+}
+
+fn run_encoder(
+    found: &Found,
+    family: &encoders::Family,
+    config: &Config,
+    cx: &Context,
+) -> Result<Actual, Failure> {
+    let (mut model, footprint) = forward::build_encoder(found, family, config, cx)?;
+    let input = match &model.input {
+        Input::Tokens { vocabulary, .. } => input_tokens(*vocabulary)?,
+        Input::Floats { shape } => input_floats(shape, config.dtype(cx.precision))?,
+    };
+    let output = model.forward(&input)?;
+    Ok(Actual { parameters: footprint.parameters, output: values(&output) })
+}
+
+fn run_decoder(found: &Found, config: &Config, cx: &Context) -> Result<Actual, Failure> {
+    let mut model = LanguageModel::load(found, Some(config), INPUT_TOKENS, cx)?;
+    let tokens = input_tokens(model.vocabulary)?;
+
+    // If `reset` left anything of this pass behind, the output would be wrong.
     model.decoder.forward(&tokens, 0)?;
     model.decoder.reset();
-    model.decoder.forward(&tokens.narrow(1, 0, TOKENS - 1)?, 0)?;
-    let logits = model.decoder.forward(&tokens.narrow(1, TOKENS - 1, 1)?, TOKENS - 1)?;
-    Ok((model.size.parameters, values(&logits)))
+
+    // The last token is fed by itself, so that the output depends on the cache.
+    let last = INPUT_TOKENS - 1;
+    model.decoder.forward(&tokens.narrow(1, 0, last)?, 0)?;
+    let logits = model.decoder.forward(&tokens.narrow(1, last, 1)?, last)?;
+    Ok(Actual { parameters: model.size.parameters, output: values(&logits) })
 }
 
-/// The relative distance from the expected end of the output.
-fn error(output: &[f32], expected: &Value) -> f32 {
-    let exact: Vec<f32> = serde_json::from_value(expected["output_end"].clone()).unwrap();
-    let pairs = output[output.len() - exact.len()..].iter().zip(&exact);
-    (pairs.map(|(a, b)| (a - b).powi(2)).sum::<f32>() / exact.iter().map(|b| b * b).sum::<f32>())
-        .sqrt()
+/// The Euclidean distance between the ends of the outputs, relative to the expected one.
+fn relative_error(actual: &Actual, expected: &Expected) -> f32 {
+    let output_end = &actual.output[actual.output.len() - expected.output_end.len()..];
+    let mut squared_distance = 0.0;
+    let mut squared_norm = 0.0;
+    for (actual, expected) in output_end.iter().zip(&expected.output_end) {
+        squared_distance += (actual - expected).powi(2);
+        squared_norm += expected * expected;
+    }
+    (squared_distance / squared_norm).sqrt()
 }
 
-fn assert_like_transformers(group: &str) {
-    for (source, expected) in expected(group) {
-        let (parameters, output) = run(&source, Precision::F32).unwrap();
-        assert_eq!(json!(parameters), expected["parameters"], "{source}");
+fn assert_matches_transformers(group: &str) {
+    for (source, expected) in expected_results(group) {
+        let actual = run_model(&source, Precision::F32).unwrap();
+        assert_eq!(actual.parameters, expected.parameters, "{source}");
         // In these two, candle approximates GELU with tanh.
-        let limit =
-            if source.contains("distilbert") || source.contains("whisper") { 1e-2 } else { 1e-3 };
-        assert!(
-            error(&output, &expected) < limit,
-            "{source} is off by {}",
-            error(&output, &expected)
-        );
+        let approximates_gelu = source.contains("distilbert") || source.contains("whisper");
+        let tolerance = if approximates_gelu { 1e-2 } else { 1e-3 };
+        let error = relative_error(&actual, &expected);
+        assert!(error < tolerance, "{source} is off by {error}");
     }
 }
 
 #[test]
 fn tiny_checkpoints_give_the_outputs_and_parameter_counts_of_transformers() {
-    assert_like_transformers("tiny");
+    assert_matches_transformers("tiny");
 }
 
 #[test]
 #[ignore = "needs the Hugging Face hub"]
 fn real_checkpoints_give_the_outputs_and_parameter_counts_of_transformers() {
-    assert_like_transformers("real");
+    assert_matches_transformers("real");
+}
+
+/// Whether candle runs a family on the CPU at a precision other than f32.
+fn is_supported(family: &str, precision: Precision) -> bool {
+    match precision {
+        Precision::Int8 => decoders::find(family).is_some(),
+        Precision::Bf16 if family == "vit" => false,
+        _ => !matches!(family, "phi" | "distilbert" | "whisper"),
+    }
+}
+
+fn reduced_precision_tolerance(family: &str, precision: Precision) -> f32 {
+    // Once quantized, Gemma 3 has the wrong activation and Llama has no rope scaling. Their cases
+    // say so in notes.
+    if precision == Precision::Int8 && matches!(family, "gemma3_text" | "llama") {
+        0.3
+    } else {
+        0.08
+    }
 }
 
 #[test]
 fn every_other_precision_is_close_or_says_why_it_cannot_run() {
-    for (source, expected) in expected("tiny") {
+    for (family, expected) in expected_results("tiny") {
         for precision in [Precision::F16, Precision::Bf16, Precision::Int8] {
-            let can_run = match precision {
-                Precision::Int8 => decoders::find(&source).is_some(),
-                Precision::Bf16 if source == "vit" => false,
-                _ => !["phi", "distilbert", "whisper"].contains(&&*source),
-            };
-            // Quantized, these lose their activation and their rope scaling, as the cases' notes say.
-            let limit =
-                if precision == Precision::Int8 && ["gemma3_text", "llama"].contains(&&*source) {
-                    0.3
-                } else {
-                    0.08
-                };
-            match run(&source, precision) {
-                Ok((parameters, output)) => {
-                    assert!(
-                        can_run && error(&output, &expected) < limit,
-                        "{source} {precision}: {}",
-                        error(&output, &expected)
-                    );
-                    assert_eq!(json!(parameters), expected["parameters"], "{source} {precision}");
-                }
-                Err(failure) => assert!(
-                    !can_run && !failure.outcome.is_fault(),
-                    "{source} {precision}: {failure:?}"
-                ),
+            let case = format!("{family} {precision}");
+            let result = run_model(&family, precision);
+            if is_supported(&family, precision) {
+                let actual = result.expect(&case);
+                let error = relative_error(&actual, &expected);
+                assert!(error < reduced_precision_tolerance(&family, precision), "{case}: {error}");
+                assert_eq!(actual.parameters, expected.parameters, "{case}");
+            } else {
+                let failure = result.err().expect(&case);
+                assert!(!failure.outcome.is_fault(), "{case}: {failure:?}");
             }
         }
     }
 }
 
-fn config(fields: Value) -> Result<Config, Failure> {
-    Config::new(fields.as_object().unwrap().clone())
-}
-
 #[test]
-fn configs_of_both_versions_mean_the_same_and_nulls_mean_the_default() {
-    let old = json!({ "model_type": "phi", "rope_theta": 5e5, "partial_rotary_factor": 0.25, "torch_dtype": "float16",
-        "rope_scaling": null, "num_key_value_heads": null, "hidden_size": null });
-    let new = json!({ "model_type": "Phi", "dtype": "Float16 ", "hidden_size": 2048.0,
-        "rope_parameters": { "rope_theta": 5e5, "partial_rotary_factor": 0.25, "rope_type": "default" } });
-    for config in [old, new].map(|fields| config(fields).unwrap()) {
-        let keys = ["rope_theta", "partial_rotary_factor", "num_key_value_heads", "hidden_size"];
-        assert_eq!(keys.map(|key| config.get(key).as_f64().unwrap()), [5e5, 0.25, 32.0, 2048.0]);
-        assert_eq!(config.dtype(Precision::Native), DType::F16);
+fn preparing_lists_every_file_that_a_case_reads() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = |name: &str| folder.path().join(name);
+    for name in ["config.json", "model.safetensors"] {
+        fs::copy(Path::new(GOLDEN_FOLDER).join("qwen2").join(name), path(name)).unwrap();
     }
-}
+    let tokenizer = json!({
+        "version": "1.0",
+        "pre_tokenizer": { "type": "Whitespace" },
+        "model": { "type": "WordLevel", "vocab": { "word": 0 }, "unk_token": "word" },
+    });
+    fs::write(path("tokenizer.json"), tokenizer.to_string()).unwrap();
+    fs::write(path("text.txt"), "word word").unwrap();
 
-#[test]
-fn a_config_that_makes_no_model_says_why() {
-    let reason = |fields| config(fields).err().unwrap().reason;
-    assert!(
-        reason(json!({ "model_type": "gpt2" })).contains("no adapter for the architecture `gpt2`")
-    );
-    assert!(reason(json!({ "name": "x" })).contains("no `model_type`"));
-    assert!(
-        reason(json!({ "model_type": "llama", "num_attention_heads": 0 }))
-            .contains("`num_attention_heads` is 0")
-    );
-    assert!(
-        reason(json!({ "model_type": "llama", "quantization_config": { "quant_method": "awq" } }))
-            .contains("awq")
-    );
-}
+    let given = json!({ "source": folder.path(), "text": "text.txt" });
+    let request = prepare_request(given, folder.path());
+    let params = Pretrained::parse(&request.definition.params).unwrap();
+    let prepared = Pretrained::prepare(&params, &request, &mut |_| {}).unwrap();
 
-#[test]
-fn per_layer_arrays_load_where_the_layers_agree() {
-    let header = |kv_heads: [i32; 2]| {
-        let fields = [
-            ("general.architecture", Field::String("llama".into())),
-            ("llama.block_count", Field::U64(2)),
-            ("llama.embedding_length", Field::U32(64)),
-            ("llama.attention.head_count", Field::Array(vec![Field::U32(4); 2])),
-            ("llama.attention.head_count_kv", Field::Array(kv_heads.map(Field::I32).into())),
-        ];
-        let metadata = fields.into_iter().map(|(key, value)| (key.into(), value)).collect();
-        Content {
-            magic: VersionedMagic::GgufV3,
-            metadata,
-            tensor_infos: Default::default(),
-            tensor_data_offset: 0,
-        }
-    };
-    let mut even = header([2, 2]);
-    gguf::normalize(&mut even).unwrap();
-    let size = |key: &str| even.metadata[&format!("llama.{key}")].to_u32().unwrap();
-    assert_eq!(
-        ["block_count", "attention.head_count_kv", "rope.dimension_count"].map(size),
-        [2, 2, 16]
-    );
-    assert!(
-        gguf::normalize(&mut header([2, 4]))
-            .err()
-            .unwrap()
-            .reason
-            .contains("differs from layer to layer")
-    );
+    let expected = ["config.json", "model.safetensors", "tokenizer.json", "text.txt"].map(path);
+    assert_eq!(prepared.input_files, expected);
 }

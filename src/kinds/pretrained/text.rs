@@ -1,149 +1,108 @@
-//! Tokenizers, and how well a model predicts a text.
+//! Loads a model's tokenizer, and turns text into tokens.
 
 use std::path::Path;
 
-use candle_core::quantized::gguf_file::Content;
+use candle_core::quantized::gguf_file::{Content, Value};
 use candle_core::quantized::tokenizer::TokenizerFromGguf;
-use candle_core::{DType, Device, Tensor, bail};
-use tokenizers::pre_tokenizers::{byte_level::ByteLevel, digits::Digits, sequence::Sequence};
+use tokenizers::pre_tokenizers::byte_level::ByteLevel;
+use tokenizers::pre_tokenizers::digits::Digits;
+use tokenizers::pre_tokenizers::sequence::Sequence;
 use tokenizers::{PreTokenizerWrapper, Tokenizer};
 
-use super::{Found, gguf};
-use crate::domain::metric::Metric;
-use crate::domain::record::Level;
-use crate::domain::source::{Method, Source};
+use super::found::Found;
+use super::gguf;
+#[cfg(feature = "cli")]
+pub use super::scores::Scores;
 use crate::domain::text;
 use crate::domain::units::MIB;
-use crate::recorder::{Failure, Recorder};
+use crate::recorder::Failure;
 
-/// The default length of a window.
+/// A text is scored in windows of this many tokens, unless `seq_len` says otherwise.
 pub const WINDOW: usize = 512;
 const MAX_TEXT_BYTES: u64 = 64 * MIB;
 
+/// Loads the model's tokenizer, set neither to pad nor to truncate.
 pub fn tokenizer(found: &Found) -> Result<Tokenizer, Failure> {
-    let loaded = match &found.tokenizer {
-        Some(path) => Tokenizer::from_file(path)
-            .map_err(|error| format!("cannot read {}: {error}", path.display())),
-        None => {
-            let content = gguf::read(&found.model, false)?;
-            rebuild(&content).map_err(|error| {
-                let cause = error.to_string().lines().next().unwrap_or_default().to_owned();
-                format!("the GGUF file's tokenizer cannot be rebuilt ({cause}); give `tokenizer`, or use `prompt_tokens`")
-            })
-        }
+    let mut tokenizer = match &found.tokenizer {
+        Some(path) => read_tokenizer_json(path)?,
+        None => read_gguf_tokenizer(&found.model)?,
     };
-    let mut tokenizer = loaded.map_err(Failure::refusal)?;
-    tokenizer
-        .with_padding(None)
-        .with_truncation(None)
-        .map_err(|error| Failure::refusal(error.to_string()))?;
+    tokenizer.with_padding(None);
+    tokenizer.with_truncation(None).map_err(|error| Failure::refusal(error.to_string()))?;
     Ok(tokenizer)
 }
 
-/// Where candle does not know how a text is split, it puts a space before it, which llama.cpp does not.
-fn rebuild(content: &Content) -> candle_core::Result<Tokenizer> {
-    let mut tokenizer = Tokenizer::from_gguf(content)?;
+fn read_tokenizer_json(path: &Path) -> Result<Tokenizer, Failure> {
+    Tokenizer::from_file(path)
+        .map_err(|error| Failure::refusal(format!("cannot read {}: {error}", path.display())))
+}
+
+/// Rebuilds the tokenizer that a GGUF file's header describes.
+fn read_gguf_tokenizer(path: &Path) -> Result<Tokenizer, Failure> {
+    let needs_weights = false;
+    let header = gguf::read(path, needs_weights)?;
+    let mut tokenizer = Tokenizer::from_gguf(&header).map_err(|error| {
+        let message = error.to_string();
+        let cause = message.lines().next().unwrap_or_default();
+        Failure::refusal(format!(
+            "the GGUF file's tokenizer cannot be rebuilt ({cause}); \
+             give `tokenizer`, or use `prompt_tokens`"
+        ))
+    })?;
+    // If candle does not know the file's pre-tokenizer, it falls back on a byte-level one that puts
+    // a space before the text. llama.cpp adds no such space.
     if let Some(PreTokenizerWrapper::ByteLevel(_)) = tokenizer.get_pre_tokenizer() {
-        let splitter =
-            content.metadata.get("tokenizer.ggml.pre").and_then(|name| name.to_string().ok());
-        let digits = splitter.filter(|name| *name == "smollm").map(|_| Digits::new(true).into());
-        let steps = digits.into_iter().chain([ByteLevel::new(false, true, true).into()]);
-        tokenizer.with_pre_tokenizer(Some(Sequence::new(steps.collect())));
+        tokenizer.with_pre_tokenizer(Some(llama_cpp_pre_tokenizer(&header)));
     }
     Ok(tokenizer)
+}
+
+/// A byte-level pre-tokenizer that splits a text as llama.cpp does.
+fn llama_cpp_pre_tokenizer(header: &Content) -> Sequence {
+    let mut steps = Vec::new();
+    if let Some(Value::String(name)) = header.metadata.get("tokenizer.ggml.pre")
+        && name == "smollm"
+    {
+        let individual_digits = true;
+        steps.push(Digits::new(individual_digits).into());
+    }
+    let byte_level = ByteLevel::default().add_prefix_space(false).trim_offsets(true);
+    steps.push(byte_level.use_regex(true).into());
+    Sequence::new(steps)
 }
 
 pub fn encode(
     tokenizer: &Tokenizer,
     text: &str,
-    with_special_tokens: bool,
+    add_special_tokens: bool,
 ) -> Result<Vec<u32>, Failure> {
-    let encoding = tokenizer.encode_fast(text, with_special_tokens);
-    Ok(encoding
-        .map_err(|error| Failure::refusal(format!("the tokenizer failed: {error}")))?
-        .get_ids()
-        .into())
+    match tokenizer.encode_fast(text, add_special_tokens) {
+        Ok(encoding) => Ok(encoding.get_ids().to_vec()),
+        Err(error) => Err(Failure::refusal(format!("the tokenizer failed: {error}"))),
+    }
 }
 
-/// The file whole and untrimmed, without special tokens.
+/// The tokens of a whole text file, untrimmed and without special tokens.
 pub fn tokens_of(path: &Path, tokenizer: &Tokenizer) -> Result<Vec<u32>, Failure> {
-    let refuse = |problem: String| {
+    let cannot_use = |problem: &str| {
         Failure::refusal(format!("cannot use the text {}: {problem}", path.display()))
     };
-    let tokens = encode(tokenizer, &text::read(path, MAX_TEXT_BYTES).map_err(refuse)?, false)?;
-    if tokens.len() < 2 { Err(refuse("it has fewer than two tokens".into())) } else { Ok(tokens) }
+    let text = text::read(path, MAX_TEXT_BYTES).map_err(|problem| cannot_use(&problem))?;
+    let add_special_tokens = false;
+    let tokens = encode(tokenizer, &text, add_special_tokens)?;
+    if tokens.len() < 2 {
+        return Err(cannot_use("it has fewer than two tokens"));
+    }
+    Ok(tokens)
 }
 
+/// Rejects a token that the model has no embedding for.
 pub fn check_vocabulary(tokens: &[u32], vocabulary: usize) -> Result<(), Failure> {
-    match tokens.iter().find(|&&token| token as usize >= vocabulary) {
-        Some(token) => Err(Failure::crashed(format!(
-            "the tokenizer gave token {token}, but the model has only {vocabulary}; it is another model's"
-        ))),
-        None => Ok(()),
+    if let Some(token) = tokens.iter().find(|&&token| token as usize >= vocabulary) {
+        return Err(Failure::crashed(format!(
+            "the tokenizer gave token {token}, but the model has only {vocabulary}; \
+             it is another model's"
+        )));
     }
-}
-
-/// Sums over the tokens that have been scored.
-#[derive(Default)]
-pub struct Scores {
-    count: f64,
-    surprise: f64,
-    agreements: f64,
-    divergence: f64,
-}
-
-fn log_probabilities(logits: &Tensor) -> candle_core::Result<Vec<f64>> {
-    let logits = logits.to_device(&Device::Cpu)?.to_dtype(DType::F64)?.flatten_all()?;
-    candle_nn::ops::log_softmax(&logits, 0)?.to_vec1()
-}
-
-fn likeliest(values: &[f64]) -> Option<usize> {
-    (0..values.len()).max_by(|&a, &b| values[a].total_cmp(&values[b]))
-}
-
-impl Scores {
-    /// One position: the model's logits, those of f32, and the token that really came next.
-    pub fn add(&mut self, own: &Tensor, exact: &Tensor, next: u32) -> candle_core::Result<()> {
-        let (own, exact) = (log_probabilities(own)?, log_probabilities(exact)?);
-        self.count += 1.0;
-        self.surprise -= own[next as usize];
-        self.agreements += f64::from(likeliest(&own) == likeliest(&exact));
-        self.divergence += exact.iter().zip(&own).map(|(p, q)| p.exp() * (p - q)).sum::<f64>();
-        Ok(())
-    }
-
-    pub fn perplexity(&self) -> f64 {
-        (self.surprise / self.count).exp()
-    }
-
-    pub fn at_level(&self, loaded: usize) -> Level {
-        Level {
-            loaded,
-            perplexity: self.perplexity(),
-            top1_agreement: self.agreements / self.count,
-            kl_divergence: self.divergence / self.count,
-        }
-    }
-
-    pub fn report(&self, has_reference: bool, out: &mut Recorder) -> candle_core::Result<()> {
-        if !self.perplexity().is_finite() {
-            bail!(
-                "its output on the text is not finite; in f16, that means an overflow, so try bf16"
-            );
-        }
-        out.metric(
-            Metric::Perplexity,
-            self.perplexity(),
-            Source::new(Method::Computed, "on `text`, over each window's tokens after the first"),
-        );
-        if has_reference {
-            let source = Source::new(
-                Method::Computed,
-                "on `text`, against the same weights in f32 on the CPU",
-            );
-            out.metric(Metric::Top1Agreement, self.agreements / self.count, source.clone());
-            out.metric(Metric::KlDivergence, self.divergence / self.count, source);
-        }
-        Ok(())
-    }
+    Ok(())
 }

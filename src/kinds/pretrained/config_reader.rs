@@ -1,0 +1,264 @@
+//! Makes a [`Config`] from a `config.json`, as version 4 or 5 of `transformers` saves it.
+//!
+//! This is apart from `config.rs` because it needs the families, which need `Config`.
+
+use std::path::Path;
+
+use serde_json::{Map, Value, json};
+
+use super::config::{Config, MAX_SIZE};
+use super::{decoders, families, json};
+use crate::domain::note::Note;
+use crate::recorder::Failure;
+
+/// The sizes that every decoder needs, besides its width and its numbers of heads.
+const REQUIRED_DECODER_SIZES: [&str; 5] =
+    ["vocab_size", "intermediate_size", "num_hidden_layers", "max_position_embeddings", "head_dim"];
+
+impl Config {
+    pub fn read(path: &Path) -> Result<Self, Failure> {
+        let fields = json::read_object(path)?;
+        Self::new(fields).map_err(|failure| {
+            if failure.is_refusal {
+                Failure::refusal(format!("cannot use {}: {}", path.display(), failure.reason))
+            } else {
+                failure
+            }
+        })
+    }
+
+    /// Checks and normalizes the keys of a `config.json`.
+    pub fn new(fields: Map<String, Value>) -> Result<Self, Failure> {
+        let mut config = Self { model_type: model_type_of(&fields)?, fields, notes: Vec::new() };
+        if config.model_type == "gemma3" {
+            config.keep_only_gemma3_text_model();
+        }
+        let defaults = families::config_defaults(&config.model_type)?;
+        config.reject_quantized_weights()?;
+
+        // For Mistral, a null window means no window, while a missing key means the default one.
+        let window_is_null = config.fields.get("sliding_window") == Some(&Value::Null);
+        config.fields.retain(|_, value| !value.is_null());
+        config.normalize_values();
+        config.flatten_rope_parameters();
+        config.fill_missing_keys(defaults());
+        if window_is_null && config.model_type == "mistral" {
+            config.fields.remove("sliding_window");
+        }
+
+        if decoders::find(&config.model_type).is_some() {
+            config.complete_decoder_keys()?;
+        }
+        if config.model_type == "llama" {
+            config.note_ignored_llama_activation();
+        }
+        Ok(config)
+    }
+
+    /// The config of a multimodal Gemma 3 holds its text model's keys in `text_config`.
+    fn keep_only_gemma3_text_model(&mut self) {
+        self.model_type = "gemma3_text".into();
+        if let Some(Value::Object(text_config)) = self.fields.remove("text_config") {
+            self.fields.extend(text_config);
+            let text = "only the text model is measured, without its vision tower";
+            self.notes.push(Note::doubt(text));
+        }
+    }
+
+    fn reject_quantized_weights(&self) -> Result<(), Failure> {
+        let quantization = self.get("quantization_config");
+        if quantization.is_null() {
+            return Ok(());
+        }
+        let method = quantization["quant_method"].as_str().unwrap_or("another library");
+        Err(Failure::unsupported(format!(
+            "its weights are quantized with {method}, which candle cannot load; \
+             use the original, or a GGUF file"
+        )))
+    }
+
+    /// Turns `"SiLU "` into `"silu"`, and `4096.0` into `4096`.
+    fn normalize_values(&mut self) {
+        for value in self.fields.values_mut() {
+            if let Some(name) = value.as_str() {
+                *value = name.trim().to_lowercase().into();
+            } else if let Some(number) = value.as_f64()
+                && number.fract() == 0.0
+                && number.abs() < MAX_SIZE as f64
+            {
+                *value = (number as i64).into();
+            }
+        }
+    }
+
+    /// Moves the settings of rotary positions to the top level, where candle looks for them.
+    /// Version 5 of `transformers` nests them all in `rope_parameters`.
+    fn flatten_rope_parameters(&mut self) {
+        let from_version_5 = self.fields.remove("rope_parameters");
+        let from_version_4 = self.fields.remove("rope_scaling");
+        let mut rope = from_version_5.or(from_version_4).unwrap_or_default();
+
+        // Gemma 3 has one group of settings for each type of layer.
+        self.set("rope_local_base_freq", rope["sliding_attention"]["rope_theta"].clone());
+        if rope["full_attention"].is_object() {
+            rope = rope["full_attention"].clone();
+        }
+        self.set("rope_theta", rope["rope_theta"].clone());
+        self.set("partial_rotary_factor", rope["partial_rotary_factor"].clone());
+
+        let scaling = rope["rope_type"].as_str().or(rope["type"].as_str());
+        match scaling {
+            None | Some("default") => {}
+            Some("llama3") if self.model_type == "llama" => {
+                rope["rope_type"] = json!("llama3");
+                self.set("rope_scaling", rope);
+            }
+            Some(scaling) => self.notes.push(Note::doubt(format!(
+                "its `{scaling}` rope scaling is not applied, \
+                 which changes its output but not its memory or speed"
+            ))),
+        }
+    }
+
+    fn fill_missing_keys(&mut self, defaults: Value) {
+        let Some(defaults) = defaults.as_object() else { return };
+        for (key, value) in defaults {
+            self.fields.entry(key).or_insert_with(|| value.clone());
+        }
+    }
+
+    /// Adds the keys that follow from others, and checks a decoder's sizes.
+    fn complete_decoder_keys(&mut self) -> Result<(), Failure> {
+        let hidden_size = self.size("hidden_size")?;
+        let heads = self.size("num_attention_heads")?;
+        self.fill_missing_keys(json!({
+            "num_key_value_heads": heads,
+            "head_dim": hidden_size / heads,
+        }));
+        for key in REQUIRED_DECODER_SIZES {
+            self.size(key)?;
+        }
+        if !heads.is_multiple_of(self.size("num_key_value_heads")?) {
+            return Err(Failure::refusal(
+                "`num_key_value_heads` does not divide `num_attention_heads`",
+            ));
+        }
+        if let Some(layer_types) = self.get("layer_types").as_array() {
+            let pattern = sliding_window_pattern(layer_types);
+            self.set("sliding_window_pattern", json!(pattern));
+        }
+        // candle's models disagree on the form of keys such as `eos_token_id`. None of them is
+        // needed, since generation never stops early.
+        self.fields.retain(|key, _| !key.ends_with("_token_id"));
+        Ok(())
+    }
+
+    fn note_ignored_llama_activation(&mut self) {
+        if let Some(activation) = self.get("hidden_act").as_str()
+            && activation != "silu"
+        {
+            self.notes.push(Note::doubt(format!(
+                "candle's llama uses SiLU in place of its `{activation:.40}`, so its output is off"
+            )));
+        }
+    }
+}
+
+fn model_type_of(fields: &Map<String, Value>) -> Result<String, Failure> {
+    let name_at = |key: &str| Some(fields.get(key)?.as_str()?.trim().to_lowercase());
+    let mut name = name_at("model_type");
+    // timm names its models in a key of its own.
+    if matches!(name.as_deref(), None | Some("timm_wrapper")) {
+        name = name_at("architecture");
+    }
+    let Some(name) = name else {
+        return Err(Failure::refusal("it has no `model_type`, so it is not a model's config"));
+    };
+    match name.as_str() {
+        "resnet18" | "resnet34" | "resnet50" | "resnet101" | "resnet152" => Ok("resnet".into()),
+        _ => Ok(name),
+    }
+}
+
+/// The N for which every Nth layer has full attention. If no layer has, N is past the last layer.
+fn sliding_window_pattern(layer_types: &[Value]) -> usize {
+    let first_full_layer = layer_types.iter().position(|layer| layer == "full_attention");
+    first_full_layer.unwrap_or(layer_types.len()) + 1
+}
+
+#[cfg(test)]
+mod tests {
+    use candle_core::DType;
+
+    use super::*;
+    use crate::domain::case::Precision;
+
+    fn config(fields: Value) -> Result<Config, Failure> {
+        Config::new(fields.as_object().unwrap().clone())
+    }
+
+    #[test]
+    fn configs_of_both_versions_mean_the_same_and_nulls_mean_the_default() {
+        let version_4 = json!({
+            "model_type": "phi",
+            "rope_theta": 5e5,
+            "partial_rotary_factor": 0.25,
+            "torch_dtype": "float16",
+            "rope_scaling": null,
+            "num_key_value_heads": null,
+            "hidden_size": null,
+        });
+        let version_5 = json!({
+            "model_type": "Phi",
+            "dtype": "Float16 ",
+            "hidden_size": 2048.0,
+            "rope_parameters": {
+                "rope_theta": 5e5,
+                "partial_rotary_factor": 0.25,
+                "rope_type": "default",
+            },
+        });
+        for fields in [version_4, version_5] {
+            let config = config(fields).unwrap();
+            assert_eq!(config.get("rope_theta").as_f64(), Some(5e5));
+            assert_eq!(config.get("partial_rotary_factor").as_f64(), Some(0.25));
+            assert_eq!(config.size("num_key_value_heads").unwrap(), 32);
+            assert_eq!(config.size("hidden_size").unwrap(), 2048);
+            assert_eq!(config.dtype(Precision::Native), DType::F16);
+        }
+    }
+
+    #[test]
+    fn a_config_that_makes_no_model_says_why() {
+        let cases = [
+            (json!({ "model_type": "gpt2" }), "no adapter for the architecture `gpt2`"),
+            (json!({ "name": "x" }), "no `model_type`"),
+            (
+                json!({ "model_type": "llama", "num_attention_heads": 0 }),
+                "`num_attention_heads` is 0",
+            ),
+            (
+                json!({ "model_type": "llama", "quantization_config": { "quant_method": "awq" } }),
+                "awq",
+            ),
+        ];
+        for (fields, expected) in cases {
+            let reason = config(fields).err().unwrap().reason;
+            assert!(reason.contains(expected), "{reason}");
+        }
+    }
+
+    #[test]
+    fn each_departure_from_the_config_casts_doubt() {
+        let departures = [
+            json!({ "model_type": "gemma3", "text_config": {} }),
+            json!({ "model_type": "qwen2", "rope_scaling": { "type": "yarn" } }),
+            json!({ "model_type": "llama", "hidden_act": "gelu" }),
+        ];
+        for fields in departures {
+            let notes = config(fields).unwrap().notes;
+            assert_eq!(notes.len(), 1);
+            assert!(notes[0].casts_doubt(), "{}", notes[0]);
+        }
+    }
+}

@@ -1,0 +1,89 @@
+//! The params of a `pretrained` model.
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::found::Found;
+use crate::domain::param_error::ParamError;
+use crate::model::size::{Size, size};
+
+const DEFAULT_PROMPT_TOKENS: usize = 32;
+
+#[derive(Clone, Deserialize, JsonSchema)]
+pub struct Params {
+    /// A folder, a `.gguf` file, a bare `config.json` for seeded weights, or else a hub id.
+    pub source: String,
+    /// The GGUF file to take from a hub repository or a folder.
+    pub file: Option<String>,
+    /// The hub's branch, tag or commit. Without it, `main`.
+    pub revision: Option<String>,
+    /// A `tokenizer.json`, its folder or a hub id, in place of the source's own.
+    pub tokenizer: Option<String>,
+    /// The text to start from.
+    pub prompt: Option<String>,
+    /// In place of a prompt, this many seeded tokens. With neither, 32.
+    pub prompt_tokens: Option<Size>,
+    /// How many tokens a decoder generates. It never stops early.
+    #[serde(default = "default_new_tokens")]
+    pub new_tokens: Size,
+    /// A text file, on which to compute perplexity and the distance from f32.
+    pub text: Option<String>,
+    /// The window for `text` (512), or the length of an encoder's input (128).
+    pub seq_len: Option<Size>,
+    // Preparing the model fills this in. No spec can set it.
+    #[serde(default)]
+    #[schemars(skip)]
+    pub found: Found,
+}
+
+fn default_new_tokens() -> Size {
+    size(32)
+}
+
+impl Params {
+    /// Rejects params that are empty or that contradict each other.
+    pub fn validate(&self) -> Result<(), ParamError> {
+        if self.source.trim().is_empty() {
+            return Err(ParamError::new("source", "name a folder, a file or a hub id"));
+        }
+        if self.prompt.is_some() && self.prompt_tokens.is_some() {
+            let problem = "give either `prompt` or `prompt_tokens`";
+            return Err(ParamError::new("prompt_tokens", problem));
+        }
+        if self.prompt.as_deref() == Some("") {
+            let problem = "a model needs at least one token to start from";
+            return Err(ParamError::new("prompt", problem));
+        }
+        if self.file.is_some() && !self.is_gguf() {
+            let problem = "it names a `.gguf` file; safetensors are found without it";
+            return Err(ParamError::new("file", problem));
+        }
+        if self.text.is_some() && self.seq_len == Some(size(1)) {
+            let problem = "a window needs two tokens, as its first is not scored";
+            return Err(ParamError::new("seq_len", problem));
+        }
+        Ok(())
+    }
+
+    pub fn is_gguf(&self) -> bool {
+        let name = self.file.as_ref().unwrap_or(&self.source);
+        name.to_lowercase().ends_with(".gguf")
+    }
+
+    /// The number of tokens in a decoder's prompt.
+    pub fn prompt_length(&self) -> usize {
+        match &self.found.prompt {
+            Some(tokens) => tokens.len(),
+            None => self.prompt_tokens.map_or(DEFAULT_PROMPT_TOKENS, Size::get),
+        }
+    }
+
+    /// The most tokens that a decoder has to hold, while it generates or is scored.
+    pub fn longest_context(&self) -> usize {
+        let while_generating = self.prompt_length().saturating_add(self.new_tokens.get());
+        match self.seq_len {
+            Some(window) if self.text.is_some() => while_generating.max(window.get()),
+            _ => while_generating,
+        }
+    }
+}
