@@ -9,14 +9,9 @@
 
 #![allow(non_snake_case, clippy::missing_safety_doc)]
 
+mod api;
 mod card;
-mod devices;
-mod inert;
 mod machine;
-mod memory;
-mod modules;
 mod pool;
-mod runtime;
 mod settings;
 mod status;
-mod unknown;

@@ -2,12 +2,13 @@
 
 use std::ffi::c_char;
 
+use crate::api::{devices, memory, no_ops};
+use crate::machine;
 use crate::status::{Status, answer};
-use crate::{devices, inert, machine, memory};
 
 #[unsafe(no_mangle)]
 pub extern "C" fn __cudaRegisterFatBinary(_image: usize) -> usize {
-    inert::HANDLE
+    no_ops::HANDLE
 }
 
 #[unsafe(no_mangle)]

@@ -2,11 +2,11 @@
 
 use std::ffi::c_void;
 
+use crate::api::unsupported;
 use crate::machine::{self, Machine, with};
 use crate::pool::Pool;
 use crate::settings;
 use crate::status::{INVALID_VALUE, NOT_SUPPORTED, OUT_OF_MEMORY, Result, SUCCESS, Status, answer};
-use crate::unknown;
 
 /// A pool's handle is its index plus this, so that none is null.
 const FIRST_POOL: usize = 0x2000;
@@ -187,7 +187,7 @@ pub extern "C" fn cuMemPoolTrimTo(handle: usize, keep: u64) -> Status {
 /// The attributes below `RELEASE_THRESHOLD` are 32-bit flags, which a `u64` must not be laid over.
 fn check_attribute(attribute: i32) {
     if !(RELEASE_THRESHOLD..=USED_HIGH).contains(&attribute) {
-        unknown::refuse(&format!("pool attribute {attribute}"));
+        unsupported::refuse(&format!("pool attribute {attribute}"));
     }
 }
 

@@ -49,5 +49,5 @@ pub unsafe extern "C" fn cuModuleGetFunction(
     let name = unsafe { CStr::from_ptr(name) }.to_string_lossy();
     let exists =
         module.kernels.as_ref().is_none_or(|kernels| kernels.iter().any(|kernel| *kernel == name));
-    answer(out, || if exists { Ok(crate::inert::HANDLE) } else { Err(NOT_FOUND) })
+    answer(out, || if exists { Ok(crate::api::no_ops::HANDLE) } else { Err(NOT_FOUND) })
 }

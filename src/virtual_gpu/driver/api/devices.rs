@@ -2,10 +2,10 @@
 
 use std::ffi::c_char;
 
+use crate::api::unsupported;
 use crate::machine::{self, CURRENT, with};
 use crate::settings;
 use crate::status::{INVALID_CONTEXT, INVALID_VALUE, Result, Status, answer};
-use crate::unknown;
 
 /// A context's handle is its card's ordinal plus this, so that none is null.
 const FIRST_CONTEXT: usize = 0x1000;
@@ -89,7 +89,7 @@ pub extern "C" fn cuDeviceGetAttribute(
                 _ => return Ok(None),
             }))
         })?;
-        Ok(value.unwrap_or_else(|| unknown::refuse(&format!("device attribute {attribute}")))
+        Ok(value.unwrap_or_else(|| unsupported::refuse(&format!("device attribute {attribute}")))
             as i32)
     })
 }
