@@ -1,90 +1,88 @@
 //! One card, as this process sees it.
 
-use std::fs::File;
-use std::io::Write;
-use std::os::unix::fs::FileExt;
 use std::path::Path;
 
 use crate::settings::{self, CardSettings, UUID_START, Usage};
+use crate::usage_file::{self, UsageFile};
+
+/// Replaces [`UUID_START`] on a card that has to pass for a real one.
+const DISGUISED_UUID_START: &[u8; 15] = &[0xAB; 15];
 
 pub struct Card {
     pub settings: CardSettings,
-    /// Its place among all cards, of which `CUDA_VISIBLE_DEVICES` may hide some.
+    /// Its place among all cards. Its ordinal is its place among the visible ones.
     pub index: usize,
     pub uuid: [u8; 16],
-    /// How often its primary context has been retained.
-    pub contexts: u32,
+    /// How many times its primary context has been retained and not yet released.
+    pub context_references: u32,
+    /// The index of the pool that asynchronous allocations come from.
     pub current_pool: usize,
-    /// The bytes of all live allocations, and the pages of those that came from no pool.
-    pub live: u64,
-    pub direct: u64,
+    /// What the allocations outside any pool take, each rounded up to whole pages.
+    pub unpooled_bytes: u64,
+    /// The sum of the sizes of all live allocations.
+    live_bytes: u64,
     usage: Usage,
-    usage_file: Option<File>,
+    usage_file: Option<UsageFile>,
 }
 
 impl Card {
-    pub fn new(index: usize, settings: CardSettings, disguised: bool) -> Self {
+    pub fn new(index: usize, settings: CardSettings, is_disguised: bool) -> Self {
+        let uuid_start = if is_disguised { DISGUISED_UUID_START } else { UUID_START };
         let mut uuid = [index as u8; 16];
-        uuid[..UUID_START.len()].copy_from_slice(if disguised { &[0xAB; 15] } else { UUID_START });
-        let usage = Usage { card: index, ..Usage::default() };
+        uuid[..uuid_start.len()].copy_from_slice(uuid_start);
         Self {
             settings,
             index,
             uuid,
-            contexts: 0,
+            context_references: 0,
             current_pool: 0,
-            live: 0,
-            direct: 0,
-            usage,
+            unpooled_bytes: 0,
+            live_bytes: 0,
+            usage: Usage { card: index, ..Usage::default() },
             usage_file: None,
         }
     }
 
-    pub fn grow(&mut self, bytes: u64) {
-        self.live += bytes;
-        if self.live > self.usage.peak {
-            self.usage.peak = self.live;
-            self.publish();
+    /// Whether an entry of `CUDA_VISIBLE_DEVICES` is this card's index, or the start of its UUID.
+    pub fn is_named_by(&self, entry: &str) -> bool {
+        if entry.starts_with("GPU-") {
+            settings::uuid_text(self.uuid).starts_with(entry)
+        } else {
+            entry.parse() == Ok(self.index)
         }
     }
 
-    pub fn refuse(&mut self, bytes: u64) {
-        self.usage.refused = self.usage.refused.max(self.live.saturating_add(bytes));
-        self.publish();
-    }
-
-    /// Starts the usage file, if `runner virtual` has asked for one.
-    pub fn start_publishing(&mut self) {
-        let Some(folder) = std::env::var_os(settings::USAGE).filter(|_| self.usage_file.is_none())
-        else {
-            return;
-        };
-        let program = std::env::current_exe().ok();
-        self.usage.program = program
-            .as_deref()
-            .and_then(Path::file_name)
-            .unwrap_or_default()
-            .to_string_lossy()
-            .into();
-        // The names sort by age.
-        let since = std::time::UNIX_EPOCH.elapsed().unwrap_or_default().as_micros();
-        let path =
-            Path::new(&folder).join(format!("{since}-{}-{}", std::process::id(), self.index));
-        match File::create(&path) {
-            Ok(file) => self.usage_file = Some(file),
-            Err(error) => drop(writeln!(
-                std::io::stderr(),
-                "the virtual GPU cannot write {}: {error}",
-                path.display()
-            )),
+    pub fn record_allocation(&mut self, bytes: u64) {
+        self.live_bytes += bytes;
+        if self.live_bytes > self.usage.peak {
+            self.usage.peak = self.live_bytes;
+            self.write_usage();
         }
-        self.publish();
     }
 
-    /// The numbers only grow, so the new text always covers the old.
-    fn publish(&self) {
+    pub fn record_free(&mut self, bytes: u64) {
+        self.live_bytes -= bytes;
+    }
+
+    /// Records an allocation for which there was no room.
+    pub fn record_refusal(&mut self, bytes: u64) {
+        let needed = self.live_bytes.saturating_add(bytes);
+        self.usage.refused = self.usage.refused.max(needed);
+        self.write_usage();
+    }
+
+    /// Creates the card's usage file, unless it has one.
+    pub fn start_usage_file(&mut self, folder: &Path) {
+        if self.usage_file.is_none() {
+            self.usage.program = usage_file::program_name();
+            self.usage_file = UsageFile::create(folder, self.index);
+            self.write_usage();
+        }
+    }
+
+    fn write_usage(&self) {
         if let Some(file) = &self.usage_file {
-            let _ = file.write_all_at(self.usage.to_string().as_bytes(), 0);
+            file.write(&self.usage);
         }
     }
 }

@@ -1,17 +1,23 @@
 //! A CUDA driver that computes nothing and counts allocations.
 //!
 //! It stands in for libcuda, cudart, cuBLAS and cuRAND, so that an unmodified CUDA build of candle
-//! runs without a card. It is no module of this package: `rustc` compiles it alone, from std only.
+//! runs without a card. It is a crate of its own that uses only the standard library. `build.rs`
+//! compiles it into a shared library, and `cargo test --test driver` runs its tests.
 //!
 //! # Safety
-//! Each exported function has the contract of NVIDIA's function of that name. Its pointers are taken
-//! as `Option<&mut T>` where they can be, so that a null one is an error rather than a fault.
+//! Each exported function has the contract of NVIDIA's function of the same name.
 
-#![allow(non_snake_case, clippy::missing_safety_doc)]
+#![allow(non_snake_case)]
 
 mod api;
 mod card;
+mod config;
 mod machine;
+mod output;
 mod pool;
 mod settings;
+mod state;
 mod status;
+#[cfg(test)]
+mod tests;
+mod usage_file;

@@ -1,163 +1,169 @@
-//! The driver's whole state: cards, pools and live allocations. Each process has its own.
+//! The cards, pools and live allocations of one process.
 
-use std::cell::Cell;
 use std::collections::HashMap;
-use std::env;
-use std::sync::{Mutex, PoisonError};
+use std::path::PathBuf;
 
 use crate::card::Card;
-use crate::pool::{Pool, in_pages};
-use crate::settings::{self, CardSettings};
-use crate::status::{
-    INVALID_CONTEXT, INVALID_DEVICE, INVALID_VALUE, NO_DEVICE, NOT_INITIALIZED, OUT_OF_MEMORY,
-    Result,
-};
+use crate::config::{Config, Quirks};
+use crate::pool::{Pool, round_up_to_pages};
+use crate::status::{INVALID_DEVICE, INVALID_VALUE, NO_DEVICE, OUT_OF_MEMORY, Result};
 
-/// Far from any address of the host's, so that reading one by mistake faults.
+/// Far from any host address, so that a program that reads a device address by mistake faults.
 const FIRST_ADDRESS: u64 = 1 << 60;
-const ALIGNMENT: u64 = 512;
-/// Even a driver that spills has an end.
-const MAX_SPILL: u64 = 1 << 50;
-
-static MACHINE: Mutex<Option<Machine>> = Mutex::new(None);
-
-thread_local! {
-    /// The ordinal of the card whose context is current.
-    pub static CURRENT: Cell<Option<usize>> = const { Cell::new(None) };
-}
+const ADDRESS_ALIGNMENT: u64 = 512;
+/// What a card can hold when the driver spills into system memory.
+const CAPACITY_WHEN_SPILLING: u64 = 1 << 50;
 
 struct Allocation {
     bytes: u64,
+    /// The ordinal of its card.
     card: usize,
+    /// The index of its pool, if it came from one.
     pool: Option<usize>,
 }
 
 pub struct Machine {
     /// The visible cards, by ordinal.
     pub cards: Vec<Card>,
-    /// Each card's default pool, at its ordinal, and then those that the program made.
+    /// Each card's default pool, at its ordinal, and then the pools that the program has made.
     pub pools: Vec<Pool>,
-    quirks: String,
+    pub quirks: Quirks,
+    usage_folder: Option<PathBuf>,
+    /// The live allocations, by address.
     allocations: HashMap<u64, Allocation>,
     next_address: u64,
 }
 
-pub fn initialize() -> Result {
-    let mut machine = MACHINE.lock().unwrap_or_else(PoisonError::into_inner);
-    if machine.is_none() {
-        *machine = Some(Machine::from_environment()?);
-    }
-    Ok(())
-}
-
-pub fn with<T>(work: impl FnOnce(&mut Machine) -> Result<T>) -> Result<T> {
-    work(MACHINE.lock().unwrap_or_else(PoisonError::into_inner).as_mut().ok_or(NOT_INITIALIZED)?)
-}
-
-pub fn current() -> Result<usize> {
-    CURRENT.get().ok_or(INVALID_CONTEXT)
-}
-
-/// Applies `CUDA_VISIBLE_DEVICES`: indices or starts of UUIDs, up to the first that names no card.
-fn visible(mut cards: Vec<Card>) -> Vec<Card> {
-    let Ok(list) = env::var("CUDA_VISIBLE_DEVICES") else { return cards };
-    let take = |name: &str| {
-        let is_named = |card: &Card| {
-            name.parse() == Ok(card.index)
-                || (name.starts_with("GPU-") && settings::uuid_text(card.uuid).starts_with(name))
-        };
-        Some(cards.remove(cards.iter().position(is_named)?))
-    };
-    list.split(',').map(str::trim).map_while(take).collect()
-}
-
 impl Machine {
-    fn from_environment() -> Result<Self> {
-        let quirks = env::var(settings::QUIRKS).unwrap_or_default();
-        let disguised = quirks.split(',').any(|quirk| quirk == settings::DISGUISE);
-        let described = env::var(settings::CARDS).unwrap_or_default();
-        let all = described.split(';').map_while(CardSettings::parse).enumerate();
-        let mut cards =
-            visible(all.map(|(index, settings)| Card::new(index, settings, disguised)).collect());
+    pub fn new(config: Config) -> Result<Self> {
+        let mut cards = Vec::new();
+        for (index, settings) in config.cards.into_iter().enumerate() {
+            cards.push(Card::new(index, settings, config.quirks.disguises_cards));
+        }
+        if let Some(list) = &config.visible_devices {
+            cards = select_visible(cards, list);
+        }
         if cards.is_empty() {
             return Err(NO_DEVICE);
         }
-        let default_pool = |(ordinal, card): (usize, &mut Card)| {
+
+        let mut pools = Vec::new();
+        for (ordinal, card) in cards.iter_mut().enumerate() {
             card.current_pool = ordinal;
-            Pool { card: ordinal, ..Pool::default() }
-        };
-        let pools = cards.iter_mut().enumerate().map(default_pool).collect();
-        Ok(Self { cards, pools, quirks, allocations: HashMap::new(), next_address: FIRST_ADDRESS })
+            pools.push(Pool::new(ordinal, None));
+        }
+        Ok(Self {
+            cards,
+            pools,
+            quirks: config.quirks,
+            usage_folder: config.usage_folder,
+            allocations: HashMap::new(),
+            next_address: FIRST_ADDRESS,
+        })
     }
 
-    pub fn has_quirk(&self, name: &str) -> bool {
-        self.quirks.split(',').any(|quirk| quirk == name)
+    /// Checks a device number that a caller has passed, and gives it as an index into `cards`.
+    pub fn ordinal(&self, device: i32) -> Result<usize> {
+        match usize::try_from(device) {
+            Ok(ordinal) if ordinal < self.cards.len() => Ok(ordinal),
+            _ => Err(INVALID_DEVICE),
+        }
     }
 
-    pub fn card(&mut self, ordinal: i32) -> Result<&mut Card> {
-        usize::try_from(ordinal)
-            .ok()
-            .and_then(|ordinal| self.cards.get_mut(ordinal))
-            .ok_or(INVALID_DEVICE)
+    pub fn card(&mut self, device: i32) -> Result<&mut Card> {
+        let ordinal = self.ordinal(device)?;
+        Ok(&mut self.cards[ordinal])
+    }
+
+    pub fn retain_context(&mut self, ordinal: usize) {
+        let card = &mut self.cards[ordinal];
+        card.context_references += 1;
+        if let Some(folder) = &self.usage_folder {
+            card.start_usage_file(folder);
+        }
     }
 
     /// What this process takes of a card: its context, its pools and its other allocations.
-    pub fn held(&self, ordinal: usize) -> u64 {
+    pub fn held_bytes(&self, ordinal: usize) -> u64 {
         let card = &self.cards[ordinal];
-        let pools: u64 =
-            self.pools.iter().filter(|pool| pool.card == ordinal).map(|pool| pool.reserved).sum();
-        pools + card.direct + if card.contexts > 0 { card.settings.overhead } else { 0 }
+        let context_bytes = if card.context_references > 0 { card.settings.overhead } else { 0 };
+        let pools = self.pools.iter().filter(|pool| pool.card == ordinal);
+        let pooled_bytes: u64 = pools.map(|pool| pool.reserved).sum();
+        context_bytes + pooled_bytes + card.unpooled_bytes
     }
 
-    /// Allocates from a pool, or else straight from the card.
+    /// Allocates from `pool`, or straight from the card if there is none. Gives the address.
     pub fn allocate(&mut self, ordinal: usize, pool: Option<usize>, bytes: u64) -> Result<u64> {
-        let capacity = if self.has_quirk(settings::SPILL) {
-            MAX_SPILL
-        } else {
-            self.cards[ordinal].settings.memory
-        };
-        let (growth, pool_is_full) = match pool.map(|pool| &self.pools[pool]) {
-            Some(pool) => {
-                let reservation = pool.reservation_for(bytes);
-                (
-                    reservation - pool.reserved,
-                    pool.max_size.is_some_and(|size| reservation > in_pages(size)),
-                )
-            }
-            None => (in_pages(bytes), false),
-        };
-        if pool_is_full || self.held(ordinal).saturating_add(growth) > capacity {
-            self.cards[ordinal].refuse(bytes);
+        if !self.has_room_for(ordinal, pool, bytes) {
+            self.cards[ordinal].record_refusal(bytes);
             return Err(OUT_OF_MEMORY);
         }
         match pool {
-            Some(pool) => self.pools[pool].take(bytes),
-            None => self.cards[ordinal].direct += growth,
+            Some(index) => self.pools[index].allocate(bytes),
+            None => self.cards[ordinal].unpooled_bytes += round_up_to_pages(bytes),
         }
-        self.cards[ordinal].grow(bytes);
+        self.cards[ordinal].record_allocation(bytes);
+
         let address = self.next_address;
-        self.next_address = address.wrapping_add(bytes.next_multiple_of(ALIGNMENT));
+        self.next_address = address.wrapping_add(bytes.next_multiple_of(ADDRESS_ALIGNMENT));
         self.allocations.insert(address, Allocation { bytes, card: ordinal, pool });
         Ok(address)
     }
 
+    fn has_room_for(&self, ordinal: usize, pool: Option<usize>, bytes: u64) -> bool {
+        let growth = match pool {
+            Some(index) => {
+                let pool = &self.pools[index];
+                if !pool.has_room_for(bytes) {
+                    return false;
+                }
+                pool.reserved_after(bytes) - pool.reserved
+            }
+            None => round_up_to_pages(bytes),
+        };
+        self.held_bytes(ordinal).saturating_add(growth) <= self.capacity(ordinal)
+    }
+
+    fn capacity(&self, ordinal: usize) -> u64 {
+        if self.quirks.spills {
+            CAPACITY_WHEN_SPILLING
+        } else {
+            self.cards[ordinal].settings.memory
+        }
+    }
+
+    /// As in C, freeing the null address does nothing.
     pub fn free(&mut self, address: u64) -> Result {
         if address == 0 {
             return Ok(());
         }
-        let Allocation { bytes, card, pool } =
-            self.allocations.remove(&address).ok_or(INVALID_VALUE)?;
-        self.cards[card].live -= bytes;
-        match pool {
-            Some(pool) => self.pools[pool].used -= bytes,
-            None => self.cards[card].direct -= in_pages(bytes),
+        let allocation = self.allocations.remove(&address).ok_or(INVALID_VALUE)?;
+        let card = &mut self.cards[allocation.card];
+        card.record_free(allocation.bytes);
+        match allocation.pool {
+            Some(index) => self.pools[index].free(allocation.bytes),
+            None => card.unpooled_bytes -= round_up_to_pages(allocation.bytes),
         }
         Ok(())
     }
 
-    /// All work is done at once, so the only effect is that pools release what they do not use.
-    pub fn synchronize(&mut self) -> Result {
-        self.pools.iter_mut().for_each(|pool| pool.trim(pool.release_threshold));
-        Ok(())
+    /// There is never work to wait for, so the only effect is that pools release unused pages.
+    pub fn synchronize(&mut self) {
+        for pool in &mut self.pools {
+            pool.trim(pool.release_threshold);
+        }
     }
+}
+
+/// The cards that `CUDA_VISIBLE_DEVICES` lists, in its order.
+/// As in NVIDIA's driver, the first entry that names no card ends the list.
+fn select_visible(mut cards: Vec<Card>, list: &str) -> Vec<Card> {
+    let mut visible = Vec::new();
+    for entry in list.split(',') {
+        let Some(position) = cards.iter().position(|card| card.is_named_by(entry.trim())) else {
+            break;
+        };
+        visible.push(cards.remove(position));
+    }
+    visible
 }

@@ -1,42 +1,64 @@
-//! A memory pool's counters.
+//! A memory pool's counters, in bytes.
 //!
-//! `used` is the sum of the sizes asked for. NVIDIA does not say how a pool lays its blocks out, so
-//! `reserved` assumes no fragmentation: it is `used` in whole pages, and so a lower bound.
+//! NVIDIA does not say how a pool lays its blocks out, so this one assumes no fragmentation. What
+//! it reserves is what is in use, rounded up to whole pages, and so is a lower bound.
 
-const PAGE: u64 = 2 << 20;
+const PAGE_BYTES: u64 = 2 << 20;
+
+pub fn round_up_to_pages(bytes: u64) -> u64 {
+    bytes.div_ceil(PAGE_BYTES).saturating_mul(PAGE_BYTES)
+}
 
 #[derive(Default)]
 pub struct Pool {
+    /// The ordinal of its card.
     pub card: usize,
     /// The most that it may reserve.
     pub max_size: Option<u64>,
-    /// What it may keep reserved past a synchronization, beyond what is in use.
+    /// What it may keep reserved at a synchronization, even if less is in use.
     pub release_threshold: u64,
+    /// The sum of the sizes of its live allocations.
     pub used: u64,
-    pub used_high: u64,
+    pub peak_used: u64,
+    /// What it has taken from the card.
     pub reserved: u64,
-    pub reserved_high: u64,
-}
-
-pub fn in_pages(bytes: u64) -> u64 {
-    bytes.div_ceil(PAGE).saturating_mul(PAGE)
+    pub peak_reserved: u64,
 }
 
 impl Pool {
-    /// What it has to reserve, in all, to hand out `bytes` more.
-    pub fn reservation_for(&self, bytes: u64) -> u64 {
-        self.reserved.max(in_pages(self.used.saturating_add(bytes)))
+    pub fn new(card: usize, max_size: Option<u64>) -> Self {
+        Self { card, max_size, ..Self::default() }
     }
 
-    pub fn take(&mut self, bytes: u64) {
-        self.reserved = self.reservation_for(bytes);
+    /// What it would have reserved in all, after an allocation of `bytes`.
+    pub fn reserved_after(&self, bytes: u64) -> u64 {
+        let needed = round_up_to_pages(self.used.saturating_add(bytes));
+        self.reserved.max(needed)
+    }
+
+    /// Whether its own size limit allows an allocation of `bytes`.
+    pub fn has_room_for(&self, bytes: u64) -> bool {
+        match self.max_size {
+            Some(max_size) => self.reserved_after(bytes) <= round_up_to_pages(max_size),
+            None => true,
+        }
+    }
+
+    pub fn allocate(&mut self, bytes: u64) {
+        self.reserved = self.reserved_after(bytes);
         self.used += bytes;
-        self.used_high = self.used_high.max(self.used);
-        self.reserved_high = self.reserved_high.max(self.reserved);
+        self.peak_used = self.peak_used.max(self.used);
+        self.peak_reserved = self.peak_reserved.max(self.reserved);
     }
 
-    /// Gives unused pages back to the card, down to `keep` bytes.
-    pub fn trim(&mut self, keep: u64) {
-        self.reserved = self.reserved.min(in_pages(self.used.max(keep)));
+    /// The pages stay reserved until the pool is trimmed.
+    pub fn free(&mut self, bytes: u64) {
+        self.used -= bytes;
+    }
+
+    /// Gives unused pages back to the card, until only `bytes_to_keep` are reserved.
+    pub fn trim(&mut self, bytes_to_keep: u64) {
+        let kept = round_up_to_pages(self.used.max(bytes_to_keep));
+        self.reserved = self.reserved.min(kept);
     }
 }

@@ -1,15 +1,16 @@
-//! How `runner` and the driver talk: through the environment one way, and files the other.
-//! Both compile this file, and each uses half of it.
+//! What `runner` and the driver tell each other. `runner` describes the cards in environment
+//! variables, and the driver reports their usage in files.
 
+// Both compile this file, and each uses only half of it.
 #![allow(dead_code)]
 
 use std::fmt;
 
-/// The cards, each as [`CardSettings`] prints it, with `;` between them.
+/// The variable that lists the cards, each as [`CardSettings`] prints it, with `;` between them.
 pub const CARDS: &str = "RUNNER_VIRTUAL_CARDS";
-/// Any of the quirks below, with `,` between them.
+/// The variable that lists any of the quirks below, with `,` between them.
 pub const QUIRKS: &str = "RUNNER_VIRTUAL_QUIRKS";
-/// A folder in which each process keeps a [`Usage`] file for each card that it uses.
+/// The variable that names a folder, where each process keeps a [`Usage`] file for each card.
 pub const USAGE: &str = "RUNNER_VIRTUAL_USAGE";
 
 /// Allocations succeed past the card's memory, as where a driver spills into system memory.
@@ -18,7 +19,7 @@ pub const SPILL: &str = "spill";
 pub const NO_POOL: &str = "no-pool";
 /// The pools refuse to give their counters.
 pub const MUTE_POOL: &str = "mute-pool";
-/// The cards' UUIDs do not give them away, so they pass for real ones that compute nonsense.
+/// The cards' UUIDs lack [`UUID_START`], so they pass for real cards that compute nonsense.
 pub const DISGUISE: &str = "disguise";
 
 /// A virtual card's UUID is this, then its index.
@@ -30,24 +31,28 @@ pub fn uuid_text(uuid: [u8; 16]) -> String {
     format!("GPU-{}-{}-{}-{}-{}", &hex[..8], &hex[8..12], &hex[12..16], &hex[16..20], &hex[20..])
 }
 
+/// The description of one virtual card.
 pub struct CardSettings {
+    /// In bytes.
     pub memory: u64,
     /// What a context takes of that memory.
     pub overhead: u64,
     pub multiprocessors: u32,
+    /// The major and the minor version.
     pub compute_capability: (u32, u32),
     pub name: String,
 }
 
 impl fmt::Display for CardSettings {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { memory, overhead, multiprocessors, compute_capability: (major, minor), name } =
-            self;
+        let Self { memory, overhead, multiprocessors, compute_capability, name } = self;
+        let (major, minor) = compute_capability;
         write!(f, "{memory},{overhead},{multiprocessors},{major},{minor},{name}")
     }
 }
 
 impl CardSettings {
+    /// Reads what `Display` writes. The name comes last, so it may hold commas.
     pub fn parse(text: &str) -> Option<Self> {
         let mut fields = text.splitn(6, ',');
         Some(Self {
@@ -60,10 +65,13 @@ impl CardSettings {
     }
 }
 
-/// What one process has done on one card. It is rewritten at each change, so a kill loses nothing.
+/// What one process has used of one card. Its file is rewritten at each change, so that the figures
+/// survive if the process is killed.
 #[derive(Default)]
 pub struct Usage {
+    /// The card's index among all cards, visible or not.
     pub card: usize,
+    /// The most bytes that were allocated at once.
     pub peak: u64,
     /// The most that it would have held, had an allocation not been refused; 0 if none was.
     pub refused: u64,
@@ -77,6 +85,7 @@ impl fmt::Display for Usage {
 }
 
 impl Usage {
+    /// Reads what `Display` writes. The program's name comes last, so it may hold commas.
     pub fn parse(text: &str) -> Option<Self> {
         let mut fields = text.splitn(4, ',');
         Some(Self {

@@ -1,159 +1,122 @@
-//! The driver's calls for devices, contexts and synchronization.
+//! The calls that initialize the driver and describe its cards.
 
 use std::ffi::c_char;
 
-use crate::api::unsupported;
-use crate::machine::{self, CURRENT, with};
-use crate::settings;
-use crate::status::{INVALID_CONTEXT, INVALID_VALUE, Result, Status, answer};
+use super::unsupported;
+use crate::config::Config;
+use crate::output::{Output, write_output};
+use crate::state::{self, lock_machine};
+use crate::status::{INVALID_VALUE, Result, Status, status_of};
 
-/// A context's handle is its card's ordinal plus this, so that none is null.
-const FIRST_CONTEXT: usize = 0x1000;
+/// CUDA 13.0, as 1000 times the major version plus 10 times the minor one.
+const DRIVER_VERSION: i32 = 13_000;
+const KIB: u32 = 1024;
+
+// The values of `CUdevice_attribute`.
+const MAX_THREADS_PER_BLOCK: i32 = 1;
+const MAX_SHARED_MEMORY_PER_BLOCK: i32 = 8;
+const WARP_SIZE: i32 = 10;
+const MULTIPROCESSOR_COUNT: i32 = 16;
+const INTEGRATED: i32 = 18;
+const COMPUTE_CAPABILITY_MAJOR: i32 = 75;
+const COMPUTE_CAPABILITY_MINOR: i32 = 76;
+const MAX_SHARED_MEMORY_PER_BLOCK_OPTIN: i32 = 97;
+pub const MEMORY_POOLS_SUPPORTED: i32 = 115;
 
 #[unsafe(no_mangle)]
 pub extern "C" fn cuInit(flags: u32) -> Status {
-    if flags == 0 { Status::of(machine::initialize()) } else { INVALID_VALUE }
+    if flags != 0 {
+        return INVALID_VALUE;
+    }
+    status_of(|| state::initialize(Config::from_environment))
 }
 
 #[unsafe(no_mangle)]
-pub extern "C" fn cuDriverGetVersion(out: Option<&mut i32>) -> Status {
-    answer(out, || Ok(13_000))
+pub extern "C" fn cuDriverGetVersion(version: Output<i32>) -> Status {
+    write_output(version, || Ok(DRIVER_VERSION))
 }
 
 #[unsafe(no_mangle)]
-pub extern "C" fn cuDeviceGetCount(out: Option<&mut i32>) -> Status {
-    answer(out, || with(|machine| Ok(machine.cards.len() as i32)))
+pub extern "C" fn cuDeviceGetCount(count: Output<i32>) -> Status {
+    write_output(count, || Ok(lock_machine()?.cards.len() as i32))
 }
 
+/// A device's handle is its ordinal.
 #[unsafe(no_mangle)]
-pub extern "C" fn cuDeviceGet(out: Option<&mut i32>, ordinal: i32) -> Status {
-    answer(out, || with(|machine| machine.card(ordinal).map(|_| ordinal)))
+pub extern "C" fn cuDeviceGet(device: Output<i32>, ordinal: i32) -> Status {
+    write_output(device, || Ok(lock_machine()?.ordinal(ordinal)? as i32))
 }
 
+/// A name that is too long for the buffer is cut short.
+///
+/// # Safety
+/// `buffer` is null, or has room for `capacity` bytes.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuDeviceGetName(out: *mut c_char, room: i32, device: i32) -> Status {
-    Status::of(with(|machine| {
-        if out.is_null() || room < 1 {
+pub unsafe extern "C" fn cuDeviceGetName(
+    buffer: *mut c_char,
+    capacity: i32,
+    device: i32,
+) -> Status {
+    status_of(|| {
+        let mut machine = lock_machine()?;
+        if buffer.is_null() || capacity < 1 {
             return Err(INVALID_VALUE);
         }
         let name = machine.card(device)?.settings.name.as_bytes();
-        let length = name.len().min(room as usize - 1);
-        // SAFETY: the caller has `room` bytes at `out`.
+        let length = name.len().min(capacity as usize - 1);
+        // SAFETY: `length` bytes and the final zero are at most the buffer's `capacity`.
         unsafe {
-            out.copy_from(name.as_ptr().cast(), length);
-            out.add(length).write(0);
+            buffer.copy_from(name.as_ptr().cast(), length);
+            buffer.add(length).write(0);
         }
         Ok(())
-    }))
-}
-
-#[unsafe(no_mangle)]
-pub extern "C" fn cuDeviceGetUuid_v2(out: Option<&mut [u8; 16]>, device: i32) -> Status {
-    answer(out, || with(|machine| Ok(machine.card(device)?.uuid)))
-}
-
-#[unsafe(no_mangle)]
-pub extern "C" fn cuDeviceGetUuid(out: Option<&mut [u8; 16]>, device: i32) -> Status {
-    cuDeviceGetUuid_v2(out, device)
-}
-
-#[unsafe(no_mangle)]
-pub extern "C" fn cuDeviceTotalMem_v2(out: Option<&mut u64>, device: i32) -> Status {
-    answer(out, || with(|machine| Ok(machine.card(device)?.settings.memory)))
-}
-
-#[unsafe(no_mangle)]
-pub extern "C" fn cuDeviceGetAttribute(
-    out: Option<&mut i32>,
-    attribute: i32,
-    device: i32,
-) -> Status {
-    answer(out, || {
-        let value = with(|machine| {
-            let has_pools = !machine.has_quirk(settings::NO_POOL);
-            let card = &machine.card(device)?.settings;
-            let (major, minor) = card.compute_capability;
-            Ok(Some(match attribute {
-                1 => 1024,                  // MAX_THREADS_PER_BLOCK
-                8 => 48 << 10,              // MAX_SHARED_MEMORY_PER_BLOCK
-                10 => 32,                   // WARP_SIZE
-                16 => card.multiprocessors, // MULTIPROCESSOR_COUNT
-                18 => 0,                    // INTEGRATED
-                75 => major,                // COMPUTE_CAPABILITY_MAJOR
-                76 => minor,                // COMPUTE_CAPABILITY_MINOR
-                // MAX_SHARED_MEMORY_PER_BLOCK_OPTIN
-                97 if (major, minor) == (8, 0) => 163 << 10,
-                97 if major == 9 => 227 << 10,
-                97 => 99 << 10,
-                115 => has_pools.into(), // MEMORY_POOLS_SUPPORTED
-                _ => return Ok(None),
-            }))
-        })?;
-        Ok(value.unwrap_or_else(|| unsupported::refuse(&format!("device attribute {attribute}")))
-            as i32)
     })
 }
 
 #[unsafe(no_mangle)]
-pub extern "C" fn cuDevicePrimaryCtxRetain(out: Option<&mut usize>, device: i32) -> Status {
-    answer(out, || {
-        with(|machine| {
-            let card = machine.card(device)?;
-            card.contexts += 1;
-            card.start_publishing();
-            Ok(FIRST_CONTEXT + device as usize)
-        })
+pub extern "C" fn cuDeviceGetUuid_v2(uuid: Output<[u8; 16]>, device: i32) -> Status {
+    write_output(uuid, || Ok(lock_machine()?.card(device)?.uuid))
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn cuDeviceGetUuid(uuid: Output<[u8; 16]>, device: i32) -> Status {
+    cuDeviceGetUuid_v2(uuid, device)
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn cuDeviceTotalMem_v2(bytes: Output<u64>, device: i32) -> Status {
+    write_output(bytes, || Ok(lock_machine()?.card(device)?.settings.memory))
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn cuDeviceGetAttribute(value: Output<i32>, attribute: i32, device: i32) -> Status {
+    write_output(value, || match look_up_attribute(attribute, device)? {
+        Some(value) => Ok(value as i32),
+        None => unsupported::exit(&format!("device attribute {attribute}")),
     })
 }
 
-#[unsafe(no_mangle)]
-pub extern "C" fn cuDevicePrimaryCtxRelease_v2(device: i32) -> Status {
-    Status::of(with(|machine| {
-        let card = machine.card(device)?;
-        card.contexts = card.contexts.checked_sub(1).ok_or(INVALID_CONTEXT)?;
-        Ok(())
-    }))
-}
-
-#[unsafe(no_mangle)]
-pub extern "C" fn cuCtxGetCurrent(out: Option<&mut usize>) -> Status {
-    answer(out, || Ok(CURRENT.get().map_or(0, |ordinal| FIRST_CONTEXT + ordinal)))
-}
-
-#[unsafe(no_mangle)]
-pub extern "C" fn cuCtxSetCurrent(context: usize) -> Status {
-    let ordinal = |machine: &mut machine::Machine| -> Result<usize> {
-        context
-            .checked_sub(FIRST_CONTEXT)
-            .filter(|&ordinal| ordinal < machine.cards.len())
-            .ok_or(INVALID_CONTEXT)
+/// Gives `None` for an attribute that this driver does not implement.
+fn look_up_attribute(attribute: i32, device: i32) -> Result<Option<u32>> {
+    let mut machine = lock_machine()?;
+    let has_pools = !machine.quirks.lacks_pools;
+    let card = &machine.card(device)?.settings;
+    let (major, minor) = card.compute_capability;
+    let value = match attribute {
+        MAX_THREADS_PER_BLOCK => 1024,
+        MAX_SHARED_MEMORY_PER_BLOCK => 48 * KIB,
+        WARP_SIZE => 32,
+        MULTIPROCESSOR_COUNT => card.multiprocessors,
+        INTEGRATED => 0,
+        COMPUTE_CAPABILITY_MAJOR => major,
+        COMPUTE_CAPABILITY_MINOR => minor,
+        MAX_SHARED_MEMORY_PER_BLOCK_OPTIN => match card.compute_capability {
+            (8, 0) => 163 * KIB,
+            (9, _) => 227 * KIB,
+            _ => 99 * KIB,
+        },
+        MEMORY_POOLS_SUPPORTED => u32::from(has_pools),
+        _ => return Ok(None),
     };
-    Status::of(
-        (context != 0).then(|| with(ordinal)).transpose().map(|ordinal| CURRENT.set(ordinal)),
-    )
-}
-
-#[unsafe(no_mangle)]
-pub extern "C" fn cuCtxGetDevice(out: Option<&mut i32>) -> Status {
-    answer(out, || Ok(machine::current()? as i32))
-}
-
-#[unsafe(no_mangle)]
-pub extern "C" fn cuCtxSynchronize() -> Status {
-    Status::of(with(machine::Machine::synchronize))
-}
-
-#[unsafe(no_mangle)]
-pub extern "C" fn cuStreamSynchronize(_stream: usize) -> Status {
-    cuCtxSynchronize()
-}
-
-#[unsafe(no_mangle)]
-pub extern "C" fn cuEventSynchronize(_event: usize) -> Status {
-    cuCtxSynchronize()
-}
-
-#[unsafe(no_mangle)]
-pub extern "C" fn cuStreamIsCapturing(_stream: usize, out: Option<&mut i32>) -> Status {
-    answer(out, || Ok(0))
+    Ok(Some(value))
 }

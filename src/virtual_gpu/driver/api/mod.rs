@@ -1,6 +1,11 @@
+//! The functions that the driver exports, under NVIDIA's names.
+
+pub mod contexts;
 pub mod devices;
+pub mod errors;
 pub mod memory;
-mod modules;
+pub mod modules;
 pub mod no_ops;
-mod runtime;
+pub mod pools;
+pub mod runtime;
 pub mod unsupported;

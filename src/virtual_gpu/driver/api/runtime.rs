@@ -1,50 +1,57 @@
 //! The part of cudart that candle's kernels call when the real nvcc has compiled them.
+//! A name that ends in `_ptsz` is the variant for per-thread default streams.
 
-use std::ffi::c_char;
-
-use crate::api::{devices, memory, no_ops};
-use crate::machine;
-use crate::status::{Status, answer};
+use super::{contexts, devices, memory, no_ops};
+use crate::output::{Output, write_output};
+use crate::state::{self, lock_machine};
+use crate::status::{Status, status_of};
 
 #[unsafe(no_mangle)]
 pub extern "C" fn __cudaRegisterFatBinary(_image: usize) -> usize {
-    no_ops::HANDLE
+    no_ops::STATELESS_HANDLE
 }
 
+/// A thread that has chosen no card uses the first.
 #[unsafe(no_mangle)]
-pub extern "C" fn cudaGetDevice(out: Option<&mut i32>) -> Status {
-    answer(out, || Ok(machine::current().unwrap_or(0) as i32))
+pub extern "C" fn cudaGetDevice(device: Output<i32>) -> Status {
+    write_output(device, || Ok(state::current_card().unwrap_or(0) as i32))
 }
 
 #[unsafe(no_mangle)]
 pub extern "C" fn cudaSetDevice(device: i32) -> Status {
-    Status::of(machine::with(|machine| {
-        machine.card(device).map(|_| machine::CURRENT.set(Some(device as usize)))
-    }))
+    status_of(|| {
+        let ordinal = lock_machine()?.ordinal(device)?;
+        state::set_current_card(Some(ordinal));
+        Ok(())
+    })
 }
 
 #[unsafe(no_mangle)]
-pub extern "C" fn cudaGetDeviceCount(out: Option<&mut i32>) -> Status {
-    devices::cuDeviceGetCount(out)
+pub extern "C" fn cudaGetDeviceCount(count: Output<i32>) -> Status {
+    devices::cuDeviceGetCount(count)
 }
 
 #[unsafe(no_mangle)]
 pub extern "C" fn cudaDeviceGetAttribute(
-    out: Option<&mut i32>,
+    value: Output<i32>,
     attribute: i32,
     device: i32,
 ) -> Status {
-    devices::cuDeviceGetAttribute(out, attribute, device)
+    devices::cuDeviceGetAttribute(value, attribute, device)
+}
+
+/// Unlike `cuMemAlloc_v2`, this accepts a size of zero.
+#[unsafe(no_mangle)]
+pub extern "C" fn cudaMalloc(address: Output<u64>, bytes: u64) -> Status {
+    if bytes == 0 {
+        return write_output(address, || Ok(0));
+    }
+    memory::cuMemAlloc_v2(address, bytes)
 }
 
 #[unsafe(no_mangle)]
-pub extern "C" fn cudaMalloc(out: Option<&mut u64>, bytes: u64) -> Status {
-    if bytes == 0 { answer(out, || Ok(0)) } else { memory::cuMemAlloc_v2(out, bytes) }
-}
-
-#[unsafe(no_mangle)]
-pub extern "C" fn cudaMallocAsync_ptsz(out: Option<&mut u64>, bytes: u64, stream: usize) -> Status {
-    memory::cuMemAllocAsync(out, bytes, stream)
+pub extern "C" fn cudaMallocAsync_ptsz(address: Output<u64>, bytes: u64, stream: usize) -> Status {
+    memory::cuMemAllocAsync(address, bytes, stream)
 }
 
 #[unsafe(no_mangle)]
@@ -59,23 +66,13 @@ pub extern "C" fn cudaFreeAsync_ptsz(address: u64, stream: usize) -> Status {
 
 #[unsafe(no_mangle)]
 pub extern "C" fn cudaStreamSynchronize_ptsz(stream: usize) -> Status {
-    devices::cuStreamSynchronize(stream)
+    contexts::cuStreamSynchronize(stream)
 }
 
 /// One block at a time always fits.
 #[unsafe(no_mangle)]
 pub extern "C" fn cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(
-    out: Option<&mut i32>,
+    block_count: Output<i32>,
 ) -> Status {
-    answer(out, || Ok(1))
-}
-
-#[unsafe(no_mangle)]
-pub extern "C" fn cudaGetErrorName(status: Status) -> *const c_char {
-    status.texts().map_or(c"unrecognized error code", |(name, _)| name).as_ptr()
-}
-
-#[unsafe(no_mangle)]
-pub extern "C" fn cudaGetErrorString(status: Status) -> *const c_char {
-    status.texts().map_or(c"unrecognized error code", |(_, text)| text).as_ptr()
+    write_output(block_count, || Ok(1))
 }

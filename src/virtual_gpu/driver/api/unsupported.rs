@@ -1,29 +1,32 @@
-//! The other calls that cudarc wraps. A program that only links them runs; one that makes such a call
-//! is stopped, since an error that it ignored would leave a wrong count.
+//! The other calls that cudarc wraps. A program that only links them runs. A program that makes one
+//! is stopped, since it might ignore an error code and so leave a wrong count.
 
-use std::io::Write;
+use std::io::{self, Write};
+use std::process;
 
-/// `EX_UNAVAILABLE`.
+/// `EX_UNAVAILABLE` of `sysexits.h`.
 const EXIT_CODE: i32 = 69;
 
-pub fn refuse(what: &str) -> ! {
+/// Ends the program, saying that the driver lacks `feature`.
+pub fn exit(feature: &str) -> ! {
     let _ = writeln!(
-        std::io::stderr(),
-        "error: the virtual GPU does not implement {what}, so it cannot count this program"
+        io::stderr(),
+        "error: the virtual GPU does not implement {feature}, so it cannot count this program"
     );
-    std::process::exit(EXIT_CODE)
+    process::exit(EXIT_CODE)
 }
 
-macro_rules! refuse {
+/// Defines functions that end the program.
+macro_rules! unsupported {
     ($($name:ident)*) => {$(
         #[unsafe(no_mangle)]
         pub extern "C" fn $name() -> ! {
-            refuse(concat!("`", stringify!($name), "`"))
+            exit(concat!("`", stringify!($name), "`"))
         }
     )*};
 }
 
-refuse! {
+unsupported! {
     cuCtxCreate_v3 cuCtxCreate_v4 cuCtxGetCacheConfig cuCtxGetLimit cuCtxGetStreamPriorityRange
     cuCtxSetCacheConfig cuCtxSetFlags cuCtxSetLimit cuDestroyExternalMemory cuEventElapsedTime
     cuEventElapsedTime_v2 cuExternalMemoryGetMappedBuffer cuFuncGetAttribute cuGraphClone

@@ -1,0 +1,50 @@
+//! What the driver reads from the environment when a program initializes it.
+
+use std::env;
+use std::path::PathBuf;
+
+use crate::settings::{self, CardSettings};
+
+pub struct Config {
+    /// All cards, including those that `visible_devices` hides.
+    pub cards: Vec<CardSettings>,
+    /// The value of `CUDA_VISIBLE_DEVICES`.
+    pub visible_devices: Option<String>,
+    pub quirks: Quirks,
+    /// Where to keep the usage files. Only `runner virtual` asks for them.
+    pub usage_folder: Option<PathBuf>,
+}
+
+impl Config {
+    pub fn from_environment() -> Self {
+        let cards = env::var(settings::CARDS).unwrap_or_default();
+        let quirks = env::var(settings::QUIRKS).unwrap_or_default();
+        Self {
+            cards: cards.split(';').map_while(CardSettings::parse).collect(),
+            visible_devices: env::var("CUDA_VISIBLE_DEVICES").ok(),
+            quirks: Quirks::parse(&quirks),
+            usage_folder: env::var_os(settings::USAGE).map(PathBuf::from),
+        }
+    }
+}
+
+/// The ways in which the driver can differ from an ordinary one. [`settings`] describes each.
+#[derive(Clone, Copy, Default)]
+pub struct Quirks {
+    pub spills: bool,
+    pub lacks_pools: bool,
+    pub hides_pool_counters: bool,
+    pub disguises_cards: bool,
+}
+
+impl Quirks {
+    pub fn parse(list: &str) -> Self {
+        let names: Vec<&str> = list.split(',').collect();
+        Self {
+            spills: names.contains(&settings::SPILL),
+            lacks_pools: names.contains(&settings::NO_POOL),
+            hides_pool_counters: names.contains(&settings::MUTE_POOL),
+            disguises_cards: names.contains(&settings::DISGUISE),
+        }
+    }
+}
