@@ -33,6 +33,8 @@ mod slurm;
 #[cfg(feature = "cli")]
 mod spec;
 #[cfg(feature = "cli")]
+mod starter;
+#[cfg(feature = "cli")]
 mod store;
 mod sys;
 #[cfg(test)]

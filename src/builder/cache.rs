@@ -1,32 +1,37 @@
 //! The folder that holds what is built on first use. It can be deleted whenever nothing is running.
 
-use std::fs::{self, File, TryLockError};
-use std::io;
-use std::path::{Path, PathBuf};
+use std::fs::{self, DirEntry, File, TryLockError};
+use std::path::{self, PathBuf};
 use std::time::Duration;
+use std::{env, io, thread};
 
 use tempfile::TempDir;
 
-use super::BuildError;
+use super::error::BuildError;
 use crate::sys;
+
+/// Built programs are deleted at this age.
+const MAX_PROGRAM_AGE: Duration = Duration::from_hours(30 * 24);
+const LOCK_RETRY_INTERVAL: Duration = Duration::from_millis(100);
 
 pub struct Cache {
     root: PathBuf,
 }
 
 impl Cache {
+    /// Finds the cache's path in the environment. The folder need not exist yet.
     pub fn locate() -> Result<Self, BuildError> {
-        let under = |variable, path| {
-            Some(
-                Path::new(&std::env::var_os(variable).filter(|value| !value.is_empty())?)
-                    .join(path),
-            )
+        let root = if let Some(folder) = folder_from_environment("RUNNER_CACHE_DIR") {
+            folder
+        } else if let Some(folder) = folder_from_environment("XDG_CACHE_HOME") {
+            folder.join("runner")
+        } else if let Some(home) = folder_from_environment("HOME") {
+            home.join(".cache/runner")
+        } else {
+            return Err(io::Error::other("HOME is not set").into());
         };
-        let root = under("RUNNER_CACHE_DIR", "")
-            .or(under("XDG_CACHE_HOME", "runner"))
-            .or(under("HOME", ".cache/runner"));
-        let root = std::path::absolute(root.ok_or_else(|| io::Error::other("HOME is not set"))?)?;
-        if root.as_os_str().as_encoded_bytes().iter().any(|byte| b":;".contains(byte)) {
+        let root = path::absolute(root)?;
+        if root.to_string_lossy().contains([':', ';']) {
             let problem =
                 format!("{} holds a `:` or `;`, which LD_LIBRARY_PATH cannot", root.display());
             return Err(io::Error::other(problem).into());
@@ -38,47 +43,61 @@ impl Cache {
         self.root.join(name)
     }
 
-    fn create(&self) -> io::Result<()> {
+    fn create_folder(&self) -> io::Result<()> {
         fs::create_dir_all(&self.root)
             .map_err(|error| io::Error::other(format!("{}: {error}", self.root.display())))
     }
 
-    /// Somewhere to put a thing together, before a rename makes it appear whole.
+    /// A temporary folder inside the cache, from which a finished entry can be renamed into place.
     pub fn scratch(&self) -> io::Result<TempDir> {
-        self.create()?;
+        self.create_folder()?;
         tempfile::tempdir_in(&self.root)
     }
 
-    /// Deletes the programs with this prefix that were built over a month ago. Any is built again on demand.
+    /// Deletes the old programs whose names start with `prefix`. They are built again if needed.
     pub fn prune(&self, prefix: &str) {
-        const KEPT: Duration = Duration::from_secs(30 * 86_400);
-        for entry in fs::read_dir(&self.root).into_iter().flatten().flatten() {
-            let age = entry
-                .metadata()
-                .and_then(|file| file.modified())
-                .ok()
-                .and_then(|time| time.elapsed().ok());
-            if entry.file_name().to_string_lossy().starts_with(prefix) && age > Some(KEPT) {
+        let Ok(entries) = fs::read_dir(&self.root) else {
+            return;
+        };
+        for entry in entries.flatten() {
+            let has_prefix = entry.file_name().to_string_lossy().starts_with(prefix);
+            if has_prefix && age(&entry).is_some_and(|age| age > MAX_PROGRAM_AGE) {
                 let _ = fs::remove_file(entry.path());
             }
         }
     }
 
-    /// Waits for the right to build, which lasts as long as any process has the file open.
+    /// Takes the lock that lets one process build at a time, and calls `on_wait` if another has it.
+    /// The lock is held for as long as any process has the returned file open.
     pub fn lock(&self, on_wait: impl FnOnce()) -> Result<File, BuildError> {
-        self.create()?;
+        self.create_folder()?;
         let file = File::options().read(true).append(true).create(true).open(self.path("lock"))?;
         let mut on_wait = Some(on_wait);
         loop {
             match file.try_lock() {
                 Ok(()) => return Ok(file),
                 Err(TryLockError::Error(error)) => return Err(error.into()),
-                Err(TryLockError::WouldBlock) if sys::interrupted() => {
-                    return Err(BuildError::Interrupted);
-                }
-                Err(TryLockError::WouldBlock) => on_wait.take().into_iter().for_each(|tell| tell()),
+                Err(TryLockError::WouldBlock) => {}
             }
-            std::thread::sleep(Duration::from_millis(100));
+            if sys::interrupted() {
+                return Err(BuildError::Interrupted);
+            }
+            if let Some(on_wait) = on_wait.take() {
+                on_wait();
+            }
+            thread::sleep(LOCK_RETRY_INTERVAL);
         }
     }
+}
+
+/// An empty variable counts as unset.
+fn folder_from_environment(variable: &str) -> Option<PathBuf> {
+    let value = env::var_os(variable)?;
+    if value.is_empty() { None } else { Some(value.into()) }
+}
+
+/// The time since a file was last written.
+fn age(entry: &DirEntry) -> Option<Duration> {
+    let modified = entry.metadata().ok()?.modified().ok()?;
+    modified.elapsed().ok()
 }

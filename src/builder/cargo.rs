@@ -4,11 +4,17 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use super::{BuildError, Cache, Toolkit, finish, tool};
+use cargo_metadata::{MetadataCommand, Package};
+use serde::Deserialize;
 
-/// Nothing is computed, so only the code that keeps track of tensors is optimized, and the rest
-/// builds quickly. Checks are as in release.
-const PROFILE: [&str; 9] = [
+use super::cache::Cache;
+use super::error::BuildError;
+use super::toolkit::Toolkit;
+use super::tools;
+
+/// The profile of builds for the virtual GPU. Nothing is computed there, so only the crates that
+/// keep track of tensors are optimized. Debug assertions and overflow checks are off, as in release.
+const VIRTUAL_GPU_PROFILE: [&str; 9] = [
     "profile.dev.package.candle-core.opt-level=1",
     "profile.dev.package.candle-transformers.opt-level=1",
     "profile.dev.package.cudarc.opt-level=1",
@@ -20,7 +26,8 @@ const PROFILE: [&str; 9] = [
     "profile.dev.incremental=false",
 ];
 
-/// What a worker is built for. Each has a target folder, in which all packages share one candle.
+/// The device that a worker is built for.
+/// Each has its own target folder, in which all packages share one build of candle.
 #[derive(Clone, Copy)]
 pub enum Flavour<'a> {
     Cpu,
@@ -31,13 +38,20 @@ pub enum Flavour<'a> {
 pub struct Cargo<'a> {
     pub cache: &'a Cache,
     pub flavour: Flavour<'a>,
+    /// The folder that holds `Cargo.toml`.
     pub package: &'a Path,
-    /// The cache's lock. If this process is killed, cargo keeps it until it too has ended.
+    /// The cache's lock. Cargo inherits it, so it stays locked if this process is killed first.
     pub lock: &'a File,
 }
 
+/// The one field that matters here of a line of cargo's `--message-format=json`.
+#[derive(Deserialize)]
+struct BuildMessage {
+    executable: Option<PathBuf>,
+}
+
 impl Cargo<'_> {
-    pub fn target(&self) -> PathBuf {
+    pub fn target_folder(&self) -> PathBuf {
         self.cache.path(match self.flavour {
             Flavour::Cpu => "target-cpu",
             Flavour::Cuda => "target-cuda",
@@ -45,49 +59,87 @@ impl Cargo<'_> {
         })
     }
 
-    /// A subcommand that knows no profile.
-    pub fn command(&self, name: &str) -> Result<Command, BuildError> {
-        let mut cargo = tool("cargo");
-        cargo.current_dir(self.package).arg(name).stdin(self.lock.try_clone()?);
-        match self.flavour {
-            Flavour::Virtual(toolkit) => toolkit.set_up_build(&mut cargo, &self.target()),
-            _ => {
-                _ = cargo
-                    .env("CARGO_TARGET_DIR", self.target())
-                    .env("CARGO_BUILD_BUILD_DIR", self.target())
-            }
-        }
-        Ok(cargo)
-    }
-
-    pub fn in_profile(&self, name: &str) -> Result<Command, BuildError> {
-        let mut cargo = self.command(name)?;
-        match self.flavour {
-            Flavour::Virtual(_) => {
-                cargo.args(PROFILE.iter().flat_map(|setting| ["--config", setting]))
-            }
-            _ => cargo.arg("--release"),
-        };
-        Ok(cargo)
-    }
-
-    /// Gives the executables. Without `show_progress`, cargo's output shows only if it fails.
+    /// Runs `cargo build`, and gives the paths of the executables.
+    /// Without `shows_output`, cargo's output is shown only if it fails.
     pub fn build(
         &self,
-        arguments: &[String],
-        show_progress: bool,
+        arguments: &[&str],
+        features: &[String],
+        shows_output: bool,
     ) -> Result<Vec<PathBuf>, BuildError> {
-        let mut cargo = self.in_profile("build")?;
-        cargo.args(arguments).arg("--message-format=json-render-diagnostics");
-        let messages =
-            finish(cargo.stderr(if show_progress { Stdio::inherit() } else { Stdio::piped() }))?;
-        let executable = |line| {
-            Some(
-                serde_json::from_slice::<serde_json::Value>(line).ok()?["executable"]
-                    .as_str()?
-                    .into(),
-            )
-        };
-        Ok(messages.split(|&byte| byte == b'\n').filter_map(executable).collect())
+        let mut command = self.command("build")?;
+        self.choose_profile(&mut command);
+        enable_features(&mut command, features);
+        command.args(arguments).arg("--message-format=json-render-diagnostics");
+        if shows_output {
+            command.stderr(Stdio::inherit());
+        }
+
+        let mut executables = Vec::new();
+        for line in tools::run(&mut command)?.lines() {
+            // Procedural macros may print lines that are not JSON.
+            if let Ok(BuildMessage { executable: Some(path) }) = serde_json::from_str(line) {
+                executables.push(path);
+            }
+        }
+        Ok(executables)
+    }
+
+    /// The workspace's packages and its path dependencies: all that come from no registry or git.
+    pub fn local_packages(&self, features: &[String]) -> Result<Vec<Package>, BuildError> {
+        let mut command = self.command("metadata")?;
+        // Without the filter, cargo would download the dependencies of every other platform.
+        command.args(["--format-version=1", "--filter-platform=host-tuple"]);
+        enable_features(&mut command, features);
+        let output = tools::run(&mut command)?;
+        let metadata = MetadataCommand::parse(output).map_err(|error| BuildError::ToolFailed {
+            program: "cargo metadata".into(),
+            output: error.to_string(),
+        })?;
+        Ok(metadata.packages.into_iter().filter(|package| package.source.is_none()).collect())
+    }
+
+    /// Deletes what has been built of these packages.
+    pub fn clean(&self, packages: &[Package]) -> Result<(), BuildError> {
+        // With no package named, cargo would clean everything.
+        if packages.is_empty() {
+            return Ok(());
+        }
+        let mut command = self.command("clean")?;
+        self.choose_profile(&mut command);
+        for package in packages {
+            command.arg(format!("--package={}", package.name));
+        }
+        tools::run(&mut command)?;
+        Ok(())
+    }
+
+    fn command(&self, subcommand: &str) -> Result<Command, BuildError> {
+        let mut command = tools::command("cargo");
+        command.current_dir(self.package).arg(subcommand).stdin(self.lock.try_clone()?);
+        let target_folder = self.target_folder();
+        if let Flavour::Virtual(toolkit) = self.flavour {
+            toolkit.set_up_build(&mut command, &target_folder);
+        } else {
+            command.env("CARGO_TARGET_DIR", &target_folder);
+            command.env("CARGO_BUILD_BUILD_DIR", &target_folder);
+        }
+        Ok(command)
+    }
+
+    fn choose_profile(&self, command: &mut Command) {
+        if let Flavour::Virtual(_) = self.flavour {
+            for setting in VIRTUAL_GPU_PROFILE {
+                command.args(["--config", setting]);
+            }
+        } else {
+            command.arg("--release");
+        }
+    }
+}
+
+fn enable_features(command: &mut Command, features: &[String]) {
+    for feature in features {
+        command.arg(format!("--features={feature}"));
     }
 }

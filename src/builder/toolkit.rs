@@ -1,124 +1,105 @@
-//! The folder that takes the place of a CUDA installation, and the environment that points at it.
+//! The virtual GPU's toolkit in the cache, and the environment that points programs at it.
 
 use std::ffi::OsString;
-use std::fs::{self, Permissions};
-use std::os::unix::fs::{PermissionsExt, symlink};
+use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::{env, fs, io};
 
-use super::{BuildError, Cache, library_of_versions, shared_library, source};
+use super::cache::Cache;
+use super::error::BuildError;
 use crate::domain::preset::{self, PRESETS};
 use crate::domain::target::Target;
 use crate::virtual_gpu::settings::{self, CardSettings};
+use crate::virtual_gpu::toolkit;
 
-const SOURCE_FOLDER: &str = "src/virtual_gpu/";
-/// A program built with the stand-in nvcc asks for this name, so it cannot start on a real driver,
-/// where its empty kernels would give wrong answers.
-const DRIVER: &str = "librunner_virtual_gpu.so";
-const LINKED_NAMES: [&str; 6] = ["cuda", "cudart", "cublas", "cublasLt", "curand", "nvrtc"];
-/// What a program built with the real nvcc loads beside `libcuda.so.1`. Each is also the version of
-/// its symbols, which the loader checks for.
-const VERSIONED_NAMES: [&str; 9] = [
-    "libcudart.so.12",
-    "libcudart.so.13",
-    "libcublas.so.12",
-    "libcublas.so.13",
-    "libcublasLt.so.12",
-    "libcublasLt.so.13",
-    "libcurand.so.10",
-    "libnvrtc.so.12",
-    "libnvrtc.so.13",
-];
+/// The variables through which a build could find a real CUDA toolkit.
+const REAL_TOOLKIT_VARIABLES: [&str; 4] =
+    ["CUDA_HOME", "CUDA_PATH", "CUDA_TOOLKIT_ROOT_DIR", "NVCC_CCBIN"];
 
 pub struct Toolkit {
     folder: PathBuf,
-    /// A link to `folder` whose path is the same in every version, since cargo builds candle again
-    /// whenever the toolkit's path changes.
-    steady_path: PathBuf,
+    /// A link to `folder`, whose path is the same in every version of `runner`.
+    /// Builds use it, because cargo rebuilds candle whenever the toolkit's path changes.
+    stable_link: PathBuf,
 }
 
-/// The card that stands for a target. Without a preset it has the first preset's architecture.
+/// The virtual card that stands for a target.
+/// If the target names no preset, the card has the first preset's architecture.
 pub fn card_of(target: Option<&Target>) -> CardSettings {
-    let named = target.and_then(|target| preset::find(target.gpu.as_deref()?));
-    let preset = named.unwrap_or(&PRESETS[0]);
+    let preset_name = target.and_then(|target| target.gpu.as_deref());
+    let named_preset = preset_name.and_then(preset::find);
+    let preset = named_preset.unwrap_or(&PRESETS[0]);
     CardSettings {
         memory: target.map_or(preset.memory, |target| target.memory),
         overhead: target.map_or(preset.overhead, |target| target.overhead),
         multiprocessors: preset.multiprocessors,
         compute_capability: preset.compute_capability,
-        name: format!("virtual {}", named.map_or("GPU", |preset| preset.title)),
+        name: format!("virtual {}", named_preset.map_or("GPU", |preset| preset.title)),
     }
 }
 
 impl Toolkit {
-    /// Builds the toolkit if this version's is not in the cache yet, which takes a second or two.
+    /// Unpacks the toolkit into the cache, unless this version of it is there.
     pub fn prepare(cache: &Cache) -> Result<Self, BuildError> {
-        let name = format!("toolkit-{}", source::fingerprint(SOURCE_FOLDER));
-        let toolkit = Self { folder: cache.path(&name), steady_path: cache.path("toolkit") };
-        if !toolkit.folder.exists() {
-            let scratch = cache.scratch()?;
-            build(scratch.path())?;
-            // Another process may have been quicker, and its result is as good.
-            if let Err(error) = fs::rename(scratch.path(), &toolkit.folder)
-                && !toolkit.folder.exists()
-            {
-                return Err(error.into());
-            }
+        let name = format!("toolkit-{}", toolkit::fingerprint());
+        let folder = cache.path(&name);
+        if !folder.exists() {
+            unpack_atomically(cache, &folder)?;
         }
-        if fs::read_link(&toolkit.steady_path).ok().as_deref() != Some(Path::new(&name)) {
-            let scratch = cache.scratch()?;
-            symlink(&name, scratch.path().join("link"))?;
-            fs::rename(scratch.path().join("link"), &toolkit.steady_path)?;
+        let stable_link = cache.path("toolkit");
+        if !fs::read_link(&stable_link).is_ok_and(|current| current == Path::new(&name)) {
+            replace_link(cache, &stable_link, &name)?;
         }
-        Ok(toolkit)
+        Ok(Self { folder, stable_link })
     }
 
-    /// Makes a cargo build use this toolkit. Its empty kernels would survive into a later real build
-    /// in the same target folder, so `target` must be one that no real build uses.
-    pub fn set_up_build(&self, command: &mut Command, target: &Path) {
-        for real_toolkit in ["CUDA_HOME", "CUDA_PATH", "CUDA_TOOLKIT_ROOT_DIR", "NVCC_CCBIN"] {
-            command.env_remove(real_toolkit);
+    /// Makes a cargo build use this toolkit, and write to `target_folder`.
+    /// No real build may use that folder, since it would reuse this toolkit's empty kernels.
+    pub fn set_up_build(&self, command: &mut Command, target_folder: &Path) {
+        for variable in REAL_TOOLKIT_VARIABLES {
+            command.env_remove(variable);
         }
         command
-            .env("CUDA_ROOT", &self.steady_path)
-            .env("NVCC", self.steady_path.join("nvcc"))
+            .env("CUDA_ROOT", &self.stable_link)
+            .env("NVCC", self.stable_link.join(toolkit::NVCC))
             .env("CUDARC_CUDA_VERSION", "13000")
             .env("CUDA_COMPUTE_CAP", "86")
-            .env("CARGO_TARGET_DIR", target)
-            .env("CARGO_BUILD_BUILD_DIR", target);
+            .env("CARGO_TARGET_DIR", target_folder)
+            .env("CARGO_BUILD_BUILD_DIR", target_folder);
     }
 
-    /// The variables under which a program sees these cards, and no real one.
+    /// The environment variables under which a program sees these cards, and no real one.
     pub fn environment(&self, cards: &[CardSettings]) -> Vec<(OsString, OsString)> {
-        let mut libraries = self.folder.join("lib").into_os_string();
-        if let Some(others) =
-            std::env::var_os("LD_LIBRARY_PATH").filter(|others| !others.is_empty())
-        {
-            libraries.extend([":".into(), others]);
+        let mut library_path = self.folder.join(toolkit::LIBRARY_FOLDER).into_os_string();
+        let inherited_path = env::var_os("LD_LIBRARY_PATH").unwrap_or_default();
+        if !inherited_path.is_empty() {
+            library_path.push(":");
+            library_path.push(inherited_path);
         }
-        let described: Vec<_> = cards.iter().map(ToString::to_string).collect();
-        let ordinals: Vec<_> = (0..cards.len()).map(|ordinal| ordinal.to_string()).collect();
+        let descriptions: Vec<String> = cards.iter().map(ToString::to_string).collect();
+        let ordinals: Vec<String> = (0..cards.len()).map(|ordinal| ordinal.to_string()).collect();
         vec![
-            ("LD_LIBRARY_PATH".into(), libraries),
-            (settings::CARDS.into(), described.join(";").into()),
+            ("LD_LIBRARY_PATH".into(), library_path),
+            (settings::CARDS.into(), descriptions.join(";").into()),
             ("CUDA_VISIBLE_DEVICES".into(), ordinals.join(",").into()),
         ]
     }
 }
 
-fn build(folder: &Path) -> Result<(), BuildError> {
-    let (sources, lib) = (folder.join(SOURCE_FOLDER), folder.join("lib"));
-    source::unpack(SOURCE_FOLDER, folder)?;
-    fs::rename(sources.join("nvcc"), folder.join("nvcc"))?;
-    fs::set_permissions(folder.join("nvcc"), Permissions::from_mode(0o755))?;
-    fs::create_dir(&lib)?;
-    shared_library(&sources.join("driver/lib.rs"), &lib.join(DRIVER))?;
-    for name in
-        LINKED_NAMES.map(|name| format!("lib{name}.so")).iter().chain([&"libcuda.so.1".into()])
-    {
-        symlink(DRIVER, lib.join(name))?;
-    }
-    library_of_versions(&VERSIONED_NAMES, &lib.join("libversions.so"))?;
-    VERSIONED_NAMES.iter().try_for_each(|name| symlink("libversions.so", lib.join(name)))?;
-    Ok(())
+/// Unpacks the toolkit so that other processes see all of `folder` or none of it.
+fn unpack_atomically(cache: &Cache, folder: &Path) -> io::Result<()> {
+    let scratch = cache.scratch()?;
+    toolkit::unpack(scratch.path())?;
+    let result = fs::rename(scratch.path(), folder);
+    // The rename fails if another process has just unpacked the same files, which is fine.
+    if folder.exists() { Ok(()) } else { result }
+}
+
+/// Points `link` at `destination`, with no moment at which the link is missing.
+fn replace_link(cache: &Cache, link: &Path, destination: &str) -> io::Result<()> {
+    let scratch = cache.scratch()?;
+    let new_link = scratch.path().join("link");
+    symlink(destination, &new_link)?;
+    fs::rename(new_link, link)
 }

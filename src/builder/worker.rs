@@ -1,19 +1,26 @@
 //! The prediction worker: this package's worker side, built with CUDA against the stand-in toolkit.
 
-use std::fs::{self, File};
-use std::io::{ErrorKind, Write};
+use std::fs::File;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
+use super::cache::Cache;
 use super::cargo::{Cargo, Flavour};
-use super::{BuildError, BuildEvent, BuildObserver, Cache, Product, Toolkit, source};
+use super::error::BuildError;
+use super::progress::{BuildEvent, BuildObserver, Product};
+use super::source;
+use super::toolkit::Toolkit;
 use crate::sys::atomic_file;
+
+/// The start of the name of each version's worker in the cache.
+const BINARY_PREFIX: &str = "worker-";
 
 /// Where this version's worker is, once it has been built.
 pub fn path(cache: &Cache) -> PathBuf {
-    cache.path(&format!("worker-{}", source::fingerprint("")))
+    cache.path(&format!("{BINARY_PREFIX}{}", source::worker_fingerprint()))
 }
 
-/// Builds the worker unless it is there. It appears by a rename, so one that exists is whole.
+/// Builds the worker unless the cache has it, and gives its path.
 pub fn prepare(
     cache: &Cache,
     toolkit: &Toolkit,
@@ -25,37 +32,34 @@ pub fn prepare(
     }
     let product = Product::PredictionWorker;
     let lock = cache.lock(|| (observer.on_event)(BuildEvent::Waiting(product)))?;
-    if !worker.exists() {
-        let package = cache.path("source");
-        unpack_afresh(&package)?;
-        let cargo =
-            Cargo { cache, flavour: Flavour::Virtual(toolkit), package: &package, lock: &lock };
-        (observer.on_event)(BuildEvent::Started {
-            product,
-            is_first_build: !cargo.target().exists(),
-        });
-        let arguments =
-            ["--locked", "--bin=runner", "--no-default-features", "--features=built-in,cuda"];
-        let built = cargo.build(&arguments.map(String::from), observer.shows_cargo_output)?.pop();
-        let missing = || BuildError::Failed {
-            program: "cargo".into(),
-            output: "it named no executable".into(),
-        };
-        atomic_file::copy(&built.ok_or_else(missing)?, &worker)?;
-        cache.prune("worker-");
+    // Another process may have built it while this one waited for the lock.
+    if worker.exists() {
+        return Ok(worker);
     }
+
+    let package = cache.path("source");
+    unpack_package(&package)?;
+    let cargo = Cargo { cache, flavour: Flavour::Virtual(toolkit), package: &package, lock: &lock };
+    let is_first_build = !cargo.target_folder().exists();
+    (observer.on_event)(BuildEvent::Started { product, is_first_build });
+
+    let arguments = ["--locked", "--bin=runner", "--no-default-features"];
+    let features = ["built-in".to_owned(), "cuda".to_owned()];
+    let executables = cargo.build(&arguments, &features, observer.shows_cargo_output)?;
+    let Some(executable) = executables.last() else {
+        let output = "it named no executable".into();
+        return Err(BuildError::ToolFailed { program: "cargo".into(), output });
+    };
+    atomic_file::copy(executable, &worker)?;
+    cache.prune(BINARY_PREFIX);
     Ok(worker)
 }
 
-/// All versions share one target folder, to share candle. New files make cargo rebuild ours.
-fn unpack_afresh(package: &Path) -> Result<(), BuildError> {
-    match fs::remove_dir_all(package) {
-        Err(error) if error.kind() != ErrorKind::NotFound => return Err(error.into()),
-        _ => source::unpack("", package)?,
-    }
-    // Or cargo would take it for a stray member of any workspace above the cache.
-    Ok(File::options()
-        .append(true)
-        .open(package.join("Cargo.toml"))?
-        .write_all(b"\n[workspace]\n")?)
+/// All versions of the worker share one target folder, so that candle is built once.
+/// The unpacked files are newer than anything there, so cargo rebuilds this package.
+fn unpack_package(package: &Path) -> io::Result<()> {
+    source::unpack(package)?;
+    // Without its own workspace, cargo would take the package for part of one above the cache.
+    let mut manifest = File::options().append(true).open(package.join("Cargo.toml"))?;
+    manifest.write_all(b"\n[workspace]\n")
 }

@@ -29,7 +29,7 @@ pub fn code_digest(uncommitted: Option<&str>, setups: &Setups) -> String {
         }
     }
     let mut hasher = DefaultHasher::new();
-    (builder::source::fingerprint(""), uncommitted).hash(&mut hasher);
+    (builder::source::program_fingerprint(), uncommitted).hash(&mut hasher);
     for setup in setups.chunk_by(Arc::ptr_eq).map(|same| &same[0]) {
         setup.program.as_deref().and_then(Path::file_name).hash(&mut hasher);
         for path in &setup.input_files {

@@ -1,0 +1,73 @@
+//! Compiles the virtual GPU's two shared libraries, which `src/virtual_gpu/toolkit.rs` embeds.
+
+use std::path::Path;
+use std::process::Command;
+use std::{env, fs, io};
+
+use super::files;
+
+#[path = "../src/virtual_gpu/library_names.rs"]
+mod library_names;
+
+/// What the libraries are made from.
+const INPUTS: &[&str] =
+    &["build/virtual_gpu.rs", "src/virtual_gpu/driver", "src/virtual_gpu/library_names.rs"];
+
+/// Cargo runs the build script after every edit in `src/`, so this skips work that is up to date.
+pub fn build_libraries(target: &str, out_dir: &Path) -> io::Result<()> {
+    let digest = files::digest(&files::list(INPUTS)?)?;
+    let digest_file = out_dir.join("virtual_gpu.digest");
+    if fs::read_to_string(&digest_file).is_ok_and(|last_built| last_built == digest) {
+        return Ok(());
+    }
+    // If a step fails, the libraries no longer match the old digest.
+    fs::write(&digest_file, "")?;
+    compile_driver(target, out_dir)?;
+    link_versions_library(out_dir)?;
+    fs::write(digest_file, digest)
+}
+
+fn compile_driver(target: &str, out_dir: &Path) -> io::Result<()> {
+    let mut rustc = Command::new(env::var_os("RUSTC").expect("cargo sets RUSTC"));
+    rustc
+        .args(["--edition=2024", "--crate-type=cdylib", "--crate-name=driver", "--cap-lints=allow"])
+        .args(["-Copt-level=1", "-Cpanic=abort", "-Cstrip=debuginfo"])
+        // A target that links statically by default, as musl does, has no shared libraries otherwise.
+        .arg("-Ctarget-feature=-crt-static")
+        .arg(format!("-Clink-arg=-Wl,-soname,{}", library_names::DRIVER))
+        .arg(format!("--target={target}"))
+        .arg("src/virtual_gpu/driver/lib.rs")
+        .arg("-o")
+        .arg(out_dir.join("driver.so"));
+    if let Ok(linker) = env::var("RUSTC_LINKER") {
+        rustc.arg(format!("-Clinker={linker}"));
+    }
+    run(&mut rustc)
+}
+
+/// Links a library that defines the symbol versions of NVIDIA's libraries, and no symbols.
+fn link_versions_library(out_dir: &Path) -> io::Result<()> {
+    let mut version_script = String::new();
+    for name in library_names::VERSIONED {
+        version_script += &format!("{name} {{}};\n");
+    }
+    fs::write(out_dir.join("versions.map"), version_script)?;
+
+    let compiler = cc::Build::new().debug(false).try_get_compiler().map_err(io::Error::other)?;
+    let mut command = compiler.to_command();
+    command
+        .current_dir(out_dir)
+        .args(["-shared", "-xc", "/dev/null", "-Wl,--version-script=versions.map"])
+        .args(["-o", "versions.so"]);
+    run(&mut command)
+}
+
+fn run(command: &mut Command) -> io::Result<()> {
+    let status = command
+        .status()
+        .map_err(|error| io::Error::other(format!("cannot run {command:?}: {error}")))?;
+    if !status.success() {
+        return Err(io::Error::other(format!("{command:?} ended with {status}")));
+    }
+    Ok(())
+}

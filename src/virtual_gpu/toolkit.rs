@@ -1,0 +1,64 @@
+//! The files that take the place of a CUDA installation. The binary embeds them ready to use.
+
+use std::fs::{self, Permissions};
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::io;
+use std::os::unix::fs::{PermissionsExt, symlink};
+use std::path::Path;
+
+use super::library_names::{DRIVER, VERSIONED};
+
+/// The stand-in compiler's path within a toolkit.
+pub const NVCC: &str = "nvcc";
+/// The folder of libraries within a toolkit.
+pub const LIBRARY_FOLDER: &str = "lib";
+
+const NVCC_SCRIPT: &[u8] = include_bytes!("nvcc");
+const DRIVER_LIBRARY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/driver.so"));
+/// It defines only the symbol versions in [`VERSIONED`]. The functions come from the driver.
+const VERSIONS_LIBRARY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/versions.so"));
+const VERSIONS_FILE: &str = "libversions.so";
+
+/// The names that are links to the driver. The dynamic loader looks for the first one, and the
+/// linker for the others.
+const DRIVER_ALIASES: [&str; 7] = [
+    "libcuda.so.1",
+    "libcuda.so",
+    "libcudart.so",
+    "libcublas.so",
+    "libcublasLt.so",
+    "libcurand.so",
+    "libnvrtc.so",
+];
+
+/// Changes whenever the files that [`unpack`] writes change.
+pub fn fingerprint() -> String {
+    let mut hasher = DefaultHasher::new();
+    NVCC_SCRIPT.hash(&mut hasher);
+    DRIVER_LIBRARY.hash(&mut hasher);
+    DRIVER_ALIASES.hash(&mut hasher);
+    VERSIONS_LIBRARY.hash(&mut hasher);
+    format!("{}-{:016x}", env!("CARGO_PKG_VERSION"), hasher.finish())
+}
+
+/// Writes the toolkit into an empty folder.
+pub fn unpack(folder: &Path) -> io::Result<()> {
+    write_executable(&folder.join(NVCC), NVCC_SCRIPT)?;
+
+    let libraries = folder.join(LIBRARY_FOLDER);
+    fs::create_dir(&libraries)?;
+    write_executable(&libraries.join(DRIVER), DRIVER_LIBRARY)?;
+    for name in DRIVER_ALIASES {
+        symlink(DRIVER, libraries.join(name))?;
+    }
+    write_executable(&libraries.join(VERSIONS_FILE), VERSIONS_LIBRARY)?;
+    for name in VERSIONED {
+        symlink(VERSIONS_FILE, libraries.join(name))?;
+    }
+    Ok(())
+}
+
+fn write_executable(path: &Path, content: &[u8]) -> io::Result<()> {
+    fs::write(path, content)?;
+    fs::set_permissions(path, Permissions::from_mode(0o755))
+}
