@@ -21,7 +21,7 @@ use crate::domain::traits::{KindTraits, MemorySaver, Preparation};
 use crate::meter::preparation;
 use crate::model::Context;
 use crate::model::size::Size;
-use crate::model::weights::{Footprint, Stash};
+use crate::model::{Footprint, HostCache};
 use crate::recorder::{Failure, Recorder};
 
 /// How many steps' swap times are kept.
@@ -134,7 +134,7 @@ impl Kind for Ensemble {
             cx: Context {
                 precision: member.precision,
                 batch_size: member.batch_size as usize,
-                stash: params.swaps().then(Stash::default),
+                host_cache: params.swaps().then(HostCache::default),
                 ..cx.clone()
             },
             loaded: None,

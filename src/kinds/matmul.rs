@@ -18,8 +18,8 @@ use crate::domain::param_error::ParamError;
 use crate::domain::source::{Method, Source};
 use crate::model::layers::quantized_format;
 use crate::model::size::{Size, size};
-use crate::model::weights::{Footprint, Stash};
 use crate::model::{Context, Data, Linear, Weights};
+use crate::model::{Footprint, HostCache};
 use crate::recorder::{Failure, Recorder};
 
 const COPIES: usize = 10;
@@ -93,7 +93,7 @@ impl Kind for Matmul {
             cx: cx.clone(),
             layer,
             input,
-            size: weights.into_ledger().size,
+            size: weights.into_inventory().footprint,
         }))
     }
 }
@@ -141,7 +141,7 @@ impl Workload for Matmul {
             ),
         };
         // The first round converts the weights, and leaves them on the host.
-        let cx = Context { stash: Some(Stash::default()), ..cx };
+        let cx = Context { host_cache: Some(HostCache::default()), ..cx };
         for round in 0..=COPIES {
             let start = Instant::now();
             let input =

@@ -97,3 +97,14 @@ pub fn fuzz(bytes: &[u8]) {
         let _ = (pretrained::gguf::normalize(&mut content), pretrained::gguf::footprint(&content));
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::CANDLE_VERSION;
+
+    #[test]
+    fn the_recorded_candle_version_is_the_pinned_one() {
+        let manifest = include_str!("../../Cargo.toml");
+        assert!(manifest.contains(&format!("\"={CANDLE_VERSION}\"")));
+    }
+}

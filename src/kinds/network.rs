@@ -20,8 +20,7 @@ use crate::domain::source::{Method, Source};
 use crate::domain::traits::KindTraits;
 use crate::model::layers::quantized_format;
 use crate::model::training::{Quantize, Trainer, TrainingParams};
-use crate::model::weights::Footprint;
-use crate::model::{Context, Data, Model, Weights};
+use crate::model::{Context, Data, Footprint, Model, Weights};
 use crate::recorder::{Failure, Recorder};
 
 pub struct Network<M>(PhantomData<M>);
@@ -94,8 +93,8 @@ impl<M: Model> Kind for Network<M> {
         }
         let weights = Weights::new(&params.building_context(cx), params.training.seed, None);
         let model = M::build(&params.model, &weights)?;
-        let mut ledger = weights.into_ledger();
-        let (size, mut trainer) = (std::mem::take(&mut ledger.size), None);
+        let mut ledger = weights.into_inventory();
+        let (size, mut trainer) = (std::mem::take(&mut ledger.footprint), None);
         if ledger.linear_layers == 0 && !size.unquantized.is_empty() {
             return Err(Failure::unsupported(format!(
                 "nothing can be quantized, as the model has no `runner::Linear`; build these with `weights.linear(...)`: {:.400}",
@@ -109,7 +108,7 @@ impl<M: Model> Kind for Network<M> {
                 ));
             }
             let before = out.live()?;
-            trainer = Some(Trainer::new(&params.training, ledger)?);
+            trainer = Some(Trainer::new(&params.training, ledger.trained)?);
             let state = out.live()?.saturating_sub(before);
             out.metered(Metric::OptimizerMemory, state as f64, "what creating the optimizer takes");
         }
@@ -154,7 +153,7 @@ impl<M: Model> Workload for Stepper<M> {
     fn finish(&mut self, out: &mut Recorder) {
         let weights = self.trainer.iter().flat_map(Trainer::weights);
         let idle: Vec<_> =
-            weights.filter(|weight| !weight.has_learned).map(|weight| &*weight.name).collect();
+            weights.filter(|weight| !weight.has_had_gradient).map(|weight| &*weight.name).collect();
         if !idle.is_empty() {
             out.note_of_kind(
                 NoteKind::LostGradients,

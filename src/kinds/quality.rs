@@ -125,7 +125,7 @@ pub fn after_training<M: Model>(
     let mut task = Task::new(params, cx)?;
     let weights = Weights::new(&params.building_context(cx), training.seed, None);
     let student = M::build(&params.model, &weights)?;
-    let mut trainer = Trainer::new(training, weights.into_ledger())?;
+    let mut trainer = Trainer::new(training, weights.into_inventory().trained)?;
     let mut seconds = 0.0;
     for step in 0..training.train_steps {
         let batch = task.next(dtype)?;

@@ -2,7 +2,7 @@
 
 use candle_core::Device;
 
-use super::weights::Stash;
+use super::host_cache::HostCache;
 use crate::domain::case::{Mode, Precision};
 use crate::recorder::Failure;
 
@@ -13,23 +13,27 @@ pub struct Context {
     pub precision: Precision,
     pub mode: Mode,
     pub batch_size: usize,
-    /// Whether tensors only have to take their room, as in a prediction.
+    /// Whether only the sizes of tensors matter, as in a prediction. If so, tensors are allocated
+    /// as usual, but no value is drawn or read.
     pub count_only: bool,
-    /// Where converted weights stay on the host, for a model that will be loaded again.
-    pub stash: Option<Stash>,
+    /// Keeps converted weights on the host, for a model that will be loaded again.
+    pub host_cache: Option<HostCache>,
     pub limits: ProcessLimits,
 }
 
-/// What a kind has to pass on when another program does its work.
+/// The limits that a kind has to pass on when another program does its work.
 #[derive(Clone, Default)]
 pub struct ProcessLimits {
+    /// How many CPU threads the program may use.
     pub threads: u64,
-    /// The card's UUID; absent on a CPU.
+    /// The UUID of the GPU to run on; absent on a CPU.
     pub card: Option<String>,
+    /// The bytes that the spec's target has, if it names one.
     pub target_memory: Option<u64>,
 }
 
 impl Context {
+    /// A context with real values, no host cache and no limits.
     pub fn new(device: &Device, precision: Precision, mode: Mode, batch_size: usize) -> Self {
         Self {
             device: device.clone(),
@@ -37,12 +41,12 @@ impl Context {
             mode,
             batch_size,
             count_only: false,
-            stash: None,
+            host_cache: None,
             limits: ProcessLimits::default(),
         }
     }
 
-    /// Refuses a training case.
+    /// Refuses a training case. `what` names the workload in the message, as in "a matrix".
     pub fn only_inference(&self, what: &str) -> Result<(), Failure> {
         match self.mode {
             Mode::Inference => Ok(()),

@@ -5,12 +5,16 @@ use candle_nn::Init;
 use rand::Rng;
 use rand::rngs::SmallRng;
 
-use super::layers::activation_dtype;
-use super::{Context, random};
+use super::context::Context;
+use super::precision::activation_dtype;
+use super::random;
 use crate::domain::case::Mode;
 use crate::meter::{heap, preparation::prepare};
 
-/// Draws a model's inputs: the same values in every process, on the case's device and in its type.
+/// Draws random inputs for [`Model::batch`](crate::Model::batch).
+///
+/// The values are seeded, so every process gets the same ones. The tensors are on the case's
+/// device. Floats are f16 or bf16 in those precisions, and otherwise f32.
 pub struct Data {
     rng: SmallRng,
     cx: Context,
@@ -21,50 +25,56 @@ impl Data {
         Self { rng: random::generator(seed, "data"), cx: cx.clone() }
     }
 
-    /// Whether the batch is for training, and so needs its targets.
+    /// Whether the batch is for training, and so needs targets after its inputs.
     pub fn training(&self) -> bool {
         self.cx.mode == Mode::Training
     }
 
-    /// Values from the standard normal distribution.
+    /// Draws floats from the standard normal distribution.
     pub fn normal(&mut self, shape: impl Into<Shape>) -> Result<Tensor> {
         self.floats(Init::Randn { mean: 0.0, stdev: 1.0 }, shape.into())
     }
 
-    /// Values spread evenly from `low` to `high`.
+    /// Draws floats from the uniform distribution between `low` and `high`.
     pub fn uniform(&mut self, shape: impl Into<Shape>, low: f64, high: f64) -> Result<Tensor> {
         self.floats(Init::Uniform { lo: low, up: high }, shape.into())
     }
 
-    /// `u32` values below `limit`: tokens, classes or actions.
+    /// Draws `u32` values from `0..limit`, for use as tokens, classes or actions.
     pub fn indices(&mut self, shape: impl Into<Shape>, limit: usize) -> Result<Tensor> {
-        self.place(shape.into(), DType::U32, |rng, shape| {
+        self.on_device(shape.into(), DType::U32, |rng, shape| {
             let values = (0..shape.elem_count()).map(|_| rng.random_range(0..limit as u32));
             Tensor::from_vec(values.collect(), shape, &Device::Cpu)
         })
     }
 
-    /// A normal input, and in training a target of the same shape.
+    /// Draws a normal input, and in training a target of the same shape.
     pub(crate) fn input_and_target(&mut self, shape: (usize, usize, usize)) -> Result<Vec<Tensor>> {
-        (0..1 + usize::from(self.training())).map(|_| self.normal(shape)).collect()
+        let tensors = if self.training() { 2 } else { 1 };
+        (0..tensors).map(|_| self.normal(shape)).collect()
     }
 
-    fn floats(&mut self, init: Init, shape: Shape) -> Result<Tensor> {
-        self.place(shape, activation_dtype(&self.cx), |rng, shape| {
-            Tensor::from_vec(random::draw(rng, init, shape), shape, &Device::Cpu)
+    fn floats(&mut self, distribution: Init, shape: Shape) -> Result<Tensor> {
+        self.on_device(shape, activation_dtype(&self.cx), |rng, shape| {
+            let values = random::draw(rng, distribution, shape);
+            Tensor::from_vec(values, shape, &Device::Cpu)
         })
     }
 
-    fn place(
+    /// Draws a tensor on the host, converts it to `dtype` and moves it to the case's device.
+    /// Drawing and converting count towards neither time nor memory.
+    fn on_device(
         &mut self,
         shape: Shape,
         dtype: DType,
-        draw: impl FnOnce(&mut SmallRng, &Shape) -> Result<Tensor>,
+        draw_on_host: impl FnOnce(&mut SmallRng, &Shape) -> Result<Tensor>,
     ) -> Result<Tensor> {
         if self.cx.count_only {
             return Tensor::zeros(random::checked(&shape)?, dtype, &self.cx.device);
         }
-        heap::expect(random::elements(&shape).saturating_mul(dtype.size_in_bytes() as u64));
-        prepare(|| draw(&mut self.rng, &shape)?.to_dtype(dtype))?.to_device(&self.cx.device)
+        let bytes = random::elements(&shape).saturating_mul(dtype.size_in_bytes() as u64);
+        heap::expect(bytes);
+        let on_host = prepare(|| draw_on_host(&mut self.rng, &shape)?.to_dtype(dtype))?;
+        on_host.to_device(&self.cx.device)
     }
 }

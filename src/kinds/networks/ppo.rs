@@ -3,7 +3,7 @@
 use candle_core::{Module, Result, Tensor, bail};
 use candle_nn::ops;
 
-use crate::model::layers::{Mlp, MlpParams, mse, wide};
+use crate::model::layers::{Mlp, MlpParams, mse, to_f32};
 use crate::model::{Data, Model, Weights};
 
 const CLIP: f64 = 0.2;
@@ -53,8 +53,8 @@ impl Model for Ppo {
         let [state, action, old_log_prob, advantage, returns] = batch else {
             bail!("the batch was drawn for inference");
         };
-        let (old_log_prob, advantage) = (wide(old_log_prob)?, &wide(advantage)?);
-        let log_probs = ops::log_softmax(&wide(&self.actor.forward(state)?)?, 1)?;
+        let (old_log_prob, advantage) = (to_f32(old_log_prob)?, &to_f32(advantage)?);
+        let log_probs = ops::log_softmax(&to_f32(&self.actor.forward(state)?)?, 1)?;
         let ratio = (log_probs.gather(action, 1)? - old_log_prob)?.exp()?;
         let clipped = (ratio.clamp(1.0 - CLIP, 1.0 + CLIP)? * advantage)?;
         let objective = (ratio * advantage)?.minimum(&clipped)?.mean_all()?;

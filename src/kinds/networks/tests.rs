@@ -1,80 +1,110 @@
-//! Holds each network to a PyTorch reference, which `tests/golden/generate.py` saved.
+//! Compares each network with a PyTorch reference, which `tests/golden/generate.py` saved.
 
 use std::collections::HashMap;
 
-use candle_core::{DType, Device, Tensor};
-use serde_json::json;
+use candle_core::{Device, Tensor};
+use serde_json::{Value, json};
 
+use super::dqn::Dqn;
+use super::liquid::Liquid;
+use super::mamba2::Mamba2;
+use super::ppo::Ppo;
+use super::tft::Tft;
+use super::transformer::Transformer;
 use crate::domain::case::{Mode, Precision};
-use crate::kinds::CANDLE_VERSION;
-use crate::model::{Context, Data, Model, Weights, weights};
+pub use crate::model::testing::{assert_close, values};
+use crate::model::testing::{build, context, relative_error};
+use crate::model::{Data, Model, Weights};
 
+const GOLDEN_FOLDER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/golden");
 const TOLERANCE: f32 = 1e-4;
 
-pub fn context(precision: Precision, mode: Mode) -> Context {
-    Context::new(&Device::Cpu, precision, mode, 4)
+/// What PyTorch was given for one network, and what it computed.
+struct Golden {
+    params: Value,
+    /// `weight.NAME`, `batch.INDEX`, `output`, `loss` and `gradient.NAME`.
+    tensors: HashMap<String, Tensor>,
 }
 
-pub fn build<M: Model>(params: &serde_json::Value, weights: &Weights) -> M {
-    M::build(&serde_json::from_value(params.clone()).unwrap(), weights).unwrap()
-}
+impl Golden {
+    fn load(name: &str) -> Self {
+        let json = std::fs::read(format!("{GOLDEN_FOLDER}/params.json")).unwrap();
+        let params_by_network: Value = serde_json::from_slice(&json).unwrap();
+        let path = format!("{GOLDEN_FOLDER}/{name}.safetensors");
+        let tensors = candle_core::safetensors::load(path, &Device::Cpu).unwrap();
+        Self { params: params_by_network[name].clone(), tensors }
+    }
 
-pub fn values(tensor: &Tensor) -> Vec<f32> {
-    tensor.to_dtype(DType::F32).unwrap().flatten_all().unwrap().to_vec1().unwrap()
-}
+    fn saved_weights(&self) -> HashMap<String, Tensor> {
+        let mut saved = HashMap::new();
+        for (key, tensor) in &self.tensors {
+            if let Some(name) = key.strip_prefix("weight.") {
+                saved.insert(name.to_owned(), tensor.clone());
+            }
+        }
+        saved
+    }
 
-#[track_caller]
-pub fn assert_close(what: &str, actual: &Tensor, expected: &Tensor, tolerance: f32) {
-    assert_eq!(actual.dims(), expected.dims(), "{what}");
-    for (actual, expected) in values(actual).into_iter().zip(values(expected)) {
-        assert!((actual - expected).abs() <= tolerance, "{what}: {actual} against {expected}");
+    fn weights(&self, mode: Mode) -> Weights {
+        Weights::new(&context(Precision::F32, mode), 0, Some(self.saved_weights()))
+    }
+
+    fn batch(&self) -> Vec<Tensor> {
+        let mut batch = Vec::new();
+        while let Some(tensor) = self.tensors.get(&format!("batch.{}", batch.len())) {
+            batch.push(tensor.clone());
+        }
+        batch
+    }
+
+    #[track_caller]
+    fn assert_matches(&self, key: &str, actual: &Tensor) {
+        assert_close(key, actual, &self.tensors[key], TOLERANCE);
     }
 }
 
-/// The output in both modes, the loss, and the gradient of every parameter.
-fn matches_pytorch<M: Model>(name: &str) {
-    let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/golden");
-    let golden =
-        candle_core::safetensors::load(format!("{folder}/{name}.safetensors"), &Device::Cpu)
-            .unwrap();
-    let params: serde_json::Value =
-        serde_json::from_slice(&std::fs::read(format!("{folder}/params.json")).unwrap()).unwrap();
-    let saved: HashMap<_, _> = golden
-        .iter()
-        .filter_map(|(key, tensor)| Some((key.strip_prefix("weight.")?.to_owned(), tensor.clone())))
-        .collect();
-    let batch: Vec<_> =
-        (0..).map_while(|index| golden.get(&format!("batch.{index}")).cloned()).collect();
-
-    let weights = Weights::new(&context(Precision::F32, Mode::Inference), 0, Some(saved.clone()));
-    let output = build::<M>(&params[name], &weights).forward(&batch).unwrap();
-    assert_close("inference output", &output, &golden["output"], TOLERANCE);
+fn assert_inference_matches_pytorch<M: Model>(name: &str) {
+    let golden = Golden::load(name);
+    let model: M = build(&golden.params, &golden.weights(Mode::Inference));
+    let output = model.forward(&golden.batch()).unwrap();
+    golden.assert_matches("output", &output);
     assert!(!output.track_op(), "inference must keep no graph");
+}
 
-    let weights = Weights::new(&context(Precision::F32, Mode::Training), 0, Some(saved.clone()));
-    let model: M = build(&params[name], &weights);
-    assert_close("training output", &model.forward(&batch).unwrap(), &golden["output"], TOLERANCE);
+/// Compares the output, the loss, and the gradient of every weight.
+fn assert_training_matches_pytorch<M: Model>(name: &str) {
+    let golden = Golden::load(name);
+    let weights = golden.weights(Mode::Training);
+    let model: M = build(&golden.params, &weights);
+    let batch = golden.batch();
+    golden.assert_matches("output", &model.forward(&batch).unwrap());
     let loss = model.loss(&batch).unwrap();
-    assert_close("loss", &loss, &golden["loss"], TOLERANCE);
+    golden.assert_matches("loss", &loss);
+
     let gradients = loss.backward().unwrap();
-    let variables = weights.into_ledger().trained;
-    assert_eq!(variables.len(), saved.len());
-    for weights::Trained { name: key, working: variable, .. } in variables {
-        let gradient =
-            gradients.get(&variable).unwrap_or_else(|| panic!("`{key}` has no gradient"));
-        assert!(values(gradient).iter().any(|&value| value != 0.0), "`{key}` has a zero gradient");
-        assert_close(&key, gradient, &golden[&format!("gradient.{key}")], TOLERANCE);
+    let trained = weights.into_inventory().trained;
+    assert_eq!(trained.len(), golden.saved_weights().len());
+    for weight in trained {
+        let name = weight.name;
+        let Some(gradient) = gradients.get(&weight.working) else {
+            panic!("`{name}` has no gradient");
+        };
+        assert!(values(gradient).iter().any(|&value| value != 0.0), "`{name}` has a zero gradient");
+        golden.assert_matches(&format!("gradient.{name}"), gradient);
     }
 }
 
-fn infer<M: Model>(params: &serde_json::Value, precision: Precision) -> Vec<f32> {
+/// The output for seeded weights and inputs.
+fn infer<M: Model>(params: &Value, precision: Precision) -> Vec<f32> {
     let cx = context(precision, Mode::Inference);
     let model: M = build(params, &Weights::new(&cx, 0, None));
-    values(&model.forward(&model.batch(cx.batch_size, &mut Data::new(0, &cx)).unwrap()).unwrap())
+    let batch = model.batch(cx.batch_size, &mut Data::new(0, &cx)).unwrap();
+    values(&model.forward(&batch).unwrap())
 }
 
-/// Each precision computes the same function, about as closely as its bits allow, and not exactly.
-fn precisions_agree<M: Model>(params: &serde_json::Value) {
+/// Each precision must come as close to f32 as its bits allow. An error of 0 would mean that the
+/// precision was not used at all.
+fn assert_precisions_agree<M: Model>(params: &Value) {
     let exact = infer::<M>(params, Precision::F32);
     assert_eq!(exact, infer::<M>(params, Precision::F32), "the seed must fix the result");
     let limits = [
@@ -84,9 +114,7 @@ fn precisions_agree<M: Model>(params: &serde_json::Value) {
         (Precision::Int4, 0.4),
     ];
     for (precision, limit) in limits {
-        let output = infer::<M>(params, precision);
-        let distance: f32 = output.iter().zip(&exact).map(|(a, b)| (a - b).powi(2)).sum();
-        let error = (distance / exact.iter().map(|value| value * value).sum::<f32>()).sqrt();
+        let error = relative_error(&infer::<M>(params, precision), &exact);
         assert!(error > 0.0 && error < limit, "{precision}: relative error {error}");
     }
 }
@@ -97,66 +125,58 @@ macro_rules! network_tests {
             use super::*;
 
             #[test]
-            fn matches_pytorch() {
-                super::matches_pytorch::<$model>(stringify!($name));
+            fn inference_matches_pytorch() {
+                assert_inference_matches_pytorch::<$model>(stringify!($name));
+            }
+
+            #[test]
+            fn training_matches_pytorch() {
+                assert_training_matches_pytorch::<$model>(stringify!($name));
             }
 
             #[test]
             fn precisions_agree() {
-                super::precisions_agree::<$model>(&small(stringify!($name)));
+                assert_precisions_agree::<$model>(&small_params(stringify!($name)));
             }
         }
     };
 }
 
-network_tests!(dqn, crate::kinds::networks::dqn::Dqn);
-network_tests!(ppo, crate::kinds::networks::ppo::Ppo);
-network_tests!(liquid, crate::kinds::networks::liquid::Liquid);
-network_tests!(mamba2, crate::kinds::networks::mamba2::Mamba2);
-network_tests!(transformer, crate::kinds::networks::transformer::Transformer);
-network_tests!(tft, crate::kinds::networks::tft::Tft);
+network_tests!(dqn, Dqn);
+network_tests!(ppo, Ppo);
+network_tests!(liquid, Liquid);
+network_tests!(mamba2, Mamba2);
+network_tests!(transformer, Transformer);
+network_tests!(tft, Tft);
 
-/// Params that are quick to run, and wide enough to quantize.
-pub fn small(name: &str) -> serde_json::Value {
+/// Params with which a network is quick to run, yet wide enough to quantize.
+pub fn small_params(name: &str) -> Value {
     match name {
         "liquid" => json!({ "hidden": 64, "seq_len": 2 }),
-        "mamba2" => {
-            json!({ "d_model": 32, "layers": 2, "d_state": 8, "head_dim": 16, "seq_len": 10, "chunk_size": 4 })
-        }
+        "mamba2" => json!({
+            "d_model": 32, "layers": 2, "d_state": 8, "head_dim": 16,
+            "seq_len": 10, "chunk_size": 4,
+        }),
         "transformer" => json!({ "d_model": 32, "heads": 4, "layers": 2, "seq_len": 8 }),
         // A layer norm over only two variables would magnify rounding without bound.
         "tft" => json!({
-            "static": 4, "known": 4, "unknown": 3, "hidden": 32, "heads": 4, "layers": 2, "seq_len": 6, "horizon": 3,
+            "static": 4, "known": 4, "unknown": 3,
+            "hidden": 32, "heads": 4, "layers": 2, "seq_len": 6, "horizon": 3,
         }),
         _ => json!({ "hidden": [64, 64] }),
     }
 }
 
+fn default_parameter_count<M: Model>() -> u64 {
+    let weights = Weights::new(&context(Precision::F32, Mode::Training), 0, None);
+    build::<M>(&json!({}), &weights);
+    weights.into_inventory().footprint.parameters
+}
+
 #[test]
 fn default_networks_have_their_published_sizes() {
-    fn parameters<M: Model>() -> u64 {
-        let weights = Weights::new(&context(Precision::F32, Mode::Training), 0, None);
-        build::<M>(&json!({}), &weights);
-        weights.into_ledger().size.parameters
-    }
-    assert_eq!(parameters::<super::dqn::Dqn>(), 83_717);
-    assert_eq!(parameters::<super::ppo::Ppo>(), 166_406);
-    assert_eq!(parameters::<super::mamba2::Mamba2>(), 1_728_352);
-    assert!((91_000_000..=96_000_000).contains(&parameters::<super::tft::Tft>()));
-}
-
-#[test]
-fn tied_weights_count_once() {
-    let weights = Weights::new(&context(Precision::Int8, Mode::Inference), 0, None);
-    weights.linear("shared", (32, 4), false).unwrap();
-    weights.linear("shared", (32, 4), false).unwrap();
-    candle_nn::linear_no_bias(32, 4, weights.vars().pp("stock")).unwrap();
-    let ledger = weights.into_ledger().size;
-    assert_eq!((ledger.parameters, ledger.bytes), (256, 4 * 34 + 128 * 4));
-    assert_eq!(ledger.unquantized, ["stock.weight"]);
-}
-
-#[test]
-fn the_recorded_candle_version_is_the_pinned_one() {
-    assert!(include_str!("../../../Cargo.toml").contains(&format!("\"={CANDLE_VERSION}\"")));
+    assert_eq!(default_parameter_count::<Dqn>(), 83_717);
+    assert_eq!(default_parameter_count::<Ppo>(), 166_406);
+    assert_eq!(default_parameter_count::<Mamba2>(), 1_728_352);
+    assert!((91_000_000..=96_000_000).contains(&default_parameter_count::<Tft>()));
 }

@@ -4,10 +4,11 @@ use candle_core::{Module, Result, Tensor};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::Linear;
-use crate::model::Weights;
+use crate::model::linear::Linear;
 use crate::model::size::{Size, size};
+use crate::model::weights::Weights;
 
+/// The params of the reinforcement-learning networks, which map an observation to actions.
 #[derive(Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct MlpParams {
@@ -25,10 +26,13 @@ impl Default for MlpParams {
     }
 }
 
+type Activation = fn(&Tensor) -> Result<Tensor>;
+
+/// `[batch, inputs]` to `[batch, outputs]`. The activation follows every layer but the head.
 pub struct Mlp {
     hidden: Vec<Linear>,
     head: Linear,
-    activation: fn(&Tensor) -> Result<Tensor>,
+    activation: Activation,
 }
 
 impl Mlp {
@@ -36,15 +40,17 @@ impl Mlp {
         weights: &Weights,
         params: &MlpParams,
         outputs: usize,
-        activation: fn(&Tensor) -> Result<Tensor>,
+        activation: Activation,
     ) -> Result<Self> {
         let mut width = params.inputs.get();
         let mut hidden = Vec::with_capacity(params.hidden.len());
-        for (index, next) in params.hidden.iter().enumerate() {
-            hidden.push(weights.linear(&format!("hidden.{index}"), (width, next.get()), true)?);
-            width = next.get();
+        for (index, next_width) in params.hidden.iter().enumerate() {
+            let name = format!("hidden.{index}");
+            hidden.push(weights.linear(&name, (width, next_width.get()), true)?);
+            width = next_width.get();
         }
-        Ok(Self { hidden, head: weights.linear("head", (width, outputs), true)?, activation })
+        let head = weights.linear("head", (width, outputs), true)?;
+        Ok(Self { hidden, head, activation })
     }
 }
 

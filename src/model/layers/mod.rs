@@ -1,11 +1,9 @@
 //! The layers that the built-in networks share.
 //!
-//! candle's fused norms and softmax are faster, but drop gradients without a word. Each layer here
-//! takes the fused form only when no gradient passes through it.
+//! candle's fused norms and softmax are faster than the plain ones, but silently drop gradients.
+//! The layers here use the fused form only when no gradient passes through them.
 
 mod dropout;
-mod fake_quant;
-mod linear;
 mod lstm;
 mod mlp;
 mod norm;
@@ -13,38 +11,40 @@ mod norm;
 use candle_core::{D, DType, Result, Tensor};
 
 pub use self::dropout::Dropout;
-pub use self::linear::{Linear, Matrix, activation_dtype, quantized_format};
 pub use self::lstm::{Lstm, LstmState};
 pub use self::mlp::{Mlp, MlpParams};
 pub use self::norm::{LayerNorm, RmsNorm};
+pub use super::precision::{activation_dtype, quantized_format};
 
 /// Softmax over the last axis.
 pub fn softmax(x: &Tensor) -> Result<Tensor> {
-    match x.track_op() {
-        true => candle_nn::ops::softmax(x, D::Minus1),
-        false => candle_nn::ops::softmax_last_dim(&x.contiguous()?),
+    let needs_gradient = x.track_op();
+    if needs_gradient {
+        candle_nn::ops::softmax(x, D::Minus1)
+    } else {
+        candle_nn::ops::softmax_last_dim(&x.contiguous()?)
     }
 }
 
-/// `log(1 + exp(x))`, in a form that cannot overflow.
+/// `log(1 + exp(x))`, computed as `max(x, 0) + log(1 + exp(-|x|))` so that it cannot overflow.
 pub fn softplus(x: &Tensor) -> Result<Tensor> {
-    let positive = x.relu()?;
-    let minus_magnitude = (x - (&positive * 2.0)?)?;
-    positive + (minus_magnitude.exp()? + 1.0)?.log()?
+    let positive_part = x.relu()?;
+    let minus_magnitude = (x - (&positive_part * 2.0)?)?;
+    positive_part + (minus_magnitude.exp()? + 1.0)?.log()?
 }
 
-/// `[batch, time, heads * width]` to `[batch, heads, time, width]`.
+/// `[batch, time, width]` to `[batch, heads, time, width / heads]`.
 pub fn split_heads(x: &Tensor, heads: usize) -> Result<Tensor> {
     let (batch, time, width) = x.dims3()?;
     x.reshape((batch, time, heads, width / heads))?.transpose(1, 2)?.contiguous()
 }
 
-/// Losses are taken in f32 whatever the precision, since a sum over a batch overflows f16.
-pub fn wide(x: &Tensor) -> Result<Tensor> {
+/// Converts to f32. Losses are taken in f32 in every precision, as a batch's sum overflows f16.
+pub fn to_f32(x: &Tensor) -> Result<Tensor> {
     x.to_dtype(DType::F32)
 }
 
 /// The mean squared error, in f32.
 pub fn mse(output: &Tensor, target: &Tensor) -> Result<Tensor> {
-    candle_nn::loss::mse(&wide(output)?, &wide(target)?)
+    candle_nn::loss::mse(&to_f32(output)?, &to_f32(target)?)
 }

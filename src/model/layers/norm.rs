@@ -3,10 +3,12 @@
 use candle_core::{Module, Result, Tensor};
 use candle_nn::{init, ops};
 
-use crate::model::Weights;
+use crate::model::weights::Weights;
 
+/// Keeps the divisor above zero. The value is PyTorch's default for `LayerNorm`.
 const EPSILON: f32 = 1e-5;
 
+/// `(x - mean) / standard deviation * weight + bias`.
 pub struct LayerNorm {
     weight: Tensor,
     bias: Tensor,
@@ -23,13 +25,16 @@ impl LayerNorm {
 
 impl Module for LayerNorm {
     fn forward(&self, x: &Tensor) -> Result<Tensor> {
-        match self.weight.track_op() || x.track_op() {
-            true => ops::layer_norm_slow(x, &self.weight, &self.bias, EPSILON),
-            false => ops::layer_norm(&x.contiguous()?, &self.weight, &self.bias, EPSILON),
+        let needs_gradient = self.weight.track_op() || x.track_op();
+        if needs_gradient {
+            ops::layer_norm_slow(x, &self.weight, &self.bias, EPSILON)
+        } else {
+            ops::layer_norm(&x.contiguous()?, &self.weight, &self.bias, EPSILON)
         }
     }
 }
 
+/// `x / root mean square * weight`.
 pub struct RmsNorm {
     weight: Tensor,
 }
@@ -42,9 +47,11 @@ impl RmsNorm {
 
 impl Module for RmsNorm {
     fn forward(&self, x: &Tensor) -> Result<Tensor> {
-        match self.weight.track_op() || x.track_op() {
-            true => ops::rms_norm_slow(x, &self.weight, EPSILON),
-            false => ops::rms_norm(&x.contiguous()?, &self.weight, EPSILON),
+        let needs_gradient = self.weight.track_op() || x.track_op();
+        if needs_gradient {
+            ops::rms_norm_slow(x, &self.weight, EPSILON)
+        } else {
+            ops::rms_norm(&x.contiguous()?, &self.weight, EPSILON)
         }
     }
 }

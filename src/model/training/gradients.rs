@@ -3,54 +3,65 @@
 use candle_core::backprop::GradStore;
 use candle_core::{DType, Device, Result, Tensor};
 
-use crate::model::weights::Trained;
+use crate::model::sum::add_to;
+use crate::model::weights::TrainedWeight;
 
-/// In f32, in the order of the weights. candle also keeps gradients for constants; these are dropped.
+/// The gradient of each trained weight, in f32. candle's own store also holds gradients for
+/// constants, which are not kept here.
 pub struct Gradients {
+    /// In the order of the weights. An entry is `None` until its weight gets a gradient.
     sums: Vec<Option<Tensor>>,
-    /// What the loss was multiplied by.
-    scale: f64,
+    /// What the loss was multiplied by, and so what each gradient is divided by.
+    loss_scale: f64,
 }
 
 impl Gradients {
-    pub fn new(weights: &[Trained], scale: f64) -> Self {
-        Self { sums: vec![None; weights.len()], scale }
+    pub fn new(weights: &[TrainedWeight], loss_scale: f64) -> Self {
+        Self { sums: vec![None; weights.len()], loss_scale }
     }
 
-    pub fn take_from(&mut self, store: &mut GradStore, weights: &[Trained]) -> Result<()> {
+    /// Moves the weights' gradients out of the store of one backward pass, and adds them up.
+    pub fn take_from(&mut self, store: &mut GradStore, weights: &[TrainedWeight]) -> Result<()> {
         for (sum, weight) in self.sums.iter_mut().zip(weights) {
             // Until it is detached, a gradient keeps the graph that it came from.
-            let Some(gradient) = store.remove(&weight.working).map(|gradient| gradient.detach())
-            else {
+            let scaled = store.remove(&weight.working).map(|gradient| gradient.detach());
+            let Some(scaled) = scaled else {
                 continue;
             };
-            let gradient = gradient.to_dtype(DType::F32)?;
-            let gradient = if self.scale == 1.0 { gradient } else { (gradient / self.scale)? };
-            *sum = Some(match sum.take() {
-                Some(sum) => (sum + gradient)?,
-                None => gradient,
-            });
+            let mut gradient = scaled.to_dtype(DType::F32)?;
+            if self.loss_scale != 1.0 {
+                gradient = (gradient / self.loss_scale)?;
+            }
+            add_to(sum, gradient)?;
         }
         Ok(())
     }
 
-    /// Whether the weight at this place has no gradient.
-    pub fn lacks(&self, index: usize) -> bool {
-        self.sums[index].is_none()
+    /// Whether the weight at this index has got a gradient.
+    pub fn has_gradient_for(&self, index: usize) -> bool {
+        self.sums[index].is_some()
     }
 
-    /// Reads one number from the device.
+    /// Whether no gradient has overflowed. All values are added up on the device, so that only one
+    /// number has to be read from it.
     pub fn are_finite(&self) -> Result<bool> {
-        let sums = self.sums.iter().flatten().map(Tensor::sum_all).collect::<Result<Vec<_>>>()?;
-        Ok(sums.is_empty() || Tensor::stack(&sums, 0)?.sum_all()?.to_scalar::<f32>()?.is_finite())
+        let totals: Vec<Tensor> =
+            self.sums.iter().flatten().map(Tensor::sum_all).collect::<Result<_>>()?;
+        if totals.is_empty() {
+            return Ok(true);
+        }
+        let grand_total: f32 = Tensor::stack(&totals, 0)?.sum_all()?.to_scalar()?;
+        Ok(grand_total.is_finite())
     }
 
-    /// As the gradients of the master weights, in the form that candle's optimizers take.
-    pub fn into_store(self, weights: &[Trained]) -> Result<GradStore> {
+    /// Files each gradient under its master weight, in the store that candle's optimizers take.
+    pub fn into_store(self, weights: &[TrainedWeight]) -> Result<GradStore> {
         // A backward pass is the only way to get a store.
         let mut store = Tensor::new(0f32, &Device::Cpu)?.backward()?;
         for (sum, weight) in self.sums.into_iter().zip(weights) {
-            sum.map(|sum| store.insert(weight.master(), sum));
+            if let Some(gradient) = sum {
+                store.insert(weight.master(), gradient);
+            }
         }
         Ok(store)
     }

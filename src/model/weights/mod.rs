@@ -1,78 +1,94 @@
 //! Hands a model its weights, in the case's precision, and keeps count of them.
 
-mod ledger;
-mod stash;
+mod factory;
+mod inventory;
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use candle_core::quantized::{GgmlDType, QTensor};
+use candle_core::quantized::GgmlDType;
 use candle_core::{DType, Device, Module, Result, Shape, Tensor, Var, bail};
 use candle_nn::var_builder::SimpleBackend;
 use candle_nn::{Init, VarBuilder};
+use rand::rngs::SmallRng;
 
-pub use self::ledger::{Footprint, Ledger, Trained};
-use self::stash::Converted;
-pub use self::stash::Stash;
-use super::layers::{Dropout, Linear, Matrix, activation_dtype, quantized_format};
-use super::{Context, Segment, random};
-use crate::domain::case::{Mode, Precision};
-use crate::meter::{self, heap, preparation::prepare};
+use self::factory::{WeightFactory, WeightRequest};
+pub use self::inventory::{Inventory, TrainedWeight};
+use super::checkpoint::Segment;
+use super::context::Context;
+use super::linear::{Linear, Weight};
+use super::precision::{activation_dtype, quantized_format};
+use super::random;
+use crate::domain::case::Mode;
+use crate::meter::heap;
 
-/// The weights of one case. Asking twice for one name gives the same, tied, weights.
+/// The source of a model's layers, which [`Model::build`](crate::Model::build) is given.
+///
+/// It makes each weight on the case's device and in the case's precision, and counts it. In
+/// training, every weight that is taken from it is trained.
+///
+/// A weight's values are seeded by its name, so every process gets the same ones. Asking twice for
+/// one name gives the same weight, which is how two layers are tied.
 #[derive(Clone)]
 pub struct Weights {
     shared: Arc<Shared>,
+    /// What is put before every name, such as `layers.0.`.
     prefix: String,
-    frozen: bool,
+    is_frozen: bool,
 }
 
+/// What all the scopes of one case's [`Weights`] have in common.
 struct Shared {
-    cx: Context,
-    seed: u64,
-    /// Values to use in place of seeded ones.
-    saved: Option<HashMap<String, Tensor>>,
-    books: Mutex<Books>,
+    factory: WeightFactory,
+    state: Mutex<State>,
 }
 
+/// What the model has taken so far.
 #[derive(Default)]
-struct Books {
-    ledger: Ledger,
-    /// By name, and whether frozen.
-    given: HashMap<(String, bool), Matrix>,
-    frozen: HashMap<String, Var>,
+struct State {
+    inventory: Inventory,
+    taken: HashMap<WeightKey, Weight>,
+    /// In training, the variables behind the frozen weights, by name.
+    frozen_copies: HashMap<String, Var>,
 }
 
-/// One weight that a model asks for.
-struct Wanted<'a> {
-    name: &'a str,
-    shape: &'a Shape,
-    init: Init,
-    format: Option<GgmlDType>,
+/// Identifies a weight. A frozen copy has the same name as its original.
+#[derive(PartialEq, Eq, Hash)]
+struct WeightKey {
+    name: String,
+    is_frozen: bool,
 }
 
 impl Weights {
+    /// The values come from `saved` if it is given, and are otherwise drawn from `seed`.
     pub(crate) fn new(cx: &Context, seed: u64, saved: Option<HashMap<String, Tensor>>) -> Self {
-        let shared = Shared { cx: cx.clone(), seed, saved, books: Mutex::default() };
-        Self { shared: Arc::new(shared), prefix: String::new(), frozen: false }
+        let factory = WeightFactory { cx: cx.clone(), seed, saved };
+        let shared = Shared { factory, state: Mutex::default() };
+        Self { shared: Arc::new(shared), prefix: String::new(), is_frozen: false }
     }
 
     /// Whether the case trains the model.
     pub fn training(&self) -> bool {
-        self.shared.cx.mode == Mode::Training
+        self.context().mode == Mode::Training
     }
 
-    /// The same weights, with `name.` put before every name.
+    /// Gives the same weights, with `name` and a dot put before every name. For example,
+    /// `weights.scope("layers").scope(0)` turns the name `up` into `layers.0.up`.
     pub fn scope(&self, name: impl std::fmt::Display) -> Self {
         Self { prefix: format!("{}{name}.", self.prefix), ..self.clone() }
     }
 
-    /// Copies that get no gradient, for a target network. Training refreshes them now and then.
+    /// Gives copies of the weights that get no gradient, for a target network. Every 100 training
+    /// steps, each copy is set to the trained weight of the same name.
     pub fn frozen(&self) -> Self {
-        Self { frozen: true, ..self.clone() }
+        Self { is_frozen: true, ..self.clone() }
     }
 
-    /// A layer from `inputs` to `outputs` features, in any precision, initialized as PyTorch does.
+    /// Makes a linear layer from `inputs` to `outputs` features, initialized as in PyTorch. Its
+    /// weights are called `name.weight` and, if `bias` is true, `name.bias`.
+    ///
+    /// At a quantized precision, the matrix is quantized if `inputs` is a multiple of the format's
+    /// block size. Otherwise it stays in f32, and a note on the case says so.
     pub fn linear(
         &self,
         name: &str,
@@ -81,191 +97,134 @@ impl Weights {
     ) -> Result<Linear> {
         let init = random::symmetric((inputs as f64).sqrt().recip());
         let layer = self.scope(name);
-        self.books().ledger.linear_layers += 1;
-        let format = quantized_format(self.shared.cx.precision);
-        let format = format.filter(|format| inputs.is_multiple_of(format.block_size()));
+        self.state().inventory.linear_layers += 1;
+        let format = quantized_format(self.context().precision)
+            .filter(|format| inputs.is_multiple_of(format.block_size()));
         let weight = layer.take("weight", (outputs, inputs).into(), init, format)?;
-        let bias = bias.then(|| layer.tensor("bias", outputs, init)).transpose()?;
+        let bias = if bias { Some(layer.tensor("bias", outputs, init)?) } else { None };
         Ok(Linear::new(weight, bias))
     }
 
-    /// For candle-nn's own layers. What they take stays in f32 at a quantized precision.
+    /// Gives a `VarBuilder` for candle-nn's own layers. They run in f32, f16 and bf16. At a
+    /// quantized precision their weights stay in f32.
     pub fn vars(&self) -> VarBuilder<'static> {
-        let cx = &self.shared.cx;
+        let cx = self.context();
         VarBuilder::from_backend(Box::new(self.clone()), activation_dtype(cx), cx.device.clone())
     }
 
-    /// Marks a block whose activations `checkpoint = true` drops, and computes again when needed.
+    /// Wraps a block so that it can be checkpointed. In training with `checkpoint = true`, its
+    /// activations are dropped after the forward pass and computed again in the backward pass.
     pub fn segment(&self, block: impl Module + 'static) -> Segment {
-        self.books().ledger.segments += 1;
+        self.state().inventory.segments += 1;
         Segment::new(block)
     }
 
+    /// Takes a weight that is never quantized, such as a bias or a norm's scale.
     pub(crate) fn tensor(&self, name: &str, shape: impl Into<Shape>, init: Init) -> Result<Tensor> {
         match self.take(name, shape.into(), init, None)? {
-            Matrix::Dense(tensor) => Ok(tensor),
+            Weight::Dense(tensor) => Ok(tensor),
             _ => bail!("`{name}` is already a quantized layer's matrix"),
         }
     }
 
-    /// Dropout that is active in training only.
-    pub(crate) fn dropout(&self, name: &str, rate: f64) -> Dropout {
-        let rng = random::generator(self.shared.seed, &format!("{}{name}", self.prefix));
-        Dropout::new(if self.training() { rate } else { 0.0 }, rng)
+    /// A random generator for the layer called `name`, seeded as its weights would be.
+    pub(crate) fn generator(&self, name: &str) -> SmallRng {
+        random::generator(self.shared.factory.seed, &self.full_name(name))
     }
 
-    /// Ends the building.
-    pub(crate) fn into_ledger(self) -> Ledger {
-        let Books { mut ledger, mut frozen, .. } = std::mem::take(&mut *self.books());
-        ledger.trained.iter_mut().for_each(|weight| weight.frozen = frozen.remove(&weight.name));
-        ledger
+    /// Gives all that the model took. Call it once the model is built.
+    pub(crate) fn into_inventory(self) -> Inventory {
+        let State { mut inventory, mut frozen_copies, .. } = std::mem::take(&mut *self.state());
+        for weight in &mut inventory.trained {
+            weight.frozen = frozen_copies.remove(&weight.name);
+        }
+        inventory
     }
 
-    fn books(&self) -> MutexGuard<'_, Books> {
-        self.shared.books.lock().unwrap_or_else(PoisonError::into_inner)
+    fn context(&self) -> &Context {
+        &self.shared.factory.cx
     }
 
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.shared.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn full_name(&self, name: &str) -> String {
+        format!("{}{name}", self.prefix)
+    }
+
+    fn key(&self, name: &str) -> WeightKey {
+        WeightKey { name: self.full_name(name), is_frozen: self.is_frozen }
+    }
+
+    /// Gives the weight called `name`. The first call for a name makes the weight and counts it.
     fn take(
         &self,
         name: &str,
         shape: Shape,
         init: Init,
         format: Option<GgmlDType>,
-    ) -> Result<Matrix> {
-        let (cx, key) = (&self.shared.cx, (format!("{}{name}", self.prefix), self.frozen));
-        if let Some(tied) = self.books().given.get(&key) {
+    ) -> Result<Weight> {
+        let key = self.key(name);
+        if let Some(tied) = self.state().taken.get(&key) {
             return Ok(tied.clone());
         }
-        let wanted = Wanted { name: &key.0, shape: &shape, init, format };
-        let bytes = self.bytes(&wanted);
-        if cx.count_only {
+        let request = WeightRequest { name: &key.name, shape: &shape, init, format };
+        let bytes = self.shared.factory.bytes(&request);
+        // A weight that cannot fit ends the case before any time goes into making it.
+        if self.context().count_only {
             random::checked(&shape)?;
         } else {
             heap::expect(bytes);
         }
-        let matrix = if self.training() {
-            self.for_training(&wanted)?
+        let weight = if self.training() {
+            self.make_for_training(&request)?
         } else {
-            self.for_inference(&wanted)?
+            self.shared.factory.for_inference(&request)?
         };
-        let mut books = self.books();
-        if !self.frozen {
-            let size = &mut books.ledger.size;
-            size.parameters += random::elements(&shape);
-            size.bytes += bytes;
-            size.quantized += usize::from(format.is_some());
-            if format.is_none() && shape.rank() > 1 && quantized_format(cx.precision).is_some() {
-                size.unquantized.push(key.0.clone());
-            }
+        if !self.is_frozen {
+            self.add_to_footprint(&request, bytes);
         }
-        books.given.insert(key, matrix.clone());
-        Ok(matrix)
+        self.state().taken.insert(key, weight.clone());
+        Ok(weight)
     }
 
-    /// What a weight takes in all the forms in which it is held.
-    fn bytes(&self, wanted: &Wanted) -> u64 {
-        let (count, dtype) = (random::elements(wanted.shape), activation_dtype(&self.shared.cx));
-        let dense = |dtype: DType| count.saturating_mul(dtype.size_in_bytes() as u64);
-        let blocks = |format: GgmlDType| {
-            (count / format.block_size() as u64).saturating_mul(format.type_size() as u64)
-        };
-        match wanted.format {
-            _ if self.training() && dtype != DType::F32 => {
-                dense(dtype).saturating_add(dense(DType::F32))
-            }
-            Some(format) if !self.training() && self.is_cached() => {
-                blocks(format).saturating_add(dense(dtype))
-            }
-            Some(format) if !self.training() => blocks(format),
-            _ => dense(dtype),
-        }
-    }
-
-    fn is_cached(&self) -> bool {
-        self.shared.cx.precision == Precision::Int8Cached
-    }
-
-    /// The f32 values, on the host.
-    fn original(&self, &Wanted { name, shape, init, .. }: &Wanted) -> Result<Tensor> {
-        let Some(saved) = &self.shared.saved else {
-            return Tensor::from_vec(
-                random::draw(&mut random::generator(self.shared.seed, name), init, shape),
-                shape,
-                &Device::Cpu,
-            );
-        };
-        match saved.get(name) {
-            Some(tensor) if tensor.shape() == shape => tensor.to_device(&Device::Cpu),
-            _ => bail!("the saved weights have no `{name}` of shape {shape:?}"),
-        }
-    }
-
-    /// Converts on the host, so that the device never holds the f32 original.
-    /// A blank weight makes the same allocations on the device as a real one.
-    fn for_inference(&self, wanted: &Wanted) -> Result<Matrix> {
-        let cx = &self.shared.cx;
-        let convert = || match wanted.format {
-            Some(format) => {
-                Ok(Converted::Quantized(QTensor::quantize(&self.original(wanted)?, format)?.into()))
-            }
-            None => self.original(wanted)?.to_dtype(activation_dtype(cx)).map(Converted::Dense),
-        };
-        let placed = match (wanted.format, &cx.stash) {
-            (Some(format), _) if cx.count_only => Converted::Quantized(
-                meter::blank_quantized(wanted.shape, format, &cx.device)?.into(),
-            ),
-            (None, _) if cx.count_only => {
-                Converted::Dense(Tensor::zeros(wanted.shape, activation_dtype(cx), &cx.device)?)
-            }
-            (_, Some(stash)) => stash.get_or_convert(wanted.name, convert)?.copy_to(&cx.device)?,
-            (_, None) if cx.device.is_cpu() => prepare(convert)?,
-            (_, None) => prepare(convert)?.copy_to(&cx.device)?,
-        };
-        Ok(match placed {
-            Converted::Dense(tensor) => Matrix::Dense(tensor),
-            Converted::Quantized(stored) if self.is_cached() => {
-                Matrix::Cached { cache: stored.dequantize(&cx.device)?, _stored: stored }
-            }
-            Converted::Quantized(stored) => Matrix::Quantized(stored),
-        })
-    }
-
-    fn for_training(&self, wanted: &Wanted) -> Result<Matrix> {
-        let (cx, dtype) = (&self.shared.cx, activation_dtype(&self.shared.cx));
-        let original = match cx.count_only {
-            true => Var::zeros(wanted.shape, DType::F32, &cx.device)?,
-            false => Var::from_vec(
-                prepare(|| self.original(wanted)?.flatten_all()?.to_vec1::<f32>())?,
-                wanted.shape,
-                &cx.device,
-            )?,
-        };
-        let (working, wide) = match dtype {
-            DType::F32 => (original, None),
-            _ => {
-                (Var::from_tensor(&original.as_detached_tensor().to_dtype(dtype)?)?, Some(original))
-            }
-        };
-        let mut books = self.books();
-        let tensor =
-            if self.frozen { working.as_detached_tensor() } else { working.as_tensor().clone() };
-        if self.frozen {
-            books.frozen.insert(wanted.name.into(), working);
+    /// Makes a weight, and keeps its variables for the trainer to update.
+    fn make_for_training(&self, request: &WeightRequest) -> Result<Weight> {
+        let variables = self.shared.factory.for_training(request)?;
+        let tensor = if self.is_frozen {
+            variables.working.as_detached_tensor()
         } else {
-            books.ledger.trained.push(Trained {
-                name: wanted.name.into(),
-                working,
-                wide,
-                frozen: None,
-                has_learned: false,
-            });
+            variables.working.as_tensor().clone()
+        };
+        let mut state = self.state();
+        if self.is_frozen {
+            state.frozen_copies.insert(request.name.to_owned(), variables.working);
+        } else {
+            state.inventory.trained.push(variables.into_trained(request.name));
         }
-        Ok(wanted
-            .format
-            .map_or(Matrix::Dense(tensor.clone()), |format| Matrix::Fake(tensor, format)))
+        match request.format {
+            Some(format) => Ok(Weight::FakeQuantized(tensor, format)),
+            None => Ok(Weight::Dense(tensor)),
+        }
+    }
+
+    fn add_to_footprint(&self, request: &WeightRequest, bytes: u64) {
+        let is_matrix = request.shape.rank() > 1;
+        let is_quantized_case = quantized_format(self.context().precision).is_some();
+        let mut state = self.state();
+        let footprint = &mut state.inventory.footprint;
+        footprint.parameters += random::elements(request.shape);
+        footprint.bytes += bytes;
+        if request.format.is_some() {
+            footprint.quantized += 1;
+        } else if is_matrix && is_quantized_case {
+            footprint.unquantized.push(request.name.to_owned());
+        }
     }
 }
 
+/// What the `VarBuilder` from [`Weights::vars`] calls.
 impl SimpleBackend for Weights {
     fn get(
         &self,
@@ -282,8 +241,31 @@ impl SimpleBackend for Weights {
         bail!("`{name}` was asked for without a shape, which seeded weights need")
     }
 
-    /// Only what has been taken exists, so a model that can tie its weights does.
+    /// Only the weights that have been taken exist. So a model that ties two weights when one of
+    /// them is missing does tie them.
     fn contains_tensor(&self, name: &str) -> bool {
-        self.books().given.contains_key(&(format!("{}{name}", self.prefix), self.frozen))
+        self.state().taken.contains_key(&self.key(name))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::domain::case::Precision;
+    use crate::model::testing::context;
+
+    #[test]
+    fn tied_weights_count_once() {
+        let weights = Weights::new(&context(Precision::Int8, Mode::Inference), 0, None);
+        weights.linear("shared", (32, 4), false).unwrap();
+        weights.linear("shared", (32, 4), false).unwrap();
+        candle_nn::linear_no_bias(32, 4, weights.vars().pp("stock")).unwrap();
+
+        let footprint = weights.into_inventory().footprint;
+        let shared_bytes = 4 * 34; // Four blocks of Q8_0.
+        let stock_bytes = 128 * 4;
+        assert_eq!(footprint.parameters, 2 * 128);
+        assert_eq!(footprint.bytes, shared_bytes + stock_bytes);
+        assert_eq!(footprint.unquantized, ["stock.weight"]);
     }
 }

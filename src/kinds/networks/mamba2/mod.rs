@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::domain::param_error::ParamError;
-use crate::model::layers::{RmsNorm, mse, softplus, wide};
+use crate::model::layers::{RmsNorm, mse, softplus, to_f32};
 use crate::model::size::{Size, must_divide, size};
 use crate::model::{Data, Linear, Model, Segment, Weights, random};
 
@@ -108,16 +108,16 @@ impl Block {
         let dt = projected.narrow(2, 2 * (inner + state), heads)?.broadcast_add(&self.dt_bias)?;
 
         // The scan multiplies many decays together, so it runs in f32 whatever the precision.
-        let (xbc, dt) = (wide(&xbc)?, softplus(&wide(&dt)?)?);
+        let (xbc, dt) = (to_f32(&xbc)?, softplus(&to_f32(&dt)?)?);
         let x = xbc.narrow(2, 0, inner)?.reshape((batch, time, heads, inner / heads))?;
         let inputs = scan::Inputs {
             x: x.broadcast_mul(&dt.unsqueeze(3)?)?,
-            log_decay: dt.broadcast_mul(&wide(&self.a_log)?.exp()?.neg()?)?,
+            log_decay: dt.broadcast_mul(&to_f32(&self.a_log)?.exp()?.neg()?)?,
             b: xbc.narrow(2, inner, state)?,
             c: xbc.narrow(2, inner + state, state)?,
         };
         let y = scan::chunked(&inputs, self.chunk_size)?;
-        let y = (y + x.broadcast_mul(&wide(&self.skip)?.unsqueeze(1)?)?)?;
+        let y = (y + x.broadcast_mul(&to_f32(&self.skip)?.unsqueeze(1)?)?)?;
         let y = y.reshape((batch, time, inner))?.to_dtype(gate.dtype())?;
         self.out_proj.forward(&self.gated_norm.forward(&(y * gate.silu()?)?)?)
     }

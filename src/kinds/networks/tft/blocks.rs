@@ -24,7 +24,7 @@ pub struct Gate {
 impl Gate {
     pub fn new(weights: &Weights, shared: Shared, outputs: usize) -> Result<Self> {
         Ok(Self {
-            dropout: weights.dropout("dropout", shared.dropout),
+            dropout: Dropout::new(weights, "dropout", shared.dropout),
             gate: weights.linear("gate", (shared.hidden, outputs), true)?,
             value: weights.linear("value", (shared.hidden, outputs), true)?,
             norm: LayerNorm::new(&weights.scope("norm"), outputs)?,

@@ -8,7 +8,7 @@ use serde::Deserialize;
 
 use self::blocks::{Attention, Gate, Grn, Selection, Shared};
 use crate::domain::param_error::ParamError;
-use crate::model::layers::{Lstm, LstmState, wide};
+use crate::model::layers::{Lstm, LstmState, to_f32};
 use crate::model::size::{Size, must_divide, size};
 use crate::model::{Data, Linear, Model, Weights};
 
@@ -192,7 +192,7 @@ impl Model for Tft {
                 (0..count).map(|index| 0.1 + 0.8 * index as f32 / (count - 1) as f32).collect()
             }
         };
-        let error = wide(&batch[3])?.broadcast_sub(&wide(&self.forward(batch)?)?)?;
+        let error = to_f32(&batch[3])?.broadcast_sub(&to_f32(&self.forward(batch)?)?)?;
         let levels = Tensor::new(levels, error.device())?;
         // q max(e, 0) + (1 - q) max(-e, 0) = q e + max(-e, 0)
         (error.broadcast_mul(&levels)? + error.neg()?.relu()?)?.sum(2)?.mean_all()
