@@ -43,27 +43,26 @@ impl Model for Classifier {
 
     /// Optional: refuses params before anything runs.
     fn check(params: &Params) -> std::result::Result<(), ParamError> {
-        match params.blocks {
-            0 => Err(ParamError::new("blocks", "it needs at least one")),
-            _ => Ok(()),
+        if params.blocks == 0 {
+            return Err(ParamError::new("blocks", "it needs at least one"));
         }
+        Ok(())
     }
 
     fn build(params: &Params, weights: &Weights) -> Result<Self> {
-        let block = |index| {
-            let own = weights.scope(format!("blocks.{index}"));
-            // runner's `Linear` runs in every precision, the quantized ones too.
-            let up = own.linear("up", (WIDTH, 4 * WIDTH), true)?;
-            let down = own.linear("down", (4 * WIDTH, WIDTH), true)?;
-            // With `checkpoint = true`, training computes a segment again instead of keeping it.
-            Ok(weights.segment(Block { up, down }))
-        };
-        Ok(Self {
-            input: weights.linear("input", (INPUTS, WIDTH), true)?,
-            blocks: (0..params.blocks).map(block).collect::<Result<_>>()?,
-            // candle's own layers run in the float precisions, and otherwise stay in f32.
-            head: runner::nn::linear(WIDTH, CLASSES, weights.vars().pp("head"))?,
-        })
+        // runner's `Linear` runs in every precision, including the quantized ones.
+        let input = weights.linear("input", (INPUTS, WIDTH), true)?;
+        let mut blocks = Vec::new();
+        for index in 0..params.blocks {
+            let scope = weights.scope(format!("blocks.{index}"));
+            let up = scope.linear("up", (WIDTH, 4 * WIDTH), true)?;
+            let down = scope.linear("down", (4 * WIDTH, WIDTH), true)?;
+            // With `checkpoint = true`, training drops a segment's activations and recomputes them.
+            blocks.push(weights.segment(Block { up, down }));
+        }
+        // candle's own layers run in f32, f16 and bf16. At a quantized precision they stay in f32.
+        let head = runner::nn::linear(WIDTH, CLASSES, weights.vars().pp("head"))?;
+        Ok(Self { input, blocks, head })
     }
 
     /// The inputs, and in training the labels.
@@ -75,6 +74,7 @@ impl Model for Classifier {
         Ok(batch)
     }
 
+    /// The logits: `[batch, CLASSES]`.
     fn forward(&self, batch: &[Tensor]) -> Result<Tensor> {
         let mut x = self.input.forward(&batch[0])?;
         for block in &self.blocks {
@@ -83,8 +83,11 @@ impl Model for Classifier {
         self.head.forward(&x)
     }
 
+    /// The loss is taken in f32, because a sum over the batch can overflow f16.
     fn loss(&self, batch: &[Tensor]) -> Result<Tensor> {
-        loss::cross_entropy(&self.forward(batch)?.to_dtype(DType::F32)?, &batch[1])
+        let logits = self.forward(batch)?.to_dtype(DType::F32)?;
+        let labels = &batch[1];
+        loss::cross_entropy(&logits, labels)
     }
 
     /// Optional: values for the `metrics` that the spec declares, asked for once after the steps.

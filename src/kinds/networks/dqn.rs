@@ -5,14 +5,19 @@ use candle_core::{Module, Result, Tensor, bail};
 use crate::model::layers::{Mlp, MlpParams, mse};
 use crate::model::{Data, Model, Weights};
 
+/// The paper's `gamma`: what a reward is worth if it comes one step later.
 const DISCOUNT: f64 = 0.99;
 
 pub struct Dqn {
     online: Mlp,
-    /// Only training has one.
+    /// A frozen copy of `online`, which only training has.
     target: Option<Mlp>,
     inputs: usize,
     actions: usize,
+}
+
+fn q_network(weights: &Weights, params: &MlpParams) -> Result<Mlp> {
+    Mlp::new(weights, params, params.actions.get(), Tensor::relu)
 }
 
 impl Model for Dqn {
@@ -20,16 +25,13 @@ impl Model for Dqn {
     const TRAINABLE: bool = true;
 
     fn build(params: &MlpParams, weights: &Weights) -> Result<Self> {
-        let network =
-            |weights: &Weights| Mlp::new(weights, params, params.actions.get(), Tensor::relu);
-        Ok(Self {
-            online: network(weights)?,
-            target: weights.training().then(|| network(&weights.frozen())).transpose()?,
-            inputs: params.inputs.get(),
-            actions: params.actions.get(),
-        })
+        let online = q_network(weights, params)?;
+        let target =
+            if weights.training() { Some(q_network(&weights.frozen(), params)?) } else { None };
+        Ok(Self { online, target, inputs: params.inputs.get(), actions: params.actions.get() })
     }
 
+    /// States, or in training whole transitions.
     fn batch(&self, size: usize, data: &mut Data) -> Result<Vec<Tensor>> {
         let state = data.normal((size, self.inputs))?;
         if !data.training() {
@@ -37,7 +39,8 @@ impl Model for Dqn {
         }
         let action = data.indices((size, 1), self.actions)?;
         let reward = data.normal((size, 1))?;
-        Ok(vec![state, action, reward, data.normal((size, self.inputs))?])
+        let next_state = data.normal((size, self.inputs))?;
+        Ok(vec![state, action, reward, next_state])
     }
 
     /// The value of each action: `[batch, actions]`.
@@ -47,11 +50,12 @@ impl Model for Dqn {
 
     /// The squared temporal-difference error against the target network.
     fn loss(&self, batch: &[Tensor]) -> Result<Tensor> {
-        let (Some(target), [_, action, reward, next_state]) = (&self.target, batch) else {
+        let (Some(target), [state, action, reward, next_state]) = (&self.target, batch) else {
             bail!("the network was built for inference");
         };
-        let best_next = target.forward(next_state)?.max_keepdim(1)?;
-        let expected = (reward + (best_next * DISCOUNT)?)?;
-        mse(&self.forward(batch)?.gather(action, 1)?, &expected)
+        let best_next_value = target.forward(next_state)?.max_keepdim(1)?; // [batch, 1]
+        let target_value = (reward + (best_next_value * DISCOUNT)?)?;
+        let action_values = self.online.forward(state)?; // [batch, actions]
+        mse(&action_values.gather(action, 1)?, &target_value)
     }
 }

@@ -3,7 +3,8 @@
 //! The state follows `dx/dt = -(1/tau + f) x + f A`, where `f = sigmoid(W_r x + W input + mu)`.
 
 use candle_core::{Module, Result, Tensor};
-use candle_nn::{Init, ops};
+use candle_nn::Init;
+use candle_nn::ops::sigmoid;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -43,9 +44,9 @@ pub struct Liquid {
     input: Linear,
     /// `W_r`.
     recurrent: Linear,
-    /// Its softplus is `tau`, which training thus keeps positive.
+    /// `tau` is the softplus of this, so that training cannot make it negative.
     time_constant: Tensor,
-    /// `A`.
+    /// `A`, the reversal potential.
     reversal: Tensor,
     readout: Linear,
     inputs: usize,
@@ -59,16 +60,14 @@ impl Model for Liquid {
     const TRAINABLE: bool = true;
 
     fn build(params: &Params, weights: &Weights) -> Result<Self> {
-        let (inputs, hidden, outputs) =
-            (params.inputs.get(), params.hidden.get(), params.outputs.get());
+        let inputs = params.inputs.get();
+        let hidden = params.hidden.get();
+        let outputs = params.outputs.get();
+        let time_constant_init = Init::Uniform { lo: 0.1, up: 2.0 };
         Ok(Self {
             input: weights.linear("input", (inputs, hidden), true)?,
             recurrent: weights.linear("recurrent", (hidden, hidden), false)?,
-            time_constant: weights.tensor(
-                "time_constant",
-                hidden,
-                Init::Uniform { lo: 0.1, up: 2.0 },
-            )?,
+            time_constant: weights.tensor("time_constant", hidden, time_constant_init)?,
             reversal: weights.tensor("reversal", hidden, random::symmetric(1.0))?,
             readout: weights.linear("readout", (hidden, outputs), true)?,
             inputs,
@@ -90,15 +89,16 @@ impl Model for Liquid {
     fn forward(&self, batch: &[Tensor]) -> Result<Tensor> {
         let dt = 1.0 / self.ode_steps as f64;
         let leak = softplus(&self.time_constant)?.recip()?.affine(dt, 1.0)?; // 1 + dt / tau
-        let driven = self.input.forward(&batch[0])?; // [batch, time, hidden]
-        let mut state = driven.get_on_dim(1, 0)?.zeros_like()?;
-        for time in 0..driven.dim(1)? {
-            let drive = driven.get_on_dim(1, time)?;
+        let from_inputs = self.input.forward(&batch[0])?; // [batch, time, hidden]
+        let mut state = from_inputs.get_on_dim(1, 0)?.zeros_like()?; // [batch, hidden]
+        for time in 0..from_inputs.dim(1)? {
+            let from_input = from_inputs.get_on_dim(1, time)?;
             for _ in 0..self.ode_steps {
-                // x <- (x + dt f A) / (1 + dt (1/tau + f))
-                let flow = (ops::sigmoid(&(self.recurrent.forward(&state)? + &drive)?)? * dt)?;
-                state = ((state + flow.broadcast_mul(&self.reversal)?)?
-                    / flow.broadcast_add(&leak)?)?;
+                // The fused step: x <- (x + dt f A) / (1 + dt / tau + dt f)
+                let dt_f = (sigmoid(&(self.recurrent.forward(&state)? + &from_input)?)? * dt)?;
+                let numerator = (state + dt_f.broadcast_mul(&self.reversal)?)?;
+                let denominator = dt_f.broadcast_add(&leak)?;
+                state = (numerator / denominator)?;
             }
         }
         self.readout.forward(&state)

@@ -1,13 +1,17 @@
-//! The Transformer's encoder blocks (Vaswani et al., 2017): post-norm, ReLU, four times as wide inside.
+//! The Transformer's encoder (Vaswani et al., 2017), without embeddings. As in the paper, each
+//! sublayer is followed by its norm, and the activation is ReLU.
 
 use candle_core::{Module, Result, Tensor};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::domain::param_error::ParamError;
-use crate::model::layers::{LayerNorm, mse, softmax, split_heads};
+use crate::model::layers::{LayerNorm, attention_scores, mse, softmax, split_heads};
 use crate::model::size::{Size, must_divide, size};
 use crate::model::{Data, Linear, Model, Segment, Weights};
+
+/// The feed-forward sublayer is this many times as wide inside as a token.
+const FEED_FORWARD_EXPANSION: usize = 4;
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(default)]
@@ -28,46 +32,69 @@ impl Default for Params {
     }
 }
 
-struct Block {
-    /// Queries, keys and values in one product.
+/// Multi-head self-attention (section 3.2). `[batch, time, width]`, in and out.
+struct SelfAttention {
+    /// Gives the queries, keys and values in one product.
     in_proj: Linear,
     out_proj: Linear,
+    heads: usize,
+}
+
+impl SelfAttention {
+    fn new(weights: &Weights, width: usize, heads: usize) -> Result<Self> {
+        Ok(Self {
+            in_proj: weights.linear("in_proj", (width, 3 * width), true)?,
+            out_proj: weights.linear("out_proj", (width, width), true)?,
+            heads,
+        })
+    }
+}
+
+impl Module for SelfAttention {
+    fn forward(&self, x: &Tensor) -> Result<Tensor> {
+        let width = x.dim(2)?;
+        let projected = self.in_proj.forward(x)?; // [batch, time, 3 * width]
+
+        // These are closures so that each copy, [batch, heads, time, width / heads], is made just
+        // before its product and freed after it.
+        let queries = || split_heads(&projected.narrow(2, 0, width)?, self.heads);
+        let keys = || split_heads(&projected.narrow(2, width, width)?, self.heads);
+        let values = || split_heads(&projected.narrow(2, 2 * width, width)?, self.heads);
+
+        let scores = attention_scores(&queries()?, &keys()?)?; // [batch, heads, time, time]
+        let attended = softmax(&scores)?.matmul(&values()?)?;
+        self.out_proj.forward(&attended.transpose(1, 2)?.reshape(x.shape())?)
+    }
+}
+
+/// One encoder block (section 3.1), with the names of PyTorch's `TransformerEncoderLayer`.
+struct EncoderBlock {
+    self_attn: SelfAttention,
     norm1: LayerNorm,
     linear1: Linear,
     linear2: Linear,
     norm2: LayerNorm,
-    heads: usize,
 }
 
-impl Block {
+impl EncoderBlock {
     fn new(weights: &Weights, width: usize, heads: usize) -> Result<Self> {
+        let inner_width = FEED_FORWARD_EXPANSION * width;
+        let self_attn = SelfAttention::new(&weights.scope("self_attn"), width, heads)?;
         Ok(Self {
-            in_proj: weights.linear("self_attn.in_proj", (width, 3 * width), true)?,
-            out_proj: weights.linear("self_attn.out_proj", (width, width), true)?,
+            self_attn,
             norm1: LayerNorm::new(&weights.scope("norm1"), width)?,
-            linear1: weights.linear("linear1", (width, 4 * width), true)?,
-            linear2: weights.linear("linear2", (4 * width, width), true)?,
+            linear1: weights.linear("linear1", (width, inner_width), true)?,
+            linear2: weights.linear("linear2", (inner_width, width), true)?,
             norm2: LayerNorm::new(&weights.scope("norm2"), width)?,
-            heads,
         })
     }
-
-    fn attend(&self, x: &Tensor) -> Result<Tensor> {
-        let width = x.dim(2)?;
-        let projected = self.in_proj.forward(x)?;
-        let part = |index| split_heads(&projected.narrow(2, index * width, width)?, self.heads);
-        let scale = ((width / self.heads) as f64).sqrt();
-        let scores = (part(0)?.matmul(&part(1)?.t()?)? / scale)?; // [batch, heads, time, time]
-        let mixed = softmax(&scores)?.matmul(&part(2)?)?; // [batch, heads, time, width / heads]
-        self.out_proj.forward(&mixed.transpose(1, 2)?.reshape(x.shape())?)
-    }
 }
 
-impl Module for Block {
+impl Module for EncoderBlock {
     fn forward(&self, x: &Tensor) -> Result<Tensor> {
-        let x = self.norm1.forward(&(x + self.attend(x)?)?)?;
-        let inner = self.linear1.forward(&x)?.relu()?;
-        self.norm2.forward(&(x + self.linear2.forward(&inner)?)?)
+        let attended = self.norm1.forward(&(x + self.self_attn.forward(x)?)?)?;
+        let expanded = self.linear1.forward(&attended)?.relu()?; // [batch, time, 4 * width]
+        self.norm2.forward(&(attended + self.linear2.forward(&expanded)?)?)
     }
 }
 
@@ -87,14 +114,12 @@ impl Model for Transformer {
 
     fn build(params: &Params, weights: &Weights) -> Result<Self> {
         let width = params.d_model.get();
-        let block = |index| {
-            Ok(weights.segment(Block::new(
-                &weights.scope("layers").scope(index),
-                width,
-                params.heads.get(),
-            )?))
-        };
-        let blocks = (0..params.layers.get()).map(block).collect::<Result<_>>()?;
+        let mut blocks = Vec::new();
+        for index in 0..params.layers.get() {
+            let scope = weights.scope("layers").scope(index);
+            let block = EncoderBlock::new(&scope, width, params.heads.get())?;
+            blocks.push(weights.segment(block));
+        }
         Ok(Self { blocks, width, seq_len: params.seq_len.get() })
     }
 
@@ -104,7 +129,11 @@ impl Model for Transformer {
 
     /// `[batch, time, d_model]`, in and out.
     fn forward(&self, batch: &[Tensor]) -> Result<Tensor> {
-        self.blocks.iter().try_fold(batch[0].clone(), |x, block| block.forward(&x))
+        let mut x = batch[0].clone();
+        for block in &self.blocks {
+            x = block.forward(&x)?;
+        }
+        Ok(x)
     }
 
     fn loss(&self, batch: &[Tensor]) -> Result<Tensor> {

@@ -39,6 +39,13 @@ pub fn split_heads(x: &Tensor, heads: usize) -> Result<Tensor> {
     x.reshape((batch, time, heads, width / heads))?.transpose(1, 2)?.contiguous()
 }
 
+/// `Q Kᵀ / sqrt(width)`, from `[..., queries, width]` and `[..., keys, width]` to
+/// `[..., queries, keys]`.
+pub fn attention_scores(queries: &Tensor, keys: &Tensor) -> Result<Tensor> {
+    let width = keys.dim(D::Minus1)?;
+    queries.matmul(&keys.t()?)? / (width as f64).sqrt()
+}
+
 /// Converts to f32. Losses are taken in f32 in every precision, as a batch's sum overflows f16.
 pub fn to_f32(x: &Tensor) -> Result<Tensor> {
     x.to_dtype(DType::F32)
