@@ -12,7 +12,65 @@ use crate::domain::traits::KindTraits;
 use crate::model::{Context, Footprint};
 use crate::recorder::{Failure, Recorder};
 
-/// What preparing a model leaves for its cases.
+/// What a spec can name in a model's `kind`.
+///
+/// The parent process calls [`properties`](Self::properties), [`parse`](Self::parse) and
+/// [`describe`](Self::describe) to check a spec. Workers call the rest.
+pub trait Kind: 'static {
+    /// Its params, parsed and checked.
+    type Params: 'static;
+    const TRAITS: KindTraits = KindTraits::PLAIN;
+
+    /// The JSON Schema of each param, with its default.
+    fn properties() -> Map<String, Value>;
+
+    /// Parses a spec's params, and refuses invalid ones.
+    fn parse(params: &Params) -> Result<Self::Params, ParamError>;
+
+    /// The modes in which it runs with these params, and the metrics that it gives.
+    fn describe(params: &Self::Params) -> Capabilities;
+
+    /// Finds, downloads or makes what the cases need. It runs in a process of its own, before any
+    /// case, as often as [`KindTraits::preparation`] says.
+    fn prepare(
+        _params: &Self::Params,
+        _request: &PrepareRequest,
+        _on_progress: OnProgress,
+    ) -> Result<Prepared, Failure> {
+        Ok(Prepared::default())
+    }
+
+    /// Builds the workload of one case. What it allocates counts towards the case's memory.
+    fn load(params: &Self::Params, cx: &Context, out: &mut Recorder) -> Loaded;
+}
+
+/// One case's model and inputs, loaded on the device and ready to be stepped.
+pub trait Workload {
+    /// Does the unit of work that is timed. The worker synchronizes the device afterwards.
+    fn step(&mut self, out: &mut Recorder) -> Result<(), Failure>;
+
+    /// Reports the workload's own metrics for the last step, which took `seconds`. It is called
+    /// after each sampled step, and is not timed.
+    fn sample(&mut self, _seconds: f64, _out: &mut Recorder) -> Result<(), Failure> {
+        Ok(())
+    }
+
+    /// The size of its weights, if it has any.
+    fn footprint(&self) -> Option<Footprint> {
+        None
+    }
+
+    /// Reports the workload's own metrics and notes over all the steps.
+    fn finish(&mut self, _out: &mut Recorder) {}
+
+    /// Measures the quality of its results, after the case's memory and time have been taken.
+    /// It is not called in a prediction, where nothing is computed.
+    fn compare(self: Box<Self>, _out: &mut Recorder) -> Result<(), Failure> {
+        Ok(())
+    }
+}
+
+/// What [`Kind::prepare`] leaves for the cases.
 #[derive(Default)]
 pub struct Prepared {
     /// These replace the spec's params when a case is loaded.
@@ -21,52 +79,9 @@ pub struct Prepared {
     pub input_files: Vec<PathBuf>,
 }
 
-pub trait Kind: 'static {
-    type Params: 'static;
-    const TRAITS: KindTraits = KindTraits::PLAIN;
-
-    /// The JSON Schema of each param, with its default.
-    fn properties() -> Map<String, Value>;
-    fn parse(params: &Params) -> Result<Self::Params, ParamError>;
-    fn describe(params: &Self::Params) -> Capabilities;
-
-    /// Finds, downloads or makes what the cases need, in a process of its own.
-    fn prepare(
-        _params: &Self::Params,
-        _errand: &PrepareRequest,
-        _tell: OnProgress,
-    ) -> Result<Prepared, Failure> {
-        Ok(Prepared::default())
-    }
-
-    fn load(params: &Self::Params, cx: &Context, out: &mut Recorder) -> Loaded;
-}
-
-pub trait Workload {
-    /// Does the unit of work that is timed. The harness synchronizes the device afterwards.
-    fn step(&mut self, out: &mut Recorder) -> Result<(), Failure>;
-
-    /// Reports what the last step measured itself. It follows each sampled step, off the clock.
-    fn sample(&mut self, _seconds: f64, _out: &mut Recorder) -> Result<(), Failure> {
-        Ok(())
-    }
-
-    /// Its weights, if it has any.
-    fn footprint(&self) -> Option<Footprint> {
-        None
-    }
-
-    /// Reports what it has measured itself over the steps.
-    fn finish(&mut self, _out: &mut Recorder) {}
-
-    /// Judges its results, once the memory and time are taken. The virtual GPU has no results.
-    fn compare(self: Box<Self>, _out: &mut Recorder) -> Result<(), Failure> {
-        Ok(())
-    }
-}
-
-/// Says how far a preparation has got.
+/// Is told how far a preparation has got.
 pub type OnProgress<'a> = &'a mut dyn FnMut(Progress);
+/// The result of [`Kind::load`].
 pub type Loaded = Result<Box<dyn Workload>, Failure>;
-/// A kind with its params parsed.
+/// [`Kind::load`], for params that are already parsed.
 pub type Loader = Box<dyn Fn(&Context, &mut Recorder) -> Loaded>;

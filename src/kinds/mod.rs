@@ -1,4 +1,5 @@
-//! The kinds of model. A new kind is one file and one line of [`Registry::built_in`].
+//! The kinds of model. A new kind is one file or folder that implements `Kind`, and one line of
+//! [`Registry::built_in`].
 
 mod kind;
 mod network;
@@ -45,20 +46,24 @@ pub const CANDLE_VERSION: &str = "0.11.1";
 
 #[cfg(feature = "built-in")]
 impl Registry {
+    /// The kinds of `runner`'s own binary.
     pub fn built_in() -> Self {
+        use self::network::Network;
+        use self::networks::{dqn, liquid, mamba2, ppo, tft, transformer};
+
         let kinds = Self::default()
-            .with_model::<networks::dqn::Dqn>("dqn")
-            .with_model::<networks::ppo::Ppo>("ppo")
-            .with_model::<networks::liquid::Liquid>("liquid")
-            .with_model::<networks::mamba2::Mamba2>("mamba2")
-            .with_model::<networks::transformer::Transformer>("transformer")
-            .with_model::<networks::tft::Tft>("tft")
+            .with::<Network<dqn::Dqn>>("dqn")
+            .with::<Network<ppo::Ppo>>("ppo")
+            .with::<Network<liquid::Liquid>>("liquid")
+            .with::<Network<mamba2::Mamba2>>("mamba2")
+            .with::<Network<transformer::Transformer>>("transformer")
+            .with::<Network<tft::Tft>>("tft")
             .with::<ensemble::Ensemble>("ensemble")
             .with::<matmul::Matmul>("matmul")
             .with::<pretrained::Pretrained>("pretrained")
             .with::<streaming::Streaming>("streaming")
             .with::<synthetic::Synthetic>("synthetic")
-            .with::<user_crate::Crate>(user_crate::KIND);
+            .with::<user_crate::Crate>("crate");
         #[cfg(feature = "cli")]
         let kinds = kinds
             .with::<command::Program>("command")
@@ -76,8 +81,8 @@ pub fn catalog() -> &'static [KindInfo] {
     &CATALOG
 }
 
-/// What the kind of this name declares about itself. A stored run may name a kind that only a later
-/// version knows, which is taken to be plain.
+/// What the kind of this name declares about itself. An unknown kind, which a later version may
+/// have stored, gets the plain traits.
 #[cfg(feature = "cli")]
 pub fn traits(kind: &str) -> KindTraits {
     match catalog().iter().find(|info| info.name == kind) {

@@ -13,6 +13,7 @@ use crate::domain::traits::KindTraits;
 use crate::model::Model;
 use crate::recorder::Failure;
 
+/// A [`Kind`]'s functions, without its type.
 struct Entry {
     name: &'static str,
     traits: KindTraits,
@@ -22,74 +23,97 @@ struct Entry {
     loader: fn(&Params) -> Result<Loader, ParamError>,
 }
 
-#[derive(Default)]
-pub struct Registry {
-    entries: Vec<Entry>,
-}
-
-impl Registry {
-    pub(super) fn with<K: Kind>(mut self, name: &'static str) -> Self {
-        self.entries.push(Entry {
+impl Entry {
+    fn new<K: Kind>(name: &'static str) -> Self {
+        Self {
             name,
             traits: K::TRAITS,
             properties: K::properties,
             check: |params| Ok(K::describe(&K::parse(params)?)),
             prepare: |request, on_progress| {
-                K::prepare(&K::parse(&request.definition.params)?, request, on_progress)
+                let params = K::parse(&request.definition.params)?;
+                K::prepare(&params, request, on_progress)
             },
             loader: |params| {
                 let params = K::parse(params)?;
                 Ok(Box::new(move |cx, out| K::load(&params, cx, out)))
             },
-        });
+        }
+    }
+}
+
+/// What one binary can run: the built-in kinds, or else the models of a user's crate.
+#[derive(Default)]
+pub struct Registry {
+    entries: Vec<Entry>,
+    /// If so, the entries are the crate's models. A spec chooses one with the param `workload`,
+    /// rather than with `kind`.
+    is_user_crate: bool,
+}
+
+impl Registry {
+    /// Adds a built-in kind.
+    pub(super) fn with<K: Kind>(mut self, name: &'static str) -> Self {
+        self.entries.push(Entry::new::<K>(name));
         self
     }
 
-    /// Of a type's path, only the last part is the name.
-    pub fn with_model<M: Model>(self, name: &'static str) -> Self {
-        self.with::<Network<M>>(name.rsplit("::").next().unwrap_or(name).trim())
+    /// Adds a model of a user's crate, for [`main!`](crate::main). A type with the path
+    /// `models::Small` gets the name `Small`.
+    pub fn with_model<M: Model>(mut self, type_path: &'static str) -> Self {
+        let name = type_path.rsplit("::").next().unwrap_or(type_path).trim();
+        self.entries.push(Entry::new::<Network<M>>(name));
+        self.is_user_crate = true;
+        self
     }
 
+    /// What a spec needs to know about each kind.
     pub(crate) fn catalog(&self) -> Vec<KindInfo> {
-        let info = |entry: &Entry| KindInfo {
-            name: entry.name,
-            properties: (entry.properties)(),
-            traits: entry.traits,
-            check: entry.check,
-        };
-        self.entries.iter().map(info).collect()
-    }
-
-    fn entry(&self, definition: &Definition) -> Result<&Entry, Failure> {
-        match self.entries.iter().find(|entry| entry.name == definition.kind) {
-            Some(entry) => Ok(entry),
-            None if definition.kind == user_crate::KIND => {
-                let names: Vec<_> = self.entries.iter().map(|entry| entry.name).collect();
-                Ok(&self.entries[user_crate::choose(&definition.params, &names)?])
-            }
-            None => {
-                Err(Failure::unsupported(format!("this worker has no kind `{}`", definition.kind)))
-            }
+        let mut catalog = Vec::new();
+        for entry in &self.entries {
+            catalog.push(KindInfo {
+                name: entry.name,
+                properties: (entry.properties)(),
+                traits: entry.traits,
+                check: entry.check,
+            });
         }
+        catalog
     }
 
     pub(crate) fn traits(&self, definition: &Definition) -> Result<KindTraits, Failure> {
         Ok(self.entry(definition)?.traits)
     }
 
+    /// Calls [`Kind::prepare`] for the request's model.
     pub(crate) fn prepare(
         &self,
         request: &PrepareRequest,
         on_progress: OnProgress,
     ) -> Result<Prepared, Failure> {
         let entry = self.entry(&request.definition)?;
-        if entry.name != request.definition.kind {
-            user_crate::check_names(&request.definition.params, &(entry.properties)())?;
+        if self.is_user_crate {
+            user_crate::refuse_unknown_params(&request.definition.params, &(entry.properties)())?;
         }
         (entry.prepare)(request, on_progress)
     }
 
+    /// Parses a model's params, and gives the function that loads it.
     pub(crate) fn loader(&self, definition: &Definition) -> Result<Loader, Failure> {
-        Ok((self.entry(definition)?.loader)(&definition.params)?)
+        let entry = self.entry(definition)?;
+        Ok((entry.loader)(&definition.params)?)
+    }
+
+    fn entry(&self, definition: &Definition) -> Result<&Entry, Failure> {
+        if self.is_user_crate {
+            let names: Vec<_> = self.entries.iter().map(|entry| entry.name).collect();
+            let index = user_crate::choose_model(&definition.params, &names)?;
+            return Ok(&self.entries[index]);
+        }
+        let kind = &definition.kind;
+        match self.entries.iter().find(|entry| entry.name == *kind) {
+            Some(entry) => Ok(entry),
+            None => Err(Failure::unsupported(format!("this worker has no kind `{kind}`"))),
+        }
     }
 }

@@ -1,4 +1,5 @@
-//! A workload of known bytes, known time and chosen faults: for checking the meters, or a CI gate.
+//! The `synthetic` kind: a workload of known memory, known time and chosen faults. It serves to
+//! check the meters, or to try out a CI gate.
 
 use std::hint::black_box;
 use std::time::{Duration, Instant};
@@ -59,28 +60,50 @@ impl Default for Params {
     }
 }
 
-/// Exactly so many bytes on the device. On a CPU a tensor would add its bookkeeping to the heap.
-#[expect(dead_code, reason = "only held")]
-enum Block {
-    Host(Vec<u8>),
-    Device(Tensor),
+impl Fault {
+    /// Makes the fault happen.
+    fn trigger(self) -> Result<(), Failure> {
+        match self {
+            Self::None => Ok(()),
+            Self::Error => Err(candle_core::Error::msg("the spec asked for an error").into()),
+            Self::Panic => panic!("the spec asked for a panic"),
+            Self::Abort => std::process::abort(),
+            Self::Exit => std::process::exit(7),
+            Self::Hang => loop {
+                std::thread::park();
+            },
+        }
+    }
 }
 
-impl Block {
+/// Holds an exact number of bytes on the device, until it is dropped.
+enum Allocation {
+    /// Not a tensor, whose shape and strides would also count towards the heap.
+    Host {
+        _bytes: Vec<u8>,
+    },
+    Cuda {
+        _bytes: Tensor,
+    },
+}
+
+impl Allocation {
     fn new(bytes: u64, device: &Device) -> candle_core::Result<Self> {
         let bytes = bytes.min(isize::MAX as u64) as usize;
-        Ok(black_box(match device {
-            Device::Cuda(_) if bytes > 0 => Self::Device(Tensor::zeros(bytes, DType::U8, device)?),
-            // Not zeros, whose pages the kernel would never have to provide.
-            _ => Self::Host(vec![1; bytes]),
-        }))
+        let allocation = if device.is_cuda() && bytes > 0 {
+            Self::Cuda { _bytes: Tensor::zeros(bytes, DType::U8, device)? }
+        } else {
+            // Filled with ones, because the kernel provides no real pages for untouched zeros.
+            Self::Host { _bytes: vec![1; bytes] }
+        };
+        Ok(black_box(allocation))
     }
 }
 
 pub struct Synthetic {
     params: Params,
     cx: Context,
-    _resident: Block,
+    _resident: Allocation,
 }
 
 impl Kind for Synthetic {
@@ -92,10 +115,10 @@ impl Kind for Synthetic {
 
     fn parse(given: &case::Params) -> Result<Params, ParamError> {
         let params: Params = params::parse(given)?;
-        match Duration::try_from_secs_f64(params.step_ms / 1e3) {
-            Ok(_) => Ok(params),
-            Err(_) => Err(ParamError::new("step_ms", "must be a time of 0 or more")),
+        if Duration::try_from_secs_f64(params.step_ms / 1e3).is_err() {
+            return Err(ParamError::new("step_ms", "must be a time of 0 or more"));
         }
+        Ok(params)
     }
 
     fn describe(_: &Params) -> Capabilities {
@@ -104,7 +127,7 @@ impl Kind for Synthetic {
 
     fn load(params: &Params, cx: &Context, _: &mut Recorder) -> Loaded {
         cx.only_inference("a synthetic workload")?;
-        let resident = Block::new(params.resident_bytes, &cx.device)?;
+        let resident = Allocation::new(params.resident_bytes, &cx.device)?;
         Ok(Box::new(Self { params: params.clone(), cx: cx.clone(), _resident: resident }))
     }
 }
@@ -112,27 +135,15 @@ impl Kind for Synthetic {
 impl Workload for Synthetic {
     fn step(&mut self, _: &mut Recorder) -> Result<(), Failure> {
         let start = Instant::now();
-        let bytes = self.params.spike_bytes.saturating_mul(self.cx.batch_size as u64);
-        let _spike = Block::new(bytes, &self.cx.device)?;
-        std::mem::forget(Block::new(self.params.leak_bytes, &self.cx.device)?);
+        let spike_bytes = self.params.spike_bytes.saturating_mul(self.cx.batch_size as u64);
+        let _spike = Allocation::new(spike_bytes, &self.cx.device)?;
+        std::mem::forget(Allocation::new(self.params.leak_bytes, &self.cx.device)?);
         for line in 1..=self.params.print_lines {
             println!("line {line} of a synthetic step");
         }
-        match self.params.fault {
-            Fault::None => {}
-            Fault::Error => {
-                return Err(candle_core::Error::msg("the spec asked for an error").into());
-            }
-            Fault::Panic => panic!("the spec asked for a panic"),
-            Fault::Abort => std::process::abort(),
-            Fault::Exit => std::process::exit(7),
-            Fault::Hang => loop {
-                std::thread::park();
-            },
-        }
-        std::thread::sleep(
-            Duration::from_secs_f64(self.params.step_ms / 1e3).saturating_sub(start.elapsed()),
-        );
+        self.params.fault.trigger()?;
+        let step_time = Duration::from_secs_f64(self.params.step_ms / 1e3);
+        std::thread::sleep(step_time.saturating_sub(start.elapsed()));
         Ok(())
     }
 }

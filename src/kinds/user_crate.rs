@@ -15,12 +15,11 @@ use crate::model::Context;
 use crate::model::training::TrainingParams;
 use crate::recorder::{Failure, Recorder};
 
-pub const KIND: &str = "crate";
-
+/// The params that say which crate to build and which of its models to measure.
 #[derive(Deserialize, JsonSchema)]
 pub struct CrateParams {
     /// The folder that holds its Cargo.toml.
-    #[serde(default = "here")]
+    #[serde(default = "current_folder")]
     pub path: String,
     /// The binary to build, if it has several.
     pub bin: Option<String>,
@@ -33,7 +32,7 @@ pub struct CrateParams {
     metrics: Declarations,
 }
 
-fn here() -> String {
+fn current_folder() -> String {
     ".".into()
 }
 
@@ -43,11 +42,17 @@ impl CrateParams {
     }
 }
 
-/// What the spec knows of a crate before it is built.
+/// The params that can be checked before the crate is built. The model's own are not among them.
+pub struct KnownParams {
+    metrics: Declarations,
+    training: TrainingParams,
+}
+
+/// Stands for a user's model while a spec is read. The model itself is only in the crate's binary.
 pub struct Crate;
 
 impl Kind for Crate {
-    type Params = (CrateParams, TrainingParams);
+    type Params = KnownParams;
     const TRAITS: KindTraits = KindTraits {
         accepts_any_param: true,
         is_user_crate: true,
@@ -62,46 +67,59 @@ impl Kind for Crate {
         properties
     }
 
-    fn parse(given: &Params) -> Result<Self::Params, ParamError> {
-        let (own, training): Self::Params = (params::parse(given)?, params::parse(given)?);
-        declared::check(&own.metrics)?;
+    fn parse(given: &Params) -> Result<KnownParams, ParamError> {
+        let metrics = CrateParams::of(given)?.metrics;
+        let training: TrainingParams = params::parse(given)?;
+        declared::check(&metrics)?;
         training.check()?;
-        Ok((own, training))
+        Ok(KnownParams { metrics, training })
     }
 
-    fn describe((own, training): &Self::Params) -> Capabilities {
-        Capabilities { declared: own.metrics.clone(), ..network::capabilities(Some(training)) }
+    /// Whether the model has a loss is not known yet, so training is allowed.
+    fn describe(params: &KnownParams) -> Capabilities {
+        Capabilities {
+            declared: params.metrics.clone(),
+            ..network::trainable_capabilities(&params.training)
+        }
     }
 
-    fn load(_: &Self::Params, _: &Context, _: &mut Recorder) -> Loaded {
+    fn load(_: &KnownParams, _: &Context, _: &mut Recorder) -> Loaded {
         Err(Failure::unsupported("a crate's model runs only in that crate's binary"))
     }
 }
 
-/// Which of a binary's models the params mean.
-pub fn choose(given: &Params, names: &[&str]) -> Result<usize, ParamError> {
-    let found = match CrateParams::of(given)?.workload {
-        Some(wanted) => names.iter().position(|name| name.eq_ignore_ascii_case(&wanted)),
-        None => (names.len() == 1).then_some(0),
+/// Gives the index of the model that the param `workload` names. A crate with only one model does
+/// not need that param.
+pub fn choose_model(given: &Params, model_names: &[&str]) -> Result<usize, ParamError> {
+    let index = match CrateParams::of(given)?.workload {
+        Some(wanted) => model_names.iter().position(|name| name.eq_ignore_ascii_case(&wanted)),
+        None if model_names.len() == 1 => Some(0),
+        None => None,
     };
-    found.ok_or_else(|| {
-        ParamError::new("workload", format!("name one of the crate's models: {}", names.join(", ")))
+    index.ok_or_else(|| {
+        let message = format!("name one of the crate's models: {}", model_names.join(", "));
+        ParamError::new("workload", message)
     })
 }
 
-/// Only the built crate knows which params its model has.
-pub fn check_names(given: &Params, of_the_model: &Map<String, Value>) -> Result<(), ParamError> {
-    let shared = Crate::properties();
-    let Some(stray) =
-        given.keys().find(|key| !shared.contains_key(*key) && !of_the_model.contains_key(*key))
-    else {
+/// Refuses a param that neither the `crate` kind nor the crate's model has. This cannot be done
+/// when the spec is read, because only the built crate knows its model's params.
+pub fn refuse_unknown_params(
+    given: &Params,
+    model_properties: &Map<String, Value>,
+) -> Result<(), ParamError> {
+    let kind_properties = Crate::properties();
+    let is_known =
+        |key: &str| kind_properties.contains_key(key) || model_properties.contains_key(key);
+    let Some(unknown) = given.keys().find(|key| !is_known(key)) else {
         return Ok(());
     };
-    let own: Vec<_> = of_the_model
-        .keys()
-        .filter(|key| !shared.contains_key(*key))
-        .map(|key| format!("`{key}`"))
-        .collect();
-    let own = if own.is_empty() { "none".into() } else { own.join(", ") };
-    Err(ParamError::new(stray, format!("the crate's model has no such param; it has {own}")))
+    let mut model_params = Vec::new();
+    for key in model_properties.keys() {
+        if !kind_properties.contains_key(key) {
+            model_params.push(format!("`{key}`"));
+        }
+    }
+    let list = if model_params.is_empty() { "none".into() } else { model_params.join(", ") };
+    Err(ParamError::new(unknown, format!("the crate's model has no such param; it has {list}")))
 }
