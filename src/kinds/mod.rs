@@ -91,15 +91,19 @@ pub fn traits(kind: &str) -> KindTraits {
     }
 }
 
+/// Feeds arbitrary bytes to each of the kinds' parsers. They may fail, but must not panic.
 #[cfg(all(feature = "cli", any(test, feature = "fuzz")))]
 pub fn fuzz(bytes: &[u8]) {
     let text = String::from_utf8_lossy(bytes);
-    let _ = command::template::fill(&text, |name| (name.len() < 3).then(|| name.into()));
-    let _ = command::reported::read(bytes, |name| name.len() < 3);
+    // Any rule will do, as long as some names are known and some are not.
+    let is_known = |name: &str| name.len() < 3;
+    let _ = command::template::fill(&text, |name| is_known(name).then(|| name.into()));
+    let _ = command::reported::read(bytes, is_known);
     let _ = ollama::server::address(&text);
     let _ = serde_json::from_slice(bytes).map(pretrained::config::Config::new);
     if let Ok(mut content) = pretrained::gguf::parse(bytes) {
-        let _ = (pretrained::gguf::normalize(&mut content), pretrained::gguf::footprint(&content));
+        let _ = pretrained::gguf::normalize(&mut content);
+        let _ = pretrained::gguf::footprint(&content);
     }
 }
 

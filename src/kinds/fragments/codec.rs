@@ -125,8 +125,8 @@ mod tests {
     use crate::kinds::fragments::cosine::cosine;
     use crate::kinds::fragments::matrix::seeded_matrix;
     use crate::kinds::fragments::svd::factorize;
-    use crate::kinds::networks::tests::assert_close;
     use crate::model::size::size;
+    use crate::model::testing::assert_close;
 
     #[test]
     fn each_fragment_helps_and_adding_them_one_by_one_rebuilds_the_matrix() -> Result<()> {

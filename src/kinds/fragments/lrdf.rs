@@ -26,8 +26,7 @@ use crate::domain::units::MIB;
 use crate::kinds::kind::{Kind, Loaded, OnProgress, Prepared, Workload};
 use crate::kinds::params;
 use crate::meter::{heap, preparation::prepare};
-use crate::model::Context;
-use crate::model::layers::{activation_dtype, quantized_format};
+use crate::model::{Context, activation_dtype, quantized_format};
 use crate::recorder::{Failure, Recorder};
 
 const ENCODE_TIME_SOURCE: Source =

@@ -12,8 +12,7 @@ use super::ppo::Ppo;
 use super::tft::Tft;
 use super::transformer::Transformer;
 use crate::domain::case::{Mode, Precision};
-pub use crate::model::testing::{assert_close, values};
-use crate::model::testing::{build, context, relative_error};
+use crate::model::testing::{assert_close, build, context, relative_error, values};
 use crate::model::{Data, Model, Weights};
 
 const GOLDEN_FOLDER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/golden");

@@ -16,8 +16,7 @@ use crate::domain::case::Precision;
 use crate::kinds::kind::{Loaded, Workload};
 use crate::kinds::quality;
 use crate::meter::heap;
-use crate::model::layers::quantized_format;
-use crate::model::{Context, Data, Footprint};
+use crate::model::{Context, Data, Footprint, quantized_format};
 use crate::recorder::{Failure, Recorder};
 
 const DEFAULT_SEQUENCE_LENGTH: usize = 128;

@@ -19,8 +19,7 @@ use super::{gguf, layout, quantize};
 use crate::domain::case::Precision;
 use crate::domain::note::Note;
 use crate::meter::heap;
-use crate::model::layers::quantized_format;
-use crate::model::{Context, Footprint};
+use crate::model::{Context, Footprint, quantized_format};
 use crate::recorder::Failure;
 
 /// candle's quantized Llama and Phi-2 have rotary tables for no more positions than this.

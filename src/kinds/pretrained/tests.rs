@@ -17,8 +17,8 @@ use super::{decoders, forward, source};
 use crate::domain::case::{self, Definition, Mode, Precision};
 use crate::domain::protocol::PrepareRequest;
 use crate::kinds::kind::Kind;
-use crate::kinds::networks::tests::values;
 use crate::model::Context;
+use crate::model::testing::values;
 use crate::recorder::Failure;
 
 const GOLDEN_FOLDER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/golden/pretrained");

@@ -190,8 +190,8 @@ mod tests {
     use candle_transformers::models::llama;
 
     use super::*;
-    use crate::kinds::networks::tests::assert_close;
     use crate::kinds::streaming::positions::ROPE_BASE;
+    use crate::model::testing::assert_close;
 
     const SHAPE: LayerShape = LayerShape { hidden: 32, intermediate: 48, heads: 4, kv_heads: 2 };
 

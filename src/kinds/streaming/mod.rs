@@ -24,8 +24,7 @@ use crate::domain::traits::{KindTraits, Preparation};
 use crate::kinds::kind::{Kind, Loaded, OnProgress, Prepared};
 use crate::kinds::params as spec_params;
 use crate::meter::heap;
-use crate::model::Context;
-use crate::model::layers::activation_dtype;
+use crate::model::{Context, activation_dtype};
 use crate::recorder::{Failure, Recorder};
 
 const PARAMETERS_SOURCE: Source = Source::new(Method::Counted, "the values of all layers");

@@ -9,7 +9,7 @@ use crate::domain::param_error::ParamError;
 use crate::domain::preset::{self, Preset};
 use crate::domain::source::{Method, Source};
 use crate::domain::units::{Unit, bytes, seconds};
-use crate::model::layers::quantized_format;
+use crate::model::quantized_format;
 use crate::recorder::Recorder;
 
 /// A smaller count is taken for a mistake, such as 70 for a 70B model.

@@ -10,8 +10,7 @@ use super::layer_store::LayerStore;
 use super::params::{PIPELINE_BUFFERS, Params, Strategy};
 use super::positions::Positions;
 use crate::meter::preparation::prepare;
-use crate::model::layers::activation_dtype;
-use crate::model::{Context, Data, random};
+use crate::model::{Context, Data, activation_dtype, random};
 use crate::recorder::Recorder;
 
 /// The seconds of one step, or the sum of several steps.

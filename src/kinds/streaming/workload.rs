@@ -11,8 +11,7 @@ use crate::domain::metric::Metric;
 use crate::domain::source::{Method, Source};
 use crate::kinds::kind::Workload;
 use crate::kinds::quality;
-use crate::model::Context;
-use crate::model::layers::activation_dtype;
+use crate::model::{Context, activation_dtype};
 use crate::recorder::{Failure, Recorder};
 
 const COMPUTE_TIME_SOURCE: Source =

@@ -14,7 +14,6 @@ pub use self::dropout::Dropout;
 pub use self::lstm::{Lstm, LstmState};
 pub use self::mlp::{Mlp, MlpParams};
 pub use self::norm::{LayerNorm, RmsNorm};
-pub use super::precision::{activation_dtype, quantized_format};
 
 /// Softmax over the last axis.
 pub fn softmax(x: &Tensor) -> Result<Tensor> {

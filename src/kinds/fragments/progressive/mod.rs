@@ -18,8 +18,7 @@ use crate::domain::protocol::PrepareRequest;
 use crate::domain::traits::{KindTraits, Preparation};
 use crate::kinds::kind::{Kind, Loaded, OnProgress, Prepared, Workload};
 use crate::kinds::{params as spec_params, pretrained};
-use crate::model::layers::quantized_format;
-use crate::model::{Context, Footprint};
+use crate::model::{Context, Footprint, quantized_format};
 use crate::recorder::{Failure, Recorder};
 
 pub struct Progressive;

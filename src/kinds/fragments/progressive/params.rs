@@ -14,7 +14,7 @@ use crate::kinds::fragments::shared::FragmentParams;
 use crate::kinds::kind::Kind;
 use crate::kinds::params;
 use crate::kinds::pretrained::{self, Pretrained};
-use crate::model::layers::quantized_format;
+use crate::model::quantized_format;
 
 /// The params that no other kind has.
 #[derive(Clone, Deserialize, JsonSchema)]
