@@ -50,7 +50,7 @@ pub fn is_comparable(outcome: Outcome, gauge: &Gauge) -> bool {
     }
 }
 
-/// A figure that changed, or a timing of which that cannot be ruled out.
+/// A figure that changed, or a timing that may have changed.
 pub struct FigureChange<'a> {
     pub base: &'a Measurement,
     pub new: &'a Measurement,
@@ -149,30 +149,30 @@ impl Criteria {
         let new_times = new.time_of_each_process(is_rate);
         let pairs = base_times.len().min(new_times.len());
 
-        let estimate;
+        let result;
         let mut note = Note::None;
         let mut can_decide = true;
         if self.uses_pairs(&new.figure.gauge, pairs) {
-            estimate = self.timing_test.paired(&base_times, &new_times)?;
+            result = self.timing_test.paired(&base_times, &new_times)?;
             note = Note::Pairs(pairs);
         } else {
-            estimate = self.timing_test.unpaired(&base_times, &new_times)?;
+            result = self.timing_test.unpaired(&base_times, &new_times)?;
             if let Some(reason) = reason_to_distrust_times(base, new) {
                 note = Note::Text(reason);
                 can_decide = false;
             }
         }
-        if !estimate.ratio.is_finite() {
+        if !result.ratio.is_finite() {
             return None;
         }
 
-        let standing = match estimate.finding {
+        let standing = match result.finding {
             Finding::Unchanged => return None,
             Finding::Slower if can_decide => Standing::Regression,
             Finding::Faster if can_decide => Standing::Improvement,
             Finding::Slower | Finding::Faster | Finding::Inconclusive => Standing::Inconclusive,
         };
-        let ratio = if is_rate { estimate.ratio.recip() } else { estimate.ratio };
+        let ratio = if is_rate { result.ratio.recip() } else { result.ratio };
         let relative = Some(ratio - 1.0);
         Some(FigureChange { base: base.figure, new: new.figure, standing, relative, note })
     }
@@ -185,7 +185,7 @@ impl Criteria {
     }
 }
 
-/// Whether a diff gates on a gauge, other than as one of the built-in amounts.
+/// Whether a gauge reads a timing that a diff gates on, or a metric that a user's model declares.
 pub fn is_gated_timing_or_declared(gauge: &Gauge) -> bool {
     gauge.built_in().is_none_or(|metric| metric.has(MetricFlag::GateTime))
 }

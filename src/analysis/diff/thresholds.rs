@@ -115,7 +115,7 @@ fn describe(threshold: &Threshold) -> Side<'static> {
     Side::Text(format!("{metric} {}, level {level}", threshold.expectation()))
 }
 
-/// Lists a judgement of the new run, if its verdict differs from the base run's or is a new failure.
+/// Lists a judgement of the new run if its verdict has changed, or if it is a new failure.
 fn compare_verdicts<'a>(
     base_verdict: Option<Verdict>,
     new: &'a Run,
