@@ -1,4 +1,4 @@
-//! What came of a case.
+//! The result of a case: its outcome, its figures, and the values behind them.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -23,11 +23,12 @@ named_enum! {
 }
 
 impl Outcome {
-    /// Whether the case answered the question. Not fitting is an answer.
+    /// Whether the case showed if it fits. An `oom` is a result too.
     pub fn is_result(self) -> bool {
         matches!(self, Self::Ok | Self::Oom)
     }
 
+    /// Whether something went wrong with the case.
     pub fn is_fault(self) -> bool {
         matches!(self, Self::Timeout | Self::Crashed)
     }
@@ -59,34 +60,49 @@ named_enum! {
 /// The timed steps of one process.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Repeat {
+    /// How many untimed steps came first.
     pub warmups: u64,
     pub stop: Stop,
-    /// Whether other programs had the cores that it needed, as it started or ended.
+    /// Whether other programs were using the cores that it needed, when it started or ended.
     pub crowded: bool,
+    /// How many steps were timed.
     pub count: u64,
     pub median: f64,
     /// Seconds per step, in order. Empty where only the figures were loaded.
     pub samples: Vec<f64>,
 }
 
-/// A phase of a training step: the most bytes that were live in it, and those at its end.
+impl Repeat {
+    /// Absent if there are no samples.
+    pub fn new(warmups: u64, stop: Stop, samples: Vec<f64>) -> Option<Self> {
+        let median = median_of(&samples)?;
+        Some(Self { warmups, stop, crowded: false, count: samples.len() as u64, median, samples })
+    }
+}
+
+/// The memory of one phase of a training step, such as the backward pass.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Stage {
     pub name: String,
+    /// The most bytes that were live during the phase.
     pub peak: u64,
+    /// The bytes that were live at its end.
     pub end: u64,
 }
 
-/// The live bytes, so many steps after warm-up, or at so many tokens of context.
+/// One point of a memory curve.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Reading {
+    /// The number of steps since warm-up, or in [`Curves::context`] the number of tokens.
     pub step: u64,
+    /// The bytes that were live then.
     pub bytes: u64,
 }
 
 /// A token that was generated while fragments were arriving.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Arrival {
+    /// How many fragments were loaded by then.
     pub loaded: usize,
     pub token: String,
     /// What the whole model would have said after the same tokens.
@@ -94,9 +110,10 @@ pub struct Arrival {
     pub agrees: bool,
 }
 
-/// How well a model predicts a text with so many fragments loaded.
+/// How well a model predicts a text with only some of its fragments loaded.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Level {
+    /// How many fragments were loaded.
     pub loaded: usize,
     pub perplexity: f64,
     pub top1_agreement: f64,
@@ -107,13 +124,13 @@ pub struct Level {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Curves {
-    /// Through the first training step.
+    /// Memory in each phase of the first training step.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub timeline: Vec<Stage>,
-    /// From step to step, for a soak or a leak.
+    /// Memory from step to step, which shows a leak.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub residency: Vec<Reading>,
-    /// From token to token, through one generation.
+    /// Memory from token to token, through one generation.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub context: Vec<Reading>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -125,6 +142,7 @@ pub struct Curves {
     pub samples: BTreeMap<String, Vec<Vec<f64>>>,
 }
 
+/// Everything that running one case gave.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Record {
     pub outcome: Outcome,
@@ -134,9 +152,9 @@ pub struct Record {
     pub oom_cause: Option<OomCause>,
     pub machine: Arc<Machine>,
     pub measurements: Vec<Measurement>,
+    /// One for each process that timed steps.
     pub repeats: Vec<Repeat>,
     pub curves: Curves,
-    /// Whatever qualifies the figures.
     pub notes: Vec<Note>,
     /// The end of what the worker printed.
     pub log: String,
@@ -164,52 +182,63 @@ impl Record {
         }
     }
 
+    /// The figure of a built-in or declared metric, by its name.
     pub fn get(&self, metric: &str) -> Option<&Measurement> {
         self.measurements.iter().find(|measurement| measurement.gauge.metric == metric)
     }
 
-    /// How much room the case has left, if it fits a target.
+    /// The bare value of a built-in metric.
+    pub fn value(&self, metric: Metric) -> Option<f64> {
+        self.get(metric.name()).map(|measurement| measurement.value)
+    }
+
+    /// How much room the case leaves on the target. Absent without a target, or unless it is `ok`.
     pub fn fit(&self, target: Option<&Target>) -> Option<Fit> {
-        Some(target?.fit(self.value(Metric::TargetShare)?)).filter(|_| self.outcome == Outcome::Ok)
+        if self.outcome != Outcome::Ok {
+            return None;
+        }
+        let share = self.value(Metric::TargetShare)?;
+        Some(target?.fit(share))
     }
 
     /// Whether half or more of its processes had to share their cores.
     pub fn was_crowded(&self) -> bool {
-        2 * self.repeats.iter().filter(|repeat| repeat.crowded).count() >= self.repeats.len().max(1)
+        let crowded = self.repeats.iter().filter(|repeat| repeat.crowded).count();
+        crowded > 0 && 2 * crowded >= self.repeats.len()
     }
 
-    /// Each process's median of a metric, or the figure alone if that is not sampled.
+    /// Each process's median of a metric. A metric that is not sampled gives its one value.
     pub fn medians(&self, metric: &str) -> Vec<f64> {
-        let median = |samples: &Vec<f64>| Some(Sorted::new(samples.iter().copied())?.median());
-        match self.curves.samples.get(metric) {
-            Some(processes) => processes.iter().filter_map(median).collect(),
-            None if metric == Metric::Latency.name() => {
-                self.repeats.iter().map(|repeat| repeat.median).collect()
+        let mut medians = Vec::new();
+        if let Some(processes) = self.curves.samples.get(metric) {
+            for samples in processes {
+                if let Some(median) = median_of(samples) {
+                    medians.push(median);
+                }
             }
-            None => Vec::from_iter(self.get(metric).map(|figure| figure.value)),
+        } else if metric == Metric::Latency.name() {
+            medians.extend(self.repeats.iter().map(|repeat| repeat.median));
+        } else if let Some(figure) = self.get(metric) {
+            medians.push(figure.value);
         }
+        medians
     }
 
-    /// Each process's samples of a metric; none for one that is not sampled, or was not loaded.
+    /// Each process's samples of a metric. Empty if it is not sampled, or they were not loaded.
     pub fn samples(&self, metric: &str) -> Vec<&[f64]> {
-        let processes: Vec<&[f64]> = match self.curves.samples.get(metric) {
-            Some(processes) => processes.iter().map(Vec::as_slice).collect(),
-            None if metric == Metric::Latency.name() => {
-                self.repeats.iter().map(|repeat| &*repeat.samples).collect()
-            }
-            None => Vec::new(),
-        };
-        processes.into_iter().filter(|samples| !samples.is_empty()).collect()
-    }
-
-    pub fn value(&self, metric: Metric) -> Option<f64> {
-        self.get(metric.name()).map(|measurement| measurement.value)
+        let mut processes: Vec<&[f64]> = Vec::new();
+        if let Some(sampled) = self.curves.samples.get(metric) {
+            processes.extend(sampled.iter().map(Vec::as_slice));
+        } else if metric == Metric::Latency.name() {
+            processes.extend(self.repeats.iter().map(|repeat| repeat.samples.as_slice()));
+        }
+        processes.retain(|samples| !samples.is_empty());
+        processes
     }
 }
 
-impl Repeat {
-    pub fn new(warmups: u64, stop: Stop, samples: Vec<f64>) -> Option<Self> {
-        let median = Sorted::new(samples.iter().copied())?.median();
-        Some(Self { warmups, stop, crowded: false, count: samples.len() as u64, median, samples })
-    }
+/// Absent if there are no samples.
+fn median_of(samples: &[f64]) -> Option<f64> {
+    let sorted = Sorted::new(samples.iter().copied())?;
+    Some(sorted.median())
 }

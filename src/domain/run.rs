@@ -1,6 +1,9 @@
 //! A run: one experiment, carried out once.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
+use std::fmt;
+use std::ptr;
+use std::str::FromStr;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -33,12 +36,13 @@ pub struct RunInfo {
     pub started_at: String,
     pub finished_at: Option<String>,
     pub status: Status,
-    /// The device of every case whose model is not pinned.
+    /// The device of every case whose model does not name its own.
     pub device: DeviceKind,
     pub spec_path: String,
     pub spec_text: String,
-    /// Of the repository that holds the spec.
+    /// The commit of the repository that holds the spec.
     pub git_commit: Option<String>,
+    /// Whether that repository had uncommitted changes.
     pub git_dirty: Option<bool>,
     pub runner_version: String,
     pub candle_version: String,
@@ -54,84 +58,101 @@ pub struct RunInfo {
     pub paired_with: Option<String>,
     /// Which part of the cases it has, under `--shard`.
     pub shard: Option<Shard>,
-    /// A digest of the code and files that its cases ran, by which `--resume` tells a change.
+    /// A digest of the code and files that its cases ran. `--resume` checks that it is unchanged.
     pub code: Option<String>,
-    /// The device of its first lane, for `--resume`. Absent where a cluster chooses.
+    /// The first device that it ran on, which `--resume` checks too. Absent on a cluster.
     pub hardware: Option<String>,
     /// The UUIDs of the shards that were joined into it.
     #[serde(default)]
     pub joins: Vec<String>,
 }
 
-/// One of several parts of a run, which are dealt its cases in turn.
+impl RunInfo {
+    /// The flags that made the run differ from its spec.
+    pub fn changes(&self) -> Vec<String> {
+        let mut flags = Vec::new();
+        for filter in &self.filters {
+            flags.push(format!("--only {filter}"));
+        }
+        for assignment in &self.overrides {
+            flags.push(format!("--set {assignment}"));
+        }
+        if let Some(shard) = self.shard {
+            flags.push(format!("--shard {shard}"));
+        }
+        flags
+    }
+}
+
+/// Sorts runs by time, but moves the runs of each commit up to its first one, clean before dirty.
+/// Otherwise comparing a branch with its base again and again would look like a metric that goes up
+/// and down.
+pub fn sort_by_commit(runs: &mut [&RunInfo]) {
+    runs.sort_by_key(|run| (&run.started_at, run.id));
+    let mut first_position_of_commit = HashMap::new();
+    let mut position_of_run = HashMap::new();
+    for (position, run) in runs.iter().enumerate() {
+        let position = match &run.git_commit {
+            Some(commit) => *first_position_of_commit.entry(commit).or_insert(position),
+            None => position,
+        };
+        position_of_run.insert(run.id, position);
+    }
+    runs.sort_by_key(|run| (position_of_run[&run.id], run.git_dirty));
+}
+
+/// One of several parts of a run. The cases go to the shards in round-robin order.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Shard {
-    /// From 1.
+    /// From 1 to `count`.
     pub index: usize,
     pub count: usize,
 }
 
 impl Shard {
+    const MAX_COUNT: usize = 100_000;
+
+    /// Whether the case at this position of the whole plan belongs to this shard.
     pub fn has(self, position: usize) -> bool {
         position % self.count + 1 == self.index
     }
-}
 
-impl std::str::FromStr for Shard {
-    type Err = &'static str;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let parts = text
-            .split_once('/')
-            .and_then(|(index, count)| index.trim().parse().ok().zip(count.trim().parse().ok()));
-        let shard = parts
-            .map(|(index, count)| Self { index, count })
-            .filter(|shard| (1..=shard.count).contains(&shard.index) && shard.count <= 100_000);
-        shard.ok_or("write K/N with K from 1 to N, as in 2/3")
+    /// Whether its index is from 1 to its count.
+    pub fn is_in_range(self) -> bool {
+        (1..=self.count).contains(&self.index)
     }
 }
 
-impl std::fmt::Display for Shard {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+impl FromStr for Shard {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        const USAGE: &str = "write K/N with K from 1 to N, as in 2/3";
+        let (index, count) = text.split_once('/').ok_or(USAGE)?;
+        let index = index.trim().parse().map_err(|_| USAGE)?;
+        let count = count.trim().parse().map_err(|_| USAGE)?;
+        let shard = Self { index, count };
+        if !shard.is_in_range() || count > Self::MAX_COUNT {
+            return Err(USAGE);
+        }
+        Ok(shard)
+    }
+}
+
+impl fmt::Display for Shard {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}/{}", self.index, self.count)
     }
 }
 
-impl RunInfo {
-    /// The flags that made the run differ from its spec.
-    pub fn changes(&self) -> Vec<String> {
-        let filters = self.filters.iter().map(|filter| format!("--only {filter}"));
-        let overrides = self.overrides.iter().map(|set| format!("--set {set}"));
-        filters.chain(overrides).chain(self.shard.map(|shard| format!("--shard {shard}"))).collect()
-    }
-}
-
-/// Puts runs in order of time, but each commit's together, where the first of them came. Otherwise
-/// comparing a branch with its base again and again would look like a metric going up and down.
-pub fn sort_by_commit(runs: &mut [&RunInfo]) {
-    runs.sort_by_key(|run| (&run.started_at, run.id));
-    let mut first = BTreeMap::new();
-    let places: BTreeMap<u64, usize> = runs
-        .iter()
-        .enumerate()
-        .map(|(place, run)| {
-            (
-                run.id,
-                run.git_commit
-                    .as_ref()
-                    .map_or(place, |commit| *first.entry(commit).or_insert(place)),
-            )
-        })
-        .collect();
-    runs.sort_by_key(|run| (places[&run.id], run.git_dirty));
-}
-
-/// A run as a list of runs has it.
+/// A row in a list of runs.
 #[derive(Serialize)]
 pub struct Listing {
     #[serde(flatten)]
     pub info: RunInfo,
+    /// The experiment's name.
     pub experiment: String,
+    /// How many cases were planned.
     pub cases: usize,
 }
 
@@ -143,6 +164,7 @@ pub struct Point {
     pub figure: Measurement,
 }
 
+/// A case of a run, with its result.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Entry {
     pub case: Case,
@@ -157,6 +179,7 @@ impl Entry {
     }
 }
 
+/// An experiment's cases with their results, and the verdicts on its thresholds.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Run {
     pub info: RunInfo,
@@ -174,21 +197,25 @@ impl Run {
     pub fn machines(&self) -> Vec<&Machine> {
         let mut machines: Vec<&Machine> = Vec::new();
         for (_, record) in self.records() {
-            if !machines
-                .iter()
-                .any(|&known| std::ptr::eq(known, &*record.machine) || *known == *record.machine)
-            {
-                machines.push(&record.machine);
+            let machine: &Machine = &record.machine;
+            // Most records share one machine, and comparing its address is quicker.
+            let is_known =
+                machines.iter().any(|&known| ptr::eq(known, machine) || known == machine);
+            if !is_known {
+                machines.push(machine);
             }
         }
         machines
     }
 
-    /// Whether any model has an allocator to count, as another program has not.
+    /// Whether any model reports `peak_memory`. An external program does not.
     pub fn has_counted_memory(&self) -> bool {
-        let mut metrics =
-            self.experiment.models.iter().flat_map(|model| model.metrics.values().flatten());
-        metrics.any(|name| name == Metric::PeakMemory.name())
+        for model in &self.experiment.models {
+            if model.metrics.values().flatten().any(|name| name == Metric::PeakMemory.name()) {
+                return true;
+            }
+        }
+        false
     }
 
     /// The positions of the cases that have not run.
@@ -205,19 +232,22 @@ impl Run {
 // A run's cases are ordered by model, definition, mode, precision and batch size, so each of these
 // groups is a slice.
 
+/// The cases of each model.
 pub fn by_model(entries: &[Entry]) -> impl Iterator<Item = &[Entry]> {
     entries.chunk_by(|a, b| a.case.model() == b.case.model())
 }
 
+/// The cases of each point of each model's sweep.
 pub fn by_definition(entries: &[Entry]) -> impl Iterator<Item = &[Entry]> {
     entries.chunk_by(|a, b| Arc::ptr_eq(&a.case.definition, &b.case.definition))
 }
 
+/// The cases of each definition in each mode.
 pub fn by_mode(entries: &[Entry]) -> impl Iterator<Item = &[Entry]> {
     by_definition(entries).flat_map(|group| group.chunk_by(|a, b| a.case.mode == b.case.mode))
 }
 
-/// Cases that differ only in their batch size.
+/// The groups of cases that differ only in their batch size.
 pub fn series(entries: &[Entry]) -> impl Iterator<Item = &[Entry]> {
     by_mode(entries).flat_map(|group| group.chunk_by(|a, b| a.case.precision == b.case.precision))
 }

@@ -14,7 +14,7 @@ use super::error::{Cause, StoreError};
 const APPLICATION_ID: i32 = 0x7275_6e72;
 /// A released migration never changes.
 const MIGRATIONS: [&str; 2] = [include_str!("migrations/1.sql"), include_str!("migrations/2.sql")];
-/// A database's format is the number of migrations that it has had. SQLite's `user_version` holds it.
+/// A database's format is the number of migrations that it has had, kept in `user_version`.
 const CURRENT_FORMAT: usize = MIGRATIONS.len();
 /// How long to wait for another process to release its lock.
 const LOCK_WAIT: Duration = Duration::from_secs(60);

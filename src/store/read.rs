@@ -114,7 +114,8 @@ fn read_info(columns: &mut Columns) -> rusqlite::Result<RunInfo> {
 /// Adds the run's cases. Their records have no measurements or repeats yet.
 fn add_entries(reader: &mut RowReader, run: &mut Run, detail: Detail) -> Result<(), Cause> {
     let query = format!(
-        "SELECT {CASE_COLUMNS}, machine_id, outcome, reason, wall_time, iif(?, log, ''), notes, curves
+        "SELECT {CASE_COLUMNS}, machine_id, outcome, reason, wall_time, iif(?, log, ''),
+                notes, curves
          FROM cases WHERE run_id = ? ORDER BY position"
     );
     let with_log = detail == Detail::Everything;
@@ -126,7 +127,7 @@ fn add_entries(reader: &mut RowReader, run: &mut Run, detail: Detail) -> Result<
     })
 }
 
-/// Reads the columns of [`add_entries`] from `machine_id` on. A case that has not run has no record.
+/// Reads the columns of [`add_entries`] from `machine_id` on. Absent for a case that has not run.
 fn read_record(reader: &mut RowReader, columns: &mut Columns) -> rusqlite::Result<Option<Record>> {
     let Some(machine_id) = columns.value()? else { return Ok(None) };
     let outcome = columns.named()?;

@@ -131,9 +131,10 @@ pub enum MetricFlag {
     FallbackFor(Metric),
     /// The batch size does not affect it, so a diff lists its change only once.
     SameAtAnyBatch,
-    /// A search gives it. A value with an interval is the search's limit, and may really be higher.
+    /// A search gives it. A value that has an interval is the search's limit, and the true one may
+    /// be higher.
     StopsAtLimit,
-    /// Only the first process of a case counts, since only that one may have soaked.
+    /// Only the first process of a case counts, since only that one runs the steps of a `soak`.
     FromFirstProcess,
     /// It is timed once for a case, so no setting gives it more samples.
     TimedOnce,
@@ -162,7 +163,7 @@ impl Metric {
         Self::EnergyPerItem,
     ];
 
-    /// What the harness gives for a program that is measured from outside, with no allocator to count.
+    /// What the harness gives for an external program, whose allocations it cannot count.
     pub const OF_A_PROGRAM: [Self; 7] = [
         Self::ProcessMemory,
         Self::TargetShare,
