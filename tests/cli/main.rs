@@ -1,5 +1,6 @@
 //! The real binary, with real workers and real databases. One test program, so that it links once.
 
+mod against;
 mod browser;
 mod clusters;
 mod commands;
@@ -11,11 +12,13 @@ mod ensembles;
 mod exports;
 mod faults;
 mod gpu;
+mod history;
 mod http;
 mod hub;
 mod leaks;
 mod manual;
 mod memory;
+mod merge;
 mod ollama;
 mod outcomes;
 mod predict;

@@ -1,8 +1,9 @@
 //! A scratch folder in which to run `runner` as a user would.
 
 use std::fs;
+use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
-use std::process::{Command, Output};
+use std::process::{Child, Command, Output, Stdio};
 use std::time::{Duration, Instant};
 
 use rusqlite::Connection;
@@ -172,6 +173,15 @@ pub fn wait_for<T>(what: &str, mut look: impl FnMut() -> Option<T>) -> T {
         assert!(start.elapsed() < Duration::from_secs(60), "waited in vain for {what}");
         std::thread::sleep(Duration::from_millis(5));
     }
+}
+
+/// Starts a command, and waits until it writes a line with this prefix to its standard error.
+#[track_caller]
+pub fn spawn_until_logged(mut command: Command, prefix: &str) -> Child {
+    let mut child = command.stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
+    let mut lines = BufReader::new(child.stderr.take().unwrap()).lines();
+    assert!(lines.any(|line| line.unwrap().starts_with(prefix)), "no line starts with {prefix}");
+    child
 }
 
 pub fn signal(process: u32, number: i32) {
