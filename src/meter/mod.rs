@@ -4,10 +4,10 @@ pub mod bandwidth;
 mod cpu;
 #[cfg(feature = "cuda")]
 mod cuda;
+mod external;
 pub mod heap;
 #[cfg_attr(not(feature = "cuda"), allow(dead_code))]
 pub mod nvml;
-mod outside;
 pub mod preparation;
 
 use candle_core::{Device, Result};
@@ -73,7 +73,7 @@ pub trait Meter {
 
 pub fn open(request: &Request) -> Result<Box<dyn Meter>> {
     match request.ordinal {
-        _ if request.is_external => Ok(Box::new(outside::Outside)),
+        _ if request.is_external => Ok(Box::new(external::ExternalMeter)),
         None => Ok(Box::new(cpu::CpuMeter::open(request.limit)?)),
         Some(ordinal) => open_gpu(ordinal, request),
     }

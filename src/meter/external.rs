@@ -6,9 +6,9 @@ use super::Meter;
 use crate::domain::metric::Measurement;
 use crate::domain::source::Method;
 
-pub struct Outside;
+pub struct ExternalMeter;
 
-impl Meter for Outside {
+impl Meter for ExternalMeter {
     fn device(&self) -> &Device {
         &Device::Cpu
     }
