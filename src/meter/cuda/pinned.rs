@@ -1,8 +1,14 @@
-//! Blocks of pinned host memory, and a stream of their own on which they go to the card.
+//! Blocks of pinned host memory, which are copied to the card on a stream of their own.
+//!
+//! In a prediction a block is never filled, so that it takes no host memory. A reference to
+//! uninitialized bytes is undefined behaviour, and cudarc's `as_mut_slice` and `memcpy_htod` both
+//! make one. So the blocks are accessed only through raw pointers.
 
 use std::sync::Arc;
 
-use candle_core::cuda::cudarc::driver::{CudaSlice, CudaStream, PinnedHostSlice};
+use candle_core::cuda::cudarc::driver::{
+    CudaSlice, CudaStream, DevicePtrMut, PinnedHostSlice, sys,
+};
 use candle_core::cuda::{CudaStorageSlice, WrapErr};
 use candle_core::{CpuStorage, CudaStorage, Device, InplaceOp1, Layout, Result, Tensor, bail};
 
@@ -11,39 +17,54 @@ pub struct Pinned {
     blocks: Vec<PinnedHostSlice<u8>>,
 }
 
-struct Upload<'a>(&'a Arc<CudaStream>, &'a PinnedHostSlice<u8>);
-
 impl Pinned {
     pub fn new(device: &Device) -> Result<Self> {
-        Ok(Self {
-            stream: device.as_cuda_device()?.cuda_stream().context().new_stream().w()?,
-            blocks: Vec::new(),
-        })
+        let stream = device.as_cuda_device()?.cuda_stream().context().new_stream().w()?;
+        Ok(Self { stream, blocks: Vec::new() })
     }
 
-    /// Adds a block of `length` bytes, which starts with `content`.
+    /// Adds a block of `length` bytes that starts with `content`. The rest is uninitialized.
     pub fn push(&mut self, content: &[u8], length: usize) -> Result<()> {
-        // SAFETY: any bytes are valid, and those that stay unset are only ever copied to the virtual GPU.
+        assert!(content.len() <= length, "the content is larger than the block");
+        // SAFETY: only the driver ever reads the block, through a raw pointer.
         let mut block = unsafe { self.stream.context().alloc_pinned::<u8>(length) }.w()?;
-        block.as_mut_slice().w()?[..content.len()].copy_from_slice(content);
+        let start = block.as_mut_ptr().w()?;
+        // SAFETY: the block has room for `content`, and is new, so the two cannot overlap.
+        unsafe { start.copy_from_nonoverlapping(content.as_ptr(), content.len()) };
         self.blocks.push(block);
         Ok(())
     }
 
-    /// Copies a block over a tensor of its size, and waits for that. The card must be done with the tensor.
-    pub fn copy_to(&self, block: usize, tensor: &Tensor) -> Result<()> {
-        tensor.inplace_op1(&Upload(&self.stream, &self.blocks[block]))?;
+    /// Overwrites a tensor with a block of its size, and waits until the copy is done.
+    /// No kernel may still be using the tensor.
+    pub fn copy_to(&self, block_index: usize, tensor: &Tensor) -> Result<()> {
+        tensor.inplace_op1(&Upload { stream: &self.stream, block: &self.blocks[block_index] })?;
         self.stream.synchronize().w()
     }
 }
 
+/// The copy, as an in-place operation: that is how candle gives access to a tensor's storage.
+struct Upload<'a> {
+    stream: &'a CudaStream,
+    block: &'a PinnedHostSlice<u8>,
+}
+
 impl Upload<'_> {
-    fn over<T>(&self, slice: &mut CudaSlice<T>) -> Result<()> {
-        // SAFETY: the slice holds floats, for which any bytes are valid.
-        let Some(mut bytes) = (unsafe { slice.transmute_mut::<u8>(self.1.len()) }) else {
-            bail!("the block is larger than the tensor")
+    fn start_copy<T>(&self, destination: &mut CudaSlice<T>) -> Result<()> {
+        let length = self.block.len();
+        if length > destination.num_bytes() {
+            bail!("the block is larger than the tensor");
+        }
+        self.stream.context().bind_to_thread().w()?;
+        let source = self.block.as_ptr().w()?;
+        // Dropping the guard records the write, so that other streams wait for it.
+        let (address, _write_guard) = destination.device_ptr_mut(self.stream);
+        // SAFETY: both sides hold `length` bytes, and any bytes are valid floats. The block
+        // outlives the copy, because `copy_to` waits for the stream.
+        let status = unsafe {
+            sys::cuMemcpyHtoDAsync_v2(address, source.cast(), length, self.stream.cu_stream())
         };
-        self.0.memcpy_htod(self.1, &mut bytes).w()
+        status.result().w()
     }
 }
 
@@ -58,9 +79,9 @@ impl InplaceOp1 for Upload<'_> {
 
     fn cuda_fwd(&self, storage: &mut CudaStorage, _: &Layout) -> Result<()> {
         match &mut storage.slice {
-            CudaStorageSlice::F32(slice) => self.over(slice),
-            CudaStorageSlice::F16(slice) => self.over(slice),
-            CudaStorageSlice::BF16(slice) => self.over(slice),
+            CudaStorageSlice::F32(slice) => self.start_copy(slice),
+            CudaStorageSlice::F16(slice) => self.start_copy(slice),
+            CudaStorageSlice::BF16(slice) => self.start_copy(slice),
             _ => bail!("only floats can be uploaded"),
         }
     }
