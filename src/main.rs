@@ -1,3 +1,5 @@
+//! The `runner` binary. It is the command line, and also the worker that the command line starts.
+
 use std::process::ExitCode;
 
 use runner::__private::CountingAllocator;

@@ -2,7 +2,7 @@
 
 use proptest::test_runner::{Config, RngSeed};
 
-/// The same cases every time, so that a failure repeats and no file has to remember it.
+/// Makes proptest generate the same cases every time. A failure then repeats without a seed file.
 pub fn seeded() -> Config {
     Config { rng_seed: RngSeed::Fixed(0), failure_persistence: None, ..Config::default() }
 }

@@ -2,7 +2,8 @@
 
 use candle_core::{Device, Result, bail};
 
-use super::{Meter, heap};
+use super::heap;
+use super::interface::Meter;
 use crate::domain::metric::{Measurement, Metric};
 use crate::domain::source::{Method, Source};
 use crate::sys;
@@ -12,11 +13,12 @@ const HEAP: Source = Source::new(Method::Counted, "the heap allocator");
 pub struct CpuMeter {
     limit: Option<u64>,
     resident_set_was_reset: bool,
-    /// The peak of the laps that have ended.
+    /// The highest value that `take_peak` has returned.
     earlier_peak: u64,
 }
 
 impl CpuMeter {
+    /// `limit` is the number of bytes at which the allocator gives up.
     pub fn open(limit: Option<u64>) -> Result<Self> {
         if !heap::is_installed() {
             bail!("this worker's binary does not install the counting allocator");
@@ -26,17 +28,18 @@ impl CpuMeter {
     }
 }
 
-/// Each thread keeps scratch space from its first matrix product. Left to chance, a case's peak
-/// would depend on how many threads its products happened to reach.
+/// Makes every thread allocate the scratch space that it would at its first matrix product.
+/// Otherwise a case's peak would depend on how many threads its products happened to use.
 fn warm_threads() {
-    let touch = || gemm_common::gemm::L2_SLAB.with(|_| ());
-    touch();
+    let allocate_scratch = || gemm_common::gemm::L2_SLAB.with(|_| ());
+    allocate_scratch();
     rayon::broadcast(|_| {
-        touch();
-        // A thread's first look for work registers it with the pool's garbage collector.
+        allocate_scratch();
+        // A thread also allocates when it first looks for work, to register with crossbeam's
+        // garbage collector.
         rayon::yield_now();
     });
-    candle_core::utils::barrier_pool().execute(|_| touch());
+    candle_core::utils::barrier_pool().execute(|_| allocate_scratch());
 }
 
 impl Meter for CpuMeter {
@@ -49,7 +52,7 @@ impl Meter for CpuMeter {
         Ok(())
     }
 
-    fn loaded(&mut self) {
+    fn end_loading(&mut self) {
         sys::trim_heap();
         self.resident_set_was_reset = sys::host::reset_peak_resident_set();
     }
@@ -58,8 +61,8 @@ impl Meter for CpuMeter {
         Ok(heap::live())
     }
 
-    fn lap(&mut self) -> Result<u64> {
-        let peak = heap::lap();
+    fn take_peak(&mut self) -> Result<u64> {
+        let peak = heap::take_peak();
         self.earlier_peak = self.earlier_peak.max(peak);
         Ok(peak)
     }
@@ -74,18 +77,15 @@ impl Meter for CpuMeter {
             Metric::ResidentMemory.measured(resident as f64, HEAP),
             Metric::PeakMemory.measured(peak as f64, HEAP),
         ];
-        let source = match self.resident_set_was_reset {
-            true => Source::new(
-                Method::Counted,
-                "the kernel's peak resident set, from the end of loading",
-            ),
-            false => Source::new(
-                Method::Counted,
-                "the kernel's peak resident set, with loading's temporaries",
-            ),
-        };
-        let process = sys::host::peak_resident_set();
-        figures.extend(process.map(|bytes| Metric::ProcessMemory.measured(bytes as f64, source)));
+        if let Some(bytes) = sys::host::peak_resident_set() {
+            let detail = if self.resident_set_was_reset {
+                "the kernel's peak resident set, from the end of loading"
+            } else {
+                "the kernel's peak resident set, with loading's temporaries"
+            };
+            let source = Source::new(Method::Counted, detail);
+            figures.push(Metric::ProcessMemory.measured(bytes as f64, source));
+        }
         Ok(figures)
     }
 }

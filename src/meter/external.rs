@@ -1,8 +1,9 @@
-//! Stands in for a meter where another program does the work. It opens no device.
+//! The meter for a case whose work another program does. It opens no device and reads nothing:
+//! the workload watches that program itself.
 
 use candle_core::{Device, Result};
 
-use super::Meter;
+use super::interface::Meter;
 use crate::domain::metric::Measurement;
 use crate::domain::source::Method;
 
@@ -21,7 +22,7 @@ impl Meter for ExternalMeter {
         Ok(0)
     }
 
-    fn lap(&mut self) -> Result<u64> {
+    fn take_peak(&mut self) -> Result<u64> {
         Ok(0)
     }
 
@@ -29,7 +30,7 @@ impl Meter for ExternalMeter {
         Method::Polled
     }
 
-    fn finish(&mut self, _: u64) -> Result<Vec<Measurement>> {
+    fn finish(&mut self, _resident: u64) -> Result<Vec<Measurement>> {
         Ok(Vec::new())
     }
 }

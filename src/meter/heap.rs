@@ -2,22 +2,30 @@
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::io::Write;
-use std::os::fd::RawFd;
+use std::os::unix::net::UnixStream;
+use std::sync::OnceLock;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicI32, AtomicIsize, AtomicUsize};
+use std::sync::atomic::{AtomicIsize, AtomicUsize};
 
 use crate::sys;
 
+/// The bytes that the whole process has allocated and not freed.
 static LIVE: AtomicIsize = AtomicIsize::new(0);
+/// The part of `LIVE` that does not belong to the case.
 static BASELINE: AtomicIsize = AtomicIsize::new(0);
+/// The highest value of `LIVE`.
 static PEAK: AtomicIsize = AtomicIsize::new(0);
-/// The most that `LIVE` may reach for the case's sake, and for the machine's.
+/// The value of `LIVE` above which the case exceeds its memory limit.
 static CASE_CEILING: AtomicIsize = AtomicIsize::new(isize::MAX);
+/// The value of `LIVE` above which the machine runs out of memory.
 static MACHINE_CEILING: AtomicIsize = AtomicIsize::new(isize::MAX);
-/// The number of open [`uncounted`] scopes.
-static UNCOUNTED: AtomicUsize = AtomicUsize::new(0);
-/// Where to report exhaustion; negative outside a worker.
-static CHANNEL: AtomicI32 = AtomicI32::new(-1);
+/// How many calls of [`uncounted`] are in progress.
+static UNCOUNTED_DEPTH: AtomicUsize = AtomicUsize::new(0);
+/// Where to report that the heap is exhausted. Only a worker sets it.
+static PARENT_SOCKET: OnceLock<&UnixStream> = OnceLock::new();
+
+/// Room for the `heap_exhausted` message, even with the longest number.
+const EXHAUSTED_LINE_CAPACITY: usize = 64;
 
 /// The system allocator, counted. A worker's binary installs it; the library never does.
 pub struct CountingAllocator;
@@ -27,20 +35,20 @@ unsafe impl GlobalAlloc for CountingAllocator {
     #[inline]
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         // SAFETY: the caller upholds `alloc`'s contract.
-        counted(layout.size() as isize, || unsafe { System.alloc(layout) })
+        count_allocation(layout.size() as isize, || unsafe { System.alloc(layout) })
     }
 
     #[inline]
     unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
         // SAFETY: the caller upholds `alloc_zeroed`'s contract.
-        counted(layout.size() as isize, || unsafe { System.alloc_zeroed(layout) })
+        count_allocation(layout.size() as isize, || unsafe { System.alloc_zeroed(layout) })
     }
 
     #[inline]
     unsafe fn realloc(&self, pointer: *mut u8, layout: Layout, size: usize) -> *mut u8 {
         let growth = size as isize - layout.size() as isize;
         // SAFETY: the caller upholds `realloc`'s contract.
-        counted(growth, || unsafe { System.realloc(pointer, layout, size) })
+        count_allocation(growth, || unsafe { System.realloc(pointer, layout, size) })
     }
 
     #[inline]
@@ -52,46 +60,51 @@ unsafe impl GlobalAlloc for CountingAllocator {
 }
 
 #[inline]
-fn counted(growth: isize, allocate: impl FnOnce() -> *mut u8) -> *mut u8 {
+fn count_allocation(growth: isize, allocate: impl FnOnce() -> *mut u8) -> *mut u8 {
     let live = LIVE.fetch_add(growth, Relaxed).saturating_add(growth);
+    // Both ceilings lie above the peak, so only a new peak can exceed them.
     if live > PEAK.load(Relaxed) {
-        reach(live);
+        check_ceilings_and_raise_peak(live);
     }
     let pointer = allocate();
     if pointer.is_null() {
-        exhausted(live);
+        exit_as_exhausted(live);
         LIVE.fetch_sub(growth, Relaxed);
     }
     pointer
 }
 
-/// Both ceilings lie above the peak, so only a new peak has to look at them.
 #[cold]
-fn reach(live: isize) {
-    let counts = UNCOUNTED.load(Relaxed) == 0;
-    if live > MACHINE_CEILING.load(Relaxed) || (counts && live > CASE_CEILING.load(Relaxed)) {
-        exhausted(live);
+fn check_ceilings_and_raise_peak(live: isize) {
+    let is_counted = UNCOUNTED_DEPTH.load(Relaxed) == 0;
+    let exceeds_machine = live > MACHINE_CEILING.load(Relaxed);
+    let exceeds_case_limit = is_counted && live > CASE_CEILING.load(Relaxed);
+    if exceeds_machine || exceeds_case_limit {
+        exit_as_exhausted(live);
     }
-    if counts {
+    if is_counted {
         PEAK.fetch_max(live, Relaxed);
     }
 }
 
-/// In a worker, reports and exits: returning null would abort with nothing said.
+/// Tells the parent how much was needed, and ends the process. Returning null from the allocator
+/// would abort without telling it. Outside a worker this does nothing.
+///
+/// It runs inside the allocator, so it must not allocate.
 #[cold]
-fn exhausted(live: isize) {
-    let channel = CHANNEL.load(Relaxed);
-    if channel >= 0 {
-        let mut buffer = [0; 64];
-        sys::write_and_exit(channel, exhausted_line(above_baseline(live), &mut buffer));
-    }
+fn exit_as_exhausted(live: isize) {
+    let Some(mut socket) = PARENT_SOCKET.get().copied() else { return };
+    let mut buffer = [0; EXHAUSTED_LINE_CAPACITY];
+    // The write fails only if the parent no longer listens.
+    let _ = socket.write_all(exhausted_line(above_baseline(live), &mut buffer));
+    sys::exit_now(0);
 }
 
-fn exhausted_line(needed: u64, buffer: &mut [u8; 64]) -> &[u8] {
-    let mut rest = &mut buffer[..];
-    // The longest number leaves room to spare, so the write cannot fail.
-    let _ = writeln!(rest, r#"{{"heap_exhausted":{{"needed":{needed}}}}}"#);
-    let length = 64 - rest.len();
+fn exhausted_line(needed: u64, buffer: &mut [u8; EXHAUSTED_LINE_CAPACITY]) -> &[u8] {
+    let mut unused = &mut buffer[..];
+    // The buffer is large enough, so the write cannot fail.
+    let _ = writeln!(unused, r#"{{"heap_exhausted":{{"needed":{needed}}}}}"#);
+    let length = EXHAUSTED_LINE_CAPACITY - unused.len();
     &buffer[..length]
 }
 
@@ -99,27 +112,29 @@ fn above_baseline(bytes: isize) -> u64 {
     bytes.saturating_sub(BASELINE.load(Relaxed)).max(0) as u64
 }
 
-fn plus(live: isize, bytes: u64) -> isize {
+fn add_bytes(live: isize, bytes: u64) -> isize {
     live.saturating_add(isize::try_from(bytes).unwrap_or(isize::MAX))
 }
 
+/// Whether this binary uses [`CountingAllocator`] as its global allocator.
 pub fn is_installed() -> bool {
     LIVE.load(Relaxed) != 0
 }
 
-/// Names the descriptor on which running out of memory is reported.
-pub fn report_to(channel: RawFd) {
-    CHANNEL.store(channel, Relaxed);
+/// Sets the socket on which running out of memory is reported. Only the first call has an effect.
+pub fn report_exhaustion_to(socket: &'static UnixStream) {
+    PARENT_SOCKET.get_or_init(|| socket);
 }
 
-/// Counts from now on, up to `case_limit` bytes and to what the machine has free.
+/// Takes the baseline. From now on the heap may grow by `case_limit` bytes, and by no more than
+/// the machine has free.
 pub fn start(case_limit: Option<u64>) {
     let machine_limit = sys::host::available_memory();
     let live = LIVE.load(Relaxed);
     BASELINE.store(live, Relaxed);
     PEAK.store(live, Relaxed);
-    CASE_CEILING.store(plus(live, case_limit.unwrap_or(u64::MAX)), Relaxed);
-    MACHINE_CEILING.store(plus(live, machine_limit.unwrap_or(u64::MAX)), Relaxed);
+    CASE_CEILING.store(add_bytes(live, case_limit.unwrap_or(u64::MAX)), Relaxed);
+    MACHINE_CEILING.store(add_bytes(live, machine_limit.unwrap_or(u64::MAX)), Relaxed);
 }
 
 pub fn live() -> u64 {
@@ -130,36 +145,39 @@ pub fn peak() -> u64 {
     above_baseline(PEAK.load(Relaxed))
 }
 
-/// Gives up now if `bytes` more would not fit, before time goes into preparing them.
+/// Returns the peak since the last call, and starts a new peak from the live bytes.
+pub fn take_peak() -> u64 {
+    above_baseline(PEAK.swap(LIVE.load(Relaxed), Relaxed))
+}
+
+/// Ends the case as out of memory if `bytes` more would not fit. Call it before spending time
+/// on preparing those bytes.
 pub fn expect(bytes: u64) {
-    let live = plus(LIVE.load(Relaxed), bytes);
-    if live > CASE_CEILING.load(Relaxed).min(MACHINE_CEILING.load(Relaxed)) {
-        exhausted(live);
+    let needed = add_bytes(LIVE.load(Relaxed), bytes);
+    let ceiling = CASE_CEILING.load(Relaxed).min(MACHINE_CEILING.load(Relaxed));
+    if needed > ceiling {
+        exit_as_exhausted(needed);
     }
 }
 
 /// Runs `work` with its temporaries left out of the peak. What it returns or keeps does count.
 pub fn uncounted<T>(work: impl FnOnce() -> T) -> T {
-    UNCOUNTED.fetch_add(1, Relaxed);
+    UNCOUNTED_DEPTH.fetch_add(1, Relaxed);
     let result = work();
-    UNCOUNTED.fetch_sub(1, Relaxed);
-    reach(LIVE.load(Relaxed));
+    UNCOUNTED_DEPTH.fetch_sub(1, Relaxed);
+    check_ceilings_and_raise_peak(LIVE.load(Relaxed));
     result
 }
 
-/// Gives the peak since the last call, and starts the next from what is live.
-pub fn lap() -> u64 {
-    above_baseline(PEAK.swap(LIVE.load(Relaxed), Relaxed))
-}
-
-/// Runs `work` as if on another machine: not even what it keeps counts, so that must never be freed.
+/// Excludes everything that `work` allocates from the counts, even what it keeps.
+/// What it keeps must never be freed, or the counts would be too low from then on.
 pub fn set_aside<T>(work: impl FnOnce() -> T) -> T {
     uncounted(|| {
-        let before = LIVE.load(Relaxed);
+        let live_before = LIVE.load(Relaxed);
         let result = work();
-        let kept = LIVE.load(Relaxed) - before;
-        for level in [&BASELINE, &PEAK, &CASE_CEILING] {
-            level.store(level.load(Relaxed).saturating_add(kept), Relaxed);
+        let kept = LIVE.load(Relaxed) - live_before;
+        for counter in [&BASELINE, &PEAK, &CASE_CEILING] {
+            counter.store(counter.load(Relaxed).saturating_add(kept), Relaxed);
         }
         result
     })
@@ -172,7 +190,7 @@ mod tests {
 
     #[test]
     fn the_hand_written_line_is_a_protocol_message() {
-        let mut buffer = [0; 64];
+        let mut buffer = [0; EXHAUSTED_LINE_CAPACITY];
         let message = serde_json::from_slice(exhausted_line(u64::MAX, &mut buffer)).unwrap();
         assert!(matches!(message, Message::HeapExhausted { needed: u64::MAX }));
     }

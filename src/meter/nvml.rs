@@ -1,13 +1,13 @@
-//! What NVIDIA's management library knows about a card. Any question may be refused.
+//! What NVML, NVIDIA's management library, knows about a card. Any query may fail.
 
 use nvml_wrapper::bitmasks::device::ThrottleReasons;
 use nvml_wrapper::enums::device::UsedGpuMemory;
 use nvml_wrapper::struct_wrappers::device::ProcessInfo;
 use nvml_wrapper::{Device, Nvml};
 
-use crate::domain::machine::{Gpu, GpuState};
+use crate::domain::machine::GpuState;
 
-const THROTTLES: [(ThrottleReasons, &str); 5] = [
+const THROTTLE_CAUSES: [(ThrottleReasons, &str); 5] = [
     (ThrottleReasons::SW_POWER_CAP, "its power cap"),
     (ThrottleReasons::HW_POWER_BRAKE_SLOWDOWN, "its power supply"),
     (ThrottleReasons::SW_THERMAL_SLOWDOWN, "heat"),
@@ -15,108 +15,91 @@ const THROTTLES: [(ThrottleReasons, &str); 5] = [
     (ThrottleReasons::HW_SLOWDOWN, "a hardware slowdown"),
 ];
 
-/// The cards that NVML sees and `CUDA_VISIBLE_DEVICES` allows, for a build without CUDA.
-#[cfg_attr(feature = "cuda", allow(dead_code))]
-pub fn cards() -> Vec<Gpu> {
-    let Ok(nvml) = Nvml::init() else { return Vec::new() };
-    let describe = |index| {
-        let device = nvml.device_by_index(index).ok()?;
-        let (uuid, capability) = (device.uuid().ok()?, device.cuda_compute_capability());
-        Some(Gpu {
-            ordinal: index as usize,
-            name: device.name().ok()?,
-            memory: device.memory_info().map_or(u64::MAX, |memory| memory.total),
-            compute_capability: capability
-                .map_or("unknown".into(), |it| format!("{}.{}", it.major, it.minor)),
-            state: Card::find(&uuid).ok()?.state(),
-            uuid,
-            ..Gpu::default()
-        })
-    };
-    let all: Vec<Gpu> = (0..nvml.device_count().unwrap_or(0)).filter_map(describe).collect();
-    let Ok(visible) = std::env::var("CUDA_VISIBLE_DEVICES") else { return all };
-    let named = |name: &str| {
-        all.iter().find(|gpu| {
-            name.parse() == Ok(gpu.ordinal) || (name.len() > 4 && gpu.uuid.starts_with(name))
-        })
-    };
-    let allowed = visible.split(',').map_while(|name| named(name.trim()));
-    allowed.enumerate().map(|(ordinal, gpu)| Gpu { ordinal, ..gpu.clone() }).collect()
-}
-
 pub struct Card {
     device: Device<'static>,
-    used_before: Option<u64>,
-    /// Another process already had our id: we are in a container, and NVML gives the host's ids.
-    id_is_taken: bool,
+    /// The card's used memory when [`Card::find`] was called.
+    used_at_start: Option<u64>,
+    /// Whether NVML listed our process id before we used the card. That happens in a container,
+    /// where NVML gives the host's ids, and the entry then belongs to another process.
+    #[cfg(feature = "cuda")]
+    pid_is_ambiguous: bool,
 }
 
-/// What a process holds on a card, and how that is known.
-pub struct Charge {
+/// The memory that this process holds on a card.
+#[cfg(feature = "cuda")]
+pub struct OwnUsage {
     pub bytes: u64,
+    /// How the figure is known, for people to read.
     pub source: &'static str,
 }
 
 impl Card {
     /// Finds a card by UUID, since NVML's indices are not CUDA's.
-    /// Call it before creating a context, so that it can tell what others hold.
+    /// Call it before creating a context, so that it can tell what other processes hold.
     pub fn find(uuid: &str) -> Result<Self, String> {
         let nvml = Nvml::init().map_err(|error| format!("NVML did not start: {error}"))?;
-        // A worker ends soon, and needs the library until then.
-        let device = Box::leak(Box::new(nvml)).device_by_uuid(uuid);
-        let device = device.map_err(|error| format!("NVML does not know {uuid}: {error}"))?;
-        let mut card = Self { device, used_before: None, id_is_taken: false };
-        card.used_before = card.used();
-        card.id_is_taken = card.own_entry().is_some();
-        Ok(card)
-    }
-
-    fn used(&self) -> Option<u64> {
-        Some(self.device.memory_info().ok()?.used)
-    }
-
-    fn own_entry(&self) -> Option<ProcessInfo> {
-        let processes = self.device.running_compute_processes().ok()?;
-        processes.into_iter().find(|process| process.pid == std::process::id())
+        // A worker needs the library until it exits, so the handle is never dropped.
+        let nvml = Box::leak(Box::new(nvml));
+        let device = nvml
+            .device_by_uuid(uuid)
+            .map_err(|error| format!("NVML does not know {uuid}: {error}"))?;
+        Ok(Self {
+            used_at_start: used_memory(&device),
+            #[cfg(feature = "cuda")]
+            pid_is_ambiguous: own_process(&device).is_some(),
+            device,
+        })
     }
 
     /// What this process holds now. WSL2 has no figure per process, and a container may get 0.
-    pub fn charge(&self) -> Option<Charge> {
-        if !self.id_is_taken
-            && let Some(UsedGpuMemory::Used(bytes @ 1..)) =
-                self.own_entry().map(|own| own.used_gpu_memory)
+    /// The rise in the whole card's usage is then the best estimate.
+    #[cfg(feature = "cuda")]
+    pub fn own_usage(&self) -> Option<OwnUsage> {
+        if !self.pid_is_ambiguous
+            && let Some(process) = own_process(&self.device)
+            && let Some(bytes) = process_memory(&process)
         {
-            return Some(Charge { bytes, source: "NVML's figure for this process" });
+            return Some(OwnUsage { bytes, source: "NVML's figure for this process" });
         }
         let bytes = self.rise()?;
         let source = "the rise in NVML's figure for the whole card (it has none for this process)";
-        Some(Charge { bytes, source })
+        Some(OwnUsage { bytes, source })
     }
 
     /// What these processes hold together, if NVML has a figure for any of them.
-    pub fn held_by(&self, processes: &[u32]) -> Option<u64> {
-        let entries = self.device.running_compute_processes().ok()?;
-        let bytes = |entry: &ProcessInfo| match entry.used_gpu_memory {
-            UsedGpuMemory::Used(bytes @ 1..) if processes.contains(&entry.pid) => Some(bytes),
-            _ => None,
-        };
-        entries.iter().filter_map(bytes).reduce(|a, b| a + b)
+    pub fn held_by(&self, pids: &[u32]) -> Option<u64> {
+        let mut total = 0;
+        for process in self.device.running_compute_processes().ok()? {
+            if pids.contains(&process.pid) {
+                total += process_memory(&process).unwrap_or(0);
+            }
+        }
+        if total > 0 { Some(total) } else { None }
     }
 
-    /// How much more of the card is in use than when it was found.
+    /// How much the card's used memory has risen since [`Card::find`], if it has risen.
     pub fn rise(&self) -> Option<u64> {
-        self.used()?.checked_sub(self.used_before?).filter(|&rise| rise > 0)
+        let rise = used_memory(&self.device)?.saturating_sub(self.used_at_start?);
+        if rise > 0 { Some(rise) } else { None }
     }
 
+    /// Joules since the driver was loaded.
+    #[cfg(feature = "cuda")]
     pub fn energy(&self) -> Option<f64> {
-        Some(self.device.total_energy_consumption().ok()? as f64 / 1000.0)
+        let millijoules = self.device.total_energy_consumption().ok()?;
+        Some(millijoules as f64 / 1000.0)
     }
 
     /// What is slowing the card down at this moment.
     pub fn throttling(&self) -> Vec<String> {
         let reasons = self.device.current_throttle_reasons().unwrap_or(ThrottleReasons::NONE);
-        let active = THROTTLES.into_iter().filter(|(flag, _)| reasons.intersects(*flag));
-        active.map(|(_, cause)| cause.into()).collect()
+        let mut causes = Vec::new();
+        for (reason, cause) in THROTTLE_CAUSES {
+            if reasons.intersects(reason) {
+                causes.push(cause.to_owned());
+            }
+        }
+        causes
     }
 
     pub fn state(&self) -> GpuState {
@@ -132,5 +115,23 @@ impl Card {
             throttling: self.throttling(),
             nvml_error: None,
         }
+    }
+}
+
+fn used_memory(device: &Device) -> Option<u64> {
+    Some(device.memory_info().ok()?.used)
+}
+
+#[cfg(feature = "cuda")]
+fn own_process(device: &Device) -> Option<ProcessInfo> {
+    let processes = device.running_compute_processes().ok()?;
+    processes.into_iter().find(|process| process.pid == std::process::id())
+}
+
+/// A process with a context always holds some memory, so a figure of 0 means that it is unknown.
+fn process_memory(process: &ProcessInfo) -> Option<u64> {
+    match process.used_gpu_memory {
+        UsedGpuMemory::Used(0) | UsedGpuMemory::Unavailable => None,
+        UsedGpuMemory::Used(bytes) => Some(bytes),
     }
 }

@@ -5,9 +5,10 @@ use std::any::Any;
 use crate::domain::param_error::ParamError;
 use crate::domain::record::{OomCause, Outcome};
 
-/// How the driver, cuBLAS and cuRAND say that memory ran out. Matching on the text also finds
-/// them where candle has wrapped the error, or a model has unwrapped it into a panic.
-const OUT_OF_MEMORY: [&str; 3] =
+/// The error codes with which the driver, cuBLAS and cuRAND say that memory ran out. They are
+/// searched for in an error's text, because candle may have wrapped the error, or a model may
+/// have unwrapped it into a panic.
+const OUT_OF_MEMORY_CODES: [&str; 3] =
     ["CUDA_ERROR_OUT_OF_MEMORY", "CUBLAS_STATUS_ALLOC_FAILED", "CURAND_STATUS_ALLOCATION_FAILED"];
 const MAX_REASON_CHARS: usize = 500;
 
@@ -16,7 +17,7 @@ pub struct Failure {
     pub outcome: Outcome,
     pub reason: String,
     pub oom_cause: Option<OomCause>,
-    /// Whether the user has to fix something first. Found while getting ready, it ends the run.
+    /// Whether the user has to fix something first. A refusal during preparation ends the run.
     pub is_refusal: bool,
 }
 
@@ -42,19 +43,25 @@ impl Failure {
     }
 
     pub fn from_panic(payload: &(dyn Any + Send)) -> Self {
-        let owned = payload.downcast_ref::<String>().map(String::as_str);
-        let text = owned.or(payload.downcast_ref::<&str>().copied());
-        let text = text.unwrap_or("no message");
+        let text = if let Some(text) = payload.downcast_ref::<String>() {
+            text.as_str()
+        } else if let Some(text) = payload.downcast_ref::<&str>() {
+            text
+        } else {
+            "no message"
+        };
         // candle's models unwrap their errors, which say enough by themselves.
         match text.strip_prefix("called `Result::unwrap()` on an `Err` value: ") {
-            Some(error) => Self::classify(error),
-            None => Self::classify(&format!("panic: {text}")),
+            Some(error) => Self::from_error_text(error),
+            None => Self::from_error_text(&format!("panic: {text}")),
         }
     }
 
-    fn classify(text: &str) -> Self {
-        if let Some(sign) = OUT_OF_MEMORY.iter().find(|sign| text.contains(**sign)) {
-            return Self::oom(OomCause::Card, format!("the GPU ran out of memory ({sign})"));
+    fn from_error_text(text: &str) -> Self {
+        for code in OUT_OF_MEMORY_CODES {
+            if text.contains(code) {
+                return Self::oom(OomCause::Card, format!("the GPU ran out of memory ({code})"));
+            }
         }
         // The log has the rest, which may be a backtrace.
         let first_line = text.lines().next().unwrap_or_default();
@@ -65,7 +72,7 @@ impl Failure {
 impl From<candle_core::Error> for Failure {
     fn from(error: candle_core::Error) -> Self {
         eprintln!("error: {error}");
-        Self::classify(&error.to_string())
+        Self::from_error_text(&error.to_string())
     }
 }
 

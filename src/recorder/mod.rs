@@ -2,54 +2,40 @@
 
 mod channel;
 mod failure;
+mod timeline;
 
 use candle_core::{Device, Result};
 
 pub use self::channel::{Channel, connect};
 pub use self::failure::Failure;
+pub use self::timeline::StepPhase;
+use self::timeline::Timeline;
 use crate::domain::metric::{Measurement, Metric};
 use crate::domain::note::{Note, NoteKind};
 use crate::domain::protocol::Message;
-use crate::domain::record::Stage;
 use crate::domain::source::Source;
 use crate::meter::{Meter, heap};
 
-/// The phases of a training step, in order.
-#[derive(Clone, Copy)]
-pub enum StepPhase {
-    Forward,
-    Backward,
-    Update,
-}
-
-const PHASE_NAMES: [&str; 3] = ["forward", "backward", "update"];
-
-#[derive(Clone, Copy, Default)]
-struct Span {
-    peak: u64,
-    end: u64,
-}
-
 /// Sends figures to the parent at once, so that they survive whatever happens next.
+///
+/// Methods take a closure or `format_args!`, so that building a message stays out of the peak.
 pub struct Recorder<'a> {
     channel: &'a mut Channel,
     pub meter: Box<dyn Meter>,
-    /// The bytes that were live before the traced step, while that step lasts.
-    tracing: Option<u64>,
-    spans: [Option<Span>; 3],
+    /// Present during the one step whose phases are recorded.
+    timeline: Option<Timeline>,
 }
 
 impl<'a> Recorder<'a> {
     pub fn new(channel: &'a mut Channel, meter: Box<dyn Meter>) -> Self {
-        Self { channel, meter, tracing: None, spans: [None; 3] }
+        Self { channel, meter, timeline: None }
     }
 
-    /// Building the message is no part of the case's memory.
     pub fn send(&mut self, message: impl FnOnce() -> Message) {
         heap::uncounted(|| self.channel.send(&message()));
     }
 
-    /// A value that is not a finite number is unknown, and so is left out.
+    /// Sends a measurement. A value that is not a finite number is unknown, and so is left out.
     pub fn figure(&mut self, figure: impl FnOnce() -> Measurement) {
         heap::uncounted(|| {
             let figure = figure();
@@ -63,7 +49,7 @@ impl<'a> Recorder<'a> {
         self.figure(|| metric.measured(value, source));
     }
 
-    /// One of many values, of which the parent takes the median.
+    /// Sends one of many values of a metric, of which the parent takes the median.
     pub fn sample(&mut self, figure: impl FnOnce() -> Measurement) {
         heap::uncounted(|| {
             let figure = figure();
@@ -73,9 +59,9 @@ impl<'a> Recorder<'a> {
         });
     }
 
-    /// Bytes that the meter gave, for the reason named by `what`.
-    pub fn metered(&mut self, metric: Metric, bytes: f64, what: &'static str) {
-        self.metric(metric, bytes, Source::new(self.meter.method(), what));
+    /// Sends a number of bytes that was read from the meter. `detail` says what was read.
+    pub fn metered(&mut self, metric: Metric, bytes: f64, detail: &'static str) {
+        self.metric(metric, bytes, Source::new(self.meter.method(), detail));
     }
 
     /// Adds background that casts no doubt on any value.
@@ -96,7 +82,7 @@ impl<'a> Recorder<'a> {
         self.meter.device()
     }
 
-    /// Whether the device only counts, so that its times and results mean nothing.
+    /// Whether the device is the virtual GPU, whose times and results mean nothing.
     pub fn is_virtual(&self) -> bool {
         self.meter.is_virtual()
     }
@@ -106,47 +92,29 @@ impl<'a> Recorder<'a> {
         self.meter.live()
     }
 
-    /// Says that a phase of the step has ended. It costs nothing, but in the one step that is traced.
+    /// Marks the end of a phase of the step. It does nothing unless a timeline is being recorded.
     pub fn mark(&mut self, phase: StepPhase) -> Result<()> {
-        if self.tracing.is_some() {
-            let (end, peak) = (self.meter.live()?, self.meter.lap()?);
-            // With accumulation, a phase comes several times.
-            let span = self.spans[phase as usize].get_or_insert_default();
-            *span = Span { peak: span.peak.max(peak), end };
+        if let Some(timeline) = &mut self.timeline {
+            let end = self.meter.live()?;
+            let peak = self.meter.take_peak()?;
+            timeline.record(phase, peak, end);
         }
         Ok(())
     }
 
-    pub fn start_tracing(&mut self) -> Result<()> {
-        self.tracing = Some(self.meter.live()?);
-        self.meter.lap().map(drop)
+    pub fn start_timeline(&mut self) -> Result<()> {
+        self.timeline = Some(Timeline::new(self.meter.live()?));
+        // The peak of loading must not count for the first phase.
+        self.meter.take_peak()?;
+        Ok(())
     }
 
-    /// Sends the timeline, and what the gradients took, if the step had phases.
-    pub fn stop_tracing(&mut self) {
-        let (Some(start), Some(backward)) =
-            (self.tracing.take(), self.spans[StepPhase::Backward as usize])
-        else {
-            return;
-        };
-        self.metered(
-            Metric::GradientMemory,
-            backward.end.saturating_sub(start) as f64,
-            "what the backward pass leaves live",
-        );
-        let spans = self.spans;
-        self.send(|| {
-            let stage = |name: &str, Span { peak, end }| Stage { name: name.into(), peak, end };
-            let phases = PHASE_NAMES
-                .into_iter()
-                .zip(spans)
-                .filter_map(|(name, span)| Some(stage(name, span?)));
-            Message::Timeline(
-                [stage("start", Span { peak: start, end: start })]
-                    .into_iter()
-                    .chain(phases)
-                    .collect(),
-            )
-        });
+    /// Ends the timeline. If the step had a backward pass, sends it and the gradients' memory.
+    pub fn send_timeline(&mut self) {
+        let Some(timeline) = self.timeline.take() else { return };
+        let Some(gradient_bytes) = timeline.gradient_bytes() else { return };
+        let detail = "what the backward pass leaves live";
+        self.metered(Metric::GradientMemory, gradient_bytes as f64, detail);
+        self.send(|| Message::Timeline(timeline.stages()));
     }
 }

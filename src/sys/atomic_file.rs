@@ -1,11 +1,11 @@
-//! Writes a file under a temporary name and then renames it, so that a reader never sees half of it.
+//! Writes a file under a temporary name and then renames it, so that no reader sees half of it.
 
 use std::fs::{self, File, Permissions};
 use std::io;
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
-/// Has `fill` write a temporary file beside `path`, which then replaces `path`.
+/// Calls `fill` to write a temporary file beside `path`, which then replaces `path`.
 /// If anything fails, the temporary file is deleted and `path` is left as it was.
 pub fn create<E: From<io::Error>>(
     path: &Path,

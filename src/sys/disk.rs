@@ -1,71 +1,63 @@
-//! A nameless file that stays out of the page cache, so that each read really goes to the disk.
+//! A temporary file that stays out of the page cache, so that each read really goes to the disk.
 
-use std::fs::File;
+use std::fs::{self, File};
 use std::io;
-use std::os::fd::AsRawFd;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
-use super::check;
+use rustix::fs::{Advice, OFlags, fadvise, fcntl_setfl, fstatfs};
 
 /// Direct reads need their address, offset and length to be multiples of this.
 pub const BLOCK: usize = 4096;
 
 pub struct Uncached {
     file: File,
-    /// Whether reads bypass the cache. Otherwise it is emptied after each.
+    /// Whether reads bypass the page cache. Otherwise the file is evicted from it after each read.
     pub is_direct: bool,
 }
 
 impl Uncached {
-    /// It is gone when the process ends, however that happens.
+    /// The file is unlinked at once, so it disappears however the process ends.
     pub fn create(folder: &Path) -> io::Result<Self> {
-        std::fs::create_dir_all(folder)?;
+        fs::create_dir_all(folder)?;
         let path = folder.join(format!("weights-{}", std::process::id()));
         let file =
             File::options().read(true).write(true).create(true).truncate(true).open(&path)?;
-        std::fs::remove_file(path)?;
+        fs::remove_file(path)?;
         Ok(Self { file, is_direct: false })
     }
 
     pub fn write(&self, bytes: &[u8], offset: u64) -> io::Result<()> {
         self.file.write_all_at(bytes, offset)?;
-        // The kernel drops only the pages that are on the disk.
+        // The kernel evicts only the pages that it has written to the disk.
         self.file.sync_data()?;
-        self.forget();
+        self.evict_from_cache();
         Ok(())
     }
 
-    /// Ends the writing.
+    /// Sets the final length, and switches to direct reads if the file system has them.
+    /// Call it after the last write.
     pub fn seal(&mut self, length: u64) -> io::Result<()> {
         self.file.set_len(length)?;
-        // SAFETY: no pointer is involved.
-        self.is_direct =
-            check(unsafe { libc::fcntl(self.file.as_raw_fd(), libc::F_SETFL, libc::O_DIRECT) })
-                .is_ok();
+        self.is_direct = fcntl_setfl(&self.file, OFlags::DIRECT).is_ok();
         Ok(())
     }
 
     pub fn read(&self, buffer: &mut [u8], offset: u64) -> io::Result<()> {
         self.file.read_exact_at(buffer, offset)?;
         if !self.is_direct {
-            self.forget();
+            self.evict_from_cache();
         }
         Ok(())
     }
 
-    fn forget(&self) {
-        // SAFETY: no pointer is involved.
-        unsafe { libc::posix_fadvise(self.file.as_raw_fd(), 0, 0, libc::POSIX_FADV_DONTNEED) };
+    fn evict_from_cache(&self) {
+        // This is only advice, which a file system may refuse.
+        let _ = fadvise(&self.file, 0, None, Advice::DontNeed);
     }
 
-    /// Whether its file system has no disk behind it.
+    /// Whether the file is on a tmpfs, which has no disk behind it.
     pub fn is_in_memory(&self) -> bool {
-        // SAFETY: `statfs` is plain data, and outlives the call.
-        unsafe {
-            let mut system: libc::statfs = std::mem::zeroed();
-            libc::fstatfs(self.file.as_raw_fd(), &mut system) == 0
-                && system.f_type == libc::TMPFS_MAGIC
-        }
+        fstatfs(&self.file).is_ok_and(|file_system| file_system.f_type == libc::TMPFS_MAGIC)
     }
 }

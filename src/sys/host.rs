@@ -1,29 +1,11 @@
 //! What Linux says about this machine and this process.
 
 use std::fs;
-use std::io::Read;
 use std::path::Path;
+use std::time::Duration;
 
+use super::procfs::{bytes_field, field, read};
 use crate::domain::machine::Host;
-
-fn read(path: impl AsRef<Path>) -> Option<String> {
-    // These files claim to be empty, so without room they would be read a few bytes at a time.
-    let mut text = String::with_capacity(4096);
-    fs::File::open(path).ok()?.read_to_string(&mut text).ok()?;
-    Some(text.trim().to_owned())
-}
-
-/// The value of a `key: value` line.
-fn field(path: &str, key: &str) -> Option<String> {
-    read(path)?.lines().find_map(|line| {
-        let (name, value) = line.split_once(':')?;
-        (name.trim() == key).then(|| value.trim().to_owned())
-    })
-}
-
-pub(super) fn bytes_field(path: &str, key: &str) -> Option<u64> {
-    Some(field(path, key)?.strip_suffix(" kB")?.parse::<u64>().ok()? * 1024)
-}
 
 pub fn cores() -> usize {
     std::thread::available_parallelism().map_or(1, usize::from)
@@ -40,46 +22,66 @@ pub fn describe() -> Host {
     }
 }
 
-/// Absent on a machine without a battery. A mouse's battery has the scope `Device`.
-fn on_battery(supplies: &Path) -> Option<bool> {
-    let is = |supply: &Path, file, value| read(supply.join(file)).as_deref() == Some(value);
-    let paths = fs::read_dir(supplies).ok()?.flatten().map(|entry| entry.path());
-    paths
-        .filter(|supply| is(supply, "type", "Battery") && !is(supply, "scope", "Device"))
-        .map(|battery| is(&battery, "status", "Discharging"))
-        .max()
+/// Whether a battery is discharging. It is `None` on a machine without a battery.
+fn on_battery(power_supplies: &Path) -> Option<bool> {
+    let mut is_discharging = None;
+    for supply in fs::read_dir(power_supplies).ok()?.flatten() {
+        let property = |name| read(supply.path().join(name)).unwrap_or_default();
+        // The battery of a mouse or a keyboard has the scope `Device`.
+        if property("type") != "Battery" || property("scope") == "Device" {
+            continue;
+        }
+        if property("status") == "Discharging" {
+            return Some(true);
+        }
+        is_discharging = Some(false);
+    }
+    is_discharging
 }
 
 /// What a process could allocate before the kernel, or its container, would kill it.
 pub fn available_memory() -> Option<u64> {
-    let groups = read("/proc/self/cgroup").unwrap_or_default();
-    let group = groups.lines().find_map(|line| line.strip_prefix("0::")).unwrap_or("/");
-    let limits = Path::new(group).ancestors().filter_map(|group| {
-        read(format!("/sys/fs/cgroup{}/memory.max", group.display()))?.parse().ok()
-    });
-    limits.chain(bytes_field("/proc/meminfo", "MemAvailable")).min()
+    let cgroups = read("/proc/self/cgroup").unwrap_or_default();
+    let own_cgroup = cgroups.lines().find_map(|line| line.strip_prefix("0::")).unwrap_or("/");
+    let cgroup_limits = Path::new(own_cgroup).ancestors().filter_map(cgroup_memory_limit);
+    let available = bytes_field("/proc/meminfo", "MemAvailable");
+    cgroup_limits.chain(available).min()
+}
+
+fn cgroup_memory_limit(cgroup: &Path) -> Option<u64> {
+    read(format!("/sys/fs/cgroup{}/memory.max", cgroup.display()))?.parse().ok()
 }
 
 /// Whether other programs are leaving fewer than this many cores free, right now.
 pub fn is_crowded(cores_wanted: u64) -> bool {
-    let look = || {
-        // Both counts are the whole host's, in a container too. The caller is one of those running.
-        let running: u64 = read("/proc/loadavg")?.split([' ', '/']).nth(3)?.parse().ok()?;
-        let online = super::online_cores()?;
-        Some(running.saturating_sub(1) + cores_wanted.min(online) > online)
-    };
-    // A thread that is only passing through is gone at the second look.
-    look() == Some(true) && {
-        std::thread::sleep(std::time::Duration::from_micros(500));
-        look() == Some(true)
+    if lacks_free_cores(cores_wanted) != Some(true) {
+        return false;
     }
+    // Check twice, so that a thread that ran for only a moment does not count.
+    std::thread::sleep(Duration::from_micros(500));
+    lacks_free_cores(cores_wanted) == Some(true)
+}
+
+/// Compares the running threads with the cores. Both are the whole host's, in a container too.
+fn lacks_free_cores(cores_wanted: u64) -> Option<bool> {
+    // In "0.20 0.18 0.12 2/80 11206", 2 threads are running. The caller is one of them.
+    let running: u64 = read("/proc/loadavg")?.split([' ', '/']).nth(3)?.parse().ok()?;
+    let other_threads = running.saturating_sub(1);
+    let online = online_cores()?;
+    Some(other_threads + cores_wanted.min(online) > online)
+}
+
+fn online_cores() -> Option<u64> {
+    // SAFETY: the call takes no pointer.
+    let count = unsafe { libc::sysconf(libc::_SC_NPROCESSORS_ONLN) };
+    count.try_into().ok()
 }
 
 pub fn peak_resident_set() -> Option<u64> {
     bytes_field("/proc/self/status", "VmHWM")
 }
 
-/// Restarts the peak resident set from the present one, where the kernel allows it.
+/// Lowers the peak resident set to the present one. Returns whether the kernel allowed it.
 pub fn reset_peak_resident_set() -> bool {
     fs::write("/proc/self/clear_refs", "5").is_ok()
 }
@@ -91,17 +93,17 @@ mod tests {
     #[test]
     fn only_a_discharging_system_battery_counts() {
         let root = tempfile::tempdir().unwrap();
-        let supply = |name: &str, files: &[(&str, &str)]| {
+        let add_supply = |name: &str, files: &[(&str, &str)]| {
             fs::create_dir_all(root.path().join(name)).unwrap();
             for (file, text) in files {
                 fs::write(root.path().join(name).join(file), format!("{text}\n")).unwrap();
             }
         };
-        supply("mouse", &[("type", "Battery"), ("scope", "Device"), ("status", "Discharging")]);
+        add_supply("mouse", &[("type", "Battery"), ("scope", "Device"), ("status", "Discharging")]);
         assert_eq!(on_battery(root.path()), None);
-        supply("BAT0", &[("type", "Battery"), ("status", "Charging")]);
+        add_supply("BAT0", &[("type", "Battery"), ("status", "Charging")]);
         assert_eq!(on_battery(root.path()), Some(false));
-        supply("BAT0", &[("status", "Discharging")]);
+        add_supply("BAT0", &[("status", "Discharging")]);
         assert_eq!(on_battery(root.path()), Some(true));
     }
 }

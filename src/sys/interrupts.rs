@@ -1,53 +1,49 @@
-//! Ctrl-C and its like.
+//! Counts interrupts: Ctrl-C, SIGTERM and SIGHUP.
 
-use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
 
-use super::exit_now;
+use super::own_process::exit_now;
+use super::signals::set_handler;
 
-static INTERRUPTS: AtomicU32 = AtomicU32::new(0);
-/// Which of them ends the process.
-static LAST_INTERRUPT: AtomicU32 = AtomicU32::new(2);
+/// What a shell reports for a process that Ctrl-C ended.
+const EXIT_CODE: i32 = 130;
 
-/// Turns the first Ctrl-C, SIGTERM or SIGHUP into [`interrupted`]. A second ends the process.
+static INTERRUPT_COUNT: AtomicU32 = AtomicU32::new(0);
+/// The count at which the handler ends the process.
+static EXIT_AT_COUNT: AtomicU32 = AtomicU32::new(2);
+
+/// After this call, the first interrupt only sets [`interrupted`], and a second ends the process.
 pub fn catch_interrupts() {
-    extern "C" fn handle(_: libc::c_int) {
-        if INTERRUPTS.fetch_add(1, Ordering::SeqCst) + 1 >= LAST_INTERRUPT.load(Ordering::SeqCst) {
-            exit_now(130);
+    for signal in [libc::SIGINT, libc::SIGTERM, libc::SIGHUP] {
+        // SAFETY: the handler only touches atomics and calls `_exit`.
+        let previous = unsafe { set_handler(signal, count_interrupt) };
+        // Under `nohup` a hang-up must stay ignored.
+        if signal == libc::SIGHUP && previous == libc::SIG_IGN {
+            // SAFETY: ignoring a signal runs no code.
+            unsafe { libc::signal(signal, libc::SIG_IGN) };
         }
     }
-    let handler = handle as extern "C" fn(libc::c_int) as libc::sighandler_t;
-    for signal in [libc::SIGINT, libc::SIGTERM, libc::SIGHUP] {
-        // SAFETY: the handler only touches an atomic and calls `_exit`.
-        unsafe {
-            // Under `nohup` a hang-up must stay ignored.
-            if libc::signal(signal, handler) == libc::SIG_IGN && signal == libc::SIGHUP {
-                libc::signal(signal, libc::SIG_IGN);
-            }
-        }
+}
+
+extern "C" fn count_interrupt(_: libc::c_int) {
+    let count = INTERRUPT_COUNT.fetch_add(1, SeqCst) + 1;
+    if count >= EXIT_AT_COUNT.load(SeqCst) {
+        exit_now(EXIT_CODE);
     }
 }
 
 pub fn interrupted() -> bool {
-    INTERRUPTS.load(Ordering::SeqCst) > 0
+    INTERRUPT_COUNT.load(SeqCst) > 0
 }
 
-/// Has a second interrupt wait for `work`, which cleans up what would outlive the process. A third does not wait.
+/// Runs `work`, which cleans up something that would outlive the process. A second interrupt
+/// ends the process only after `work` has returned. A third ends it at once.
 pub fn before_a_second_interrupt<T>(work: impl FnOnce() -> T) -> T {
-    LAST_INTERRUPT.store(3, Ordering::SeqCst);
+    EXIT_AT_COUNT.store(3, SeqCst);
     let result = work();
-    LAST_INTERRUPT.store(2, Ordering::SeqCst);
-    if INTERRUPTS.load(Ordering::SeqCst) > 1 {
-        exit_now(130);
+    EXIT_AT_COUNT.store(2, SeqCst);
+    if INTERRUPT_COUNT.load(SeqCst) >= 2 {
+        exit_now(EXIT_CODE);
     }
     result
-}
-
-/// Past a limit on the size of files, a write then fails like any other, instead of ending the process.
-pub fn survive_size_limits() {
-    // Unlike ignoring the signal, a handler is not passed on to the programs that we run.
-    extern "C" fn handle(_: libc::c_int) {}
-    // SAFETY: the handler does nothing.
-    unsafe {
-        libc::signal(libc::SIGXFSZ, handle as extern "C" fn(libc::c_int) as libc::sighandler_t)
-    };
 }

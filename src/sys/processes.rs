@@ -2,50 +2,74 @@
 
 use std::fs;
 
-use super::host::bytes_field;
+use super::procfs::bytes_field;
 
+/// The id of every process.
 pub fn all() -> impl Iterator<Item = u32> {
-    fs::read_dir("/proc")
-        .into_iter()
-        .flatten()
-        .flatten()
-        .filter_map(|entry| entry.file_name().to_str()?.parse().ok())
+    let mut pids = Vec::new();
+    if let Ok(entries) = fs::read_dir("/proc") {
+        for entry in entries.flatten() {
+            if let Ok(pid) = entry.file_name().to_string_lossy().parse() {
+                pids.push(pid);
+            }
+        }
+    }
+    pids.into_iter()
 }
 
-pub fn arguments(process: u32) -> Vec<String> {
-    let line = fs::read(format!("/proc/{process}/cmdline")).unwrap_or_default();
+pub fn arguments(pid: u32) -> Vec<String> {
+    let line = fs::read(format!("/proc/{pid}/cmdline")).unwrap_or_default();
     line.split(|&byte| byte == 0).map(|argument| String::from_utf8_lossy(argument).into()).collect()
 }
 
-pub fn peak_resident_set(process: u32) -> Option<u64> {
-    bytes_field(&format!("/proc/{process}/status"), "VmHWM")
-}
-
-/// Every living process below this one.
+/// The living children of this process, their children, and so on.
 pub fn descendants() -> Vec<u32> {
-    let parent = |process: u32| {
-        let stat = fs::read_to_string(format!("/proc/{process}/stat")).ok()?;
-        let mut fields = stat.rsplit_once(')')?.1.split_whitespace();
-        // A first thread that has ended looks dead while the others still run.
-        let (state, parent, threads) =
-            (fields.next()?, fields.next()?.parse::<u32>().ok()?, fields.nth(15)?);
-        (state != "Z" || threads != "1").then_some((parent, process))
-    };
-    let (links, mut found, mut next): (Vec<_>, _, _) =
-        (all().filter_map(parent).collect(), vec![std::process::id()], 0);
-    while let Some(&ancestor) = found.get(next) {
-        found
-            .extend(links.iter().filter(|(parent, _)| *parent == ancestor).map(|(_, child)| child));
-        next += 1;
+    let mut living = Vec::new();
+    for pid in all() {
+        if let Some(parent) = parent_if_alive(pid) {
+            living.push((pid, parent));
+        }
     }
-    found.split_off(1)
+
+    // A breadth-first search, in which `tree` is also the queue.
+    let mut tree = vec![std::process::id()];
+    let mut visited = 0;
+    while let Some(&ancestor) = tree.get(visited) {
+        for &(pid, parent) in &living {
+            if parent == ancestor {
+                tree.push(pid);
+            }
+        }
+        visited += 1;
+    }
+    tree.split_off(1)
 }
 
-pub fn resident_set(process: u32) -> Option<u64> {
-    bytes_field(&format!("/proc/{process}/status"), "VmRSS")
+fn parent_if_alive(pid: u32) -> Option<u32> {
+    let stat = fs::read_to_string(format!("/proc/{pid}/stat")).ok()?;
+    // The program's name is in parentheses, and may itself hold spaces and parentheses.
+    let (_, after_name) = stat.rsplit_once(')')?;
+    let mut fields = after_name.split_whitespace();
+    let state = fields.next()?;
+    let parent = fields.next()?;
+    let thread_count = fields.nth(15)?;
+    // A process also shows as a zombie when its main thread has ended and other threads still run.
+    if state == "Z" && thread_count == "1" {
+        return None;
+    }
+    parent.parse().ok()
 }
 
-/// Like the resident set, with each shared page split among those who share it. It is slow to read.
-pub fn proportional_set(process: u32) -> Option<u64> {
-    bytes_field(&format!("/proc/{process}/smaps_rollup"), "Pss").or_else(|| resident_set(process))
+pub fn resident_set(pid: u32) -> Option<u64> {
+    bytes_field(&format!("/proc/{pid}/status"), "VmRSS")
+}
+
+pub fn peak_resident_set(pid: u32) -> Option<u64> {
+    bytes_field(&format!("/proc/{pid}/status"), "VmHWM")
+}
+
+/// The resident set, with each shared page split among the processes that share it.
+/// It is slow to read.
+pub fn proportional_set(pid: u32) -> Option<u64> {
+    bytes_field(&format!("/proc/{pid}/smaps_rollup"), "Pss").or_else(|| resident_set(pid))
 }

@@ -1,4 +1,4 @@
-//! A worker that runs another program answers for all of that program's descendants.
+//! Lets a worker that runs another program wait for, and end, all of that program's descendants.
 
 use std::io;
 use std::os::unix::process::ExitStatusExt;
@@ -6,87 +6,93 @@ use std::process::ExitStatus;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::time::{Duration, Instant};
 
-use super::{Signal, check, processes};
+use rustix::process::{self, WaitId, WaitIdOptions};
 
-/// Shorter than the time that the parent gives the worker.
-const GRACE: Duration = Duration::from_secs(1);
+use super::processes;
+use super::signals::{Signal, set_handler, signal_process};
+
+/// The time from SIGTERM to SIGKILL. It is shorter than the time that the parent gives the worker.
+const GRACE_PERIOD: Duration = Duration::from_secs(1);
+/// Another user's process cannot be killed, so the attempts stop after this time.
+const GIVE_UP_AFTER: Duration = Duration::from_secs(5);
+const POLL_INTERVAL: Duration = Duration::from_millis(2);
 
 static MUST_END: AtomicBool = AtomicBool::new(false);
 
-/// Makes orphans below this process its own, and turns SIGTERM and the parent's death into [`must_end`].
+/// Makes this process a subreaper: its orphaned descendants become its children.
+/// From then on SIGTERM, SIGINT and the parent's death only set [`must_end`].
 pub fn adopt() -> io::Result<()> {
-    extern "C" fn handle(_: libc::c_int) {
+    extern "C" fn set_must_end(_: libc::c_int) {
         MUST_END.store(true, SeqCst);
     }
-    // SAFETY: the handler only touches an atomic, and the options take numbers and no pointer.
-    unsafe {
-        for signal in [libc::SIGTERM, libc::SIGINT] {
-            libc::signal(signal, handle as extern "C" fn(libc::c_int) as libc::sighandler_t);
-        }
-        check(libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGTERM as libc::c_ulong))?;
-        check(libc::prctl(libc::PR_SET_CHILD_SUBREAPER, 1 as libc::c_ulong)).map(drop)
+    for signal in [libc::SIGTERM, libc::SIGINT] {
+        // SAFETY: the handler only touches an atomic.
+        unsafe { set_handler(signal, set_must_end) };
     }
+    process::set_parent_process_death_signal(Some(process::Signal::TERM))?;
+    process::set_child_subreaper(Some(process::getpid()))?;
+    Ok(())
 }
 
+/// Whether this process has been asked to end, or has lost its parent.
 pub fn must_end() -> bool {
     MUST_END.load(SeqCst)
 }
 
+/// A child that has ended.
 pub struct Reaped {
     pub process: u32,
     pub status: ExitStatus,
-    /// The largest peak resident set among it and the descendants that it waited for.
+    /// The largest peak resident set among the child and the descendants that it waited for.
     pub peak: u64,
 }
 
-/// Waits for any child to end; absent once there is none.
+/// Waits for any child to end. Returns `None` when no child is left.
 pub fn reap() -> Option<Reaped> {
     loop {
-        // SAFETY: `rusage` is plain data, and both pointers outlive the call.
-        let (mut status, mut usage) = (0, unsafe { std::mem::zeroed::<libc::rusage>() });
-        // SAFETY: as above.
-        match check(unsafe { libc::wait4(-1, &mut status, 0, &mut usage) }) {
-            Ok(process) => {
-                return Some(Reaped {
-                    process: process as u32,
-                    status: ExitStatus::from_raw(status),
-                    peak: usage.ru_maxrss as u64 * 1024,
-                });
-            }
-            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
-            Err(_) => return None,
+        let mut status = 0;
+        // SAFETY: `rusage` holds only integers, for which zero is valid.
+        let mut usage: libc::rusage = unsafe { std::mem::zeroed() };
+        // rustix's `wait` does not return the child's resource usage.
+        // SAFETY: both pointers outlive the call.
+        let pid = unsafe { libc::wait4(-1, &mut status, 0, &mut usage) };
+        if pid >= 0 {
+            return Some(Reaped {
+                process: pid as u32,
+                status: ExitStatus::from_raw(status),
+                peak: usage.ru_maxrss as u64 * 1024,
+            });
+        }
+        if io::Error::last_os_error().kind() != io::ErrorKind::Interrupted {
+            return None;
         }
     }
 }
 
+/// Whether any child is still running or waits to be reaped. It neither blocks nor reaps.
 pub fn has_children() -> bool {
-    // SAFETY: `siginfo_t` is plain data, which outlives the call. No child is reaped.
-    unsafe {
-        libc::waitid(
-            libc::P_ALL,
-            0,
-            &mut std::mem::zeroed(),
-            libc::WEXITED | libc::WNOHANG | libc::WNOWAIT,
-        ) == 0
-    }
+    let options = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
+    process::waitid(WaitId::All, options).is_ok()
 }
 
-/// Asks every descendant to end, and then kills those that stay, however often they fork.
+/// Sends SIGTERM to every descendant, and SIGKILL to those that outlast the grace period.
+/// It lists them again in each round, because they may fork.
 pub fn end_descendants() {
-    let (start, mut signal) = (Instant::now(), Some(Signal::Terminate));
+    let start = Instant::now();
+    let mut next_signal = Some(Signal::Terminate);
     loop {
         let descendants = processes::descendants();
-        // One that belongs to another user cannot be ended, and must not hold this up for ever.
-        if descendants.is_empty() || start.elapsed() > 5 * GRACE {
+        if descendants.is_empty() || start.elapsed() > GIVE_UP_AFTER {
             return;
         }
-        for (process, signal) in
-            descendants.into_iter().filter_map(|process| Some((process, signal?)))
-        {
-            // SAFETY: no pointer is involved, and the process is below this one.
-            unsafe { libc::kill(process as libc::pid_t, signal.number()) };
+        if let Some(signal) = next_signal.take() {
+            for pid in descendants {
+                signal_process(pid, signal);
+            }
         }
-        std::thread::sleep(Duration::from_millis(2));
-        signal = (start.elapsed() > GRACE).then_some(Signal::Kill);
+        std::thread::sleep(POLL_INTERVAL);
+        if start.elapsed() > GRACE_PERIOD {
+            next_signal = Some(Signal::Kill);
+        }
     }
 }

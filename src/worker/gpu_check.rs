@@ -7,52 +7,55 @@ use candle_core::quantized::{GgmlDType, QMatMul, QTensor};
 use candle_core::{DType, Device, Module, Result, Tensor, bail};
 
 use crate::domain::protocol::Message;
-use crate::meter::{self, Request};
+use crate::meter;
 use crate::recorder::{Channel, Failure};
 
 const WIDTH: usize = 256;
 /// Up to eight rows go through one family of quantized kernels, and more through another.
-const ROWS: [usize; 2] = [1, 32];
-/// Far above rounding, and far below what a kernel that did not run gives.
+const ROW_COUNTS: [usize; 2] = [1, 32];
+/// The relative error allowed. Rounding gives far less, and a kernel that did not run far more.
 const TOLERANCE: f32 = 0.05;
 
-/// Also reports the process's memory with all these kernels loaded, which gives its overhead.
-pub fn check(ordinal: usize, out: &mut Channel) -> std::result::Result<(), Failure> {
-    let mut meter = meter::open(&Request {
-        ordinal: Some(ordinal),
-        limit: None,
-        count_only: false,
-        is_external: false,
-    })?;
+/// Compares matrix products on the card with the CPU's. Then it reports the process's memory with
+/// all these kernels loaded, which gives the card's overhead.
+pub fn check(ordinal: usize, channel: &mut Channel) -> std::result::Result<(), Failure> {
+    let mut meter = meter::open_gpu(ordinal, None, false)?;
     meter.start()?;
-    for rows in ROWS {
+    for rows in ROW_COUNTS {
         for (name, format) in [("dense", None), ("quantized", Some(GgmlDType::Q8_0))] {
             let actual = product(rows, format, meter.device())?;
             if !meter.is_virtual() {
-                compare(name, &actual, &product(rows, format, &Device::Cpu)?)?;
+                let expected = product(rows, format, &Device::Cpu)?;
+                compare(name, &actual, &expected)?;
             }
         }
     }
     let resident = meter.live()?;
-    meter.finish(resident)?.into_iter().for_each(|figure| out.send(&Message::Measurement(figure)));
+    for figure in meter.finish(resident)? {
+        channel.send(&Message::Measurement(figure));
+    }
     Ok(())
 }
 
+/// Multiplies two fixed matrices on `device`, with the weight quantized if a `format` is given.
 fn product(rows: usize, format: Option<GgmlDType>, device: &Device) -> Result<Tensor> {
-    let waves = |rows: usize, pitch: f64| {
-        let steps = Tensor::arange(0, (rows * WIDTH) as u32, &Device::Cpu)?.to_dtype(DType::F32)?;
-        (steps * pitch)?.sin()?.reshape((rows, WIDTH))
-    };
-    // Close pitches keep the products large, so that rounding stays small beside them.
-    let (x, weight) = (waves(rows, 0.701)?.to_device(device)?, waves(WIDTH, 0.7)?);
+    // Close frequencies keep the products large, so that rounding stays small beside them.
+    let input = sine_matrix(rows, 0.701)?.to_device(device)?;
+    let weight = sine_matrix(WIDTH, 0.7)?;
     let product = match format {
-        None => x.matmul(&weight.to_device(device)?.t()?)?,
+        None => input.matmul(&weight.to_device(device)?.t()?)?,
         Some(format) => {
-            QMatMul::QTensor(QTensor::quantize_onto(&weight, format, device)?.into()).forward(&x)?
+            let quantized = QTensor::quantize_onto(&weight, format, device)?;
+            QMatMul::QTensor(quantized.into()).forward(&input)?
         }
     };
-    // cuBLAS does not use candle's kernels, so one of those takes part too.
+    // A dense product runs in cuBLAS. The scaling makes one of candle's own kernels run too.
     (product * 0.5)?.to_device(&Device::Cpu)
+}
+
+fn sine_matrix(rows: usize, frequency: f64) -> Result<Tensor> {
+    let indices = Tensor::arange(0, (rows * WIDTH) as u32, &Device::Cpu)?.to_dtype(DType::F32)?;
+    (indices * frequency)?.sin()?.reshape((rows, WIDTH))
 }
 
 fn compare(name: &str, actual: &Tensor, expected: &Tensor) -> Result<()> {
@@ -70,12 +73,14 @@ mod tests {
 
     #[test]
     fn rounding_passes_and_nonsense_does_not() {
-        for rows in ROWS {
+        for rows in ROW_COUNTS {
             let exact = product(rows, None, &Device::Cpu).unwrap();
-            compare("", &product(rows, Some(GgmlDType::Q8_0), &Device::Cpu).unwrap(), &exact)
-                .unwrap();
-            compare("", &exact.zeros_like().unwrap(), &exact).unwrap_err();
-            compare("", &(&exact * f64::NAN).unwrap(), &exact).unwrap_err();
+            let rounded = product(rows, Some(GgmlDType::Q8_0), &Device::Cpu).unwrap();
+            let zeros = exact.zeros_like().unwrap();
+            let not_numbers = (&exact * f64::NAN).unwrap();
+            assert!(compare("rounded", &rounded, &exact).is_ok());
+            assert!(compare("zeros", &zeros, &exact).is_err());
+            assert!(compare("NaN", &not_numbers, &exact).is_err());
         }
     }
 }

@@ -1,4 +1,4 @@
-//! Memory on a CUDA device. All code that needs the `cuda` feature is in this folder.
+//! Memory on a CUDA device. All code that calls CUDA is in this folder.
 
 mod pinned;
 mod poller;
@@ -13,8 +13,9 @@ pub use self::pinned::Pinned;
 use self::poller::Poller;
 use self::pool::Pool;
 pub use self::survey::find_gpus;
+use super::heap;
+use super::interface::Meter;
 use super::nvml::Card;
-use super::{Meter, Request, heap};
 use crate::domain::metric::{Measurement, Metric};
 use crate::domain::source::{Method, Source};
 
@@ -25,9 +26,11 @@ const VIRTUAL_POOL: Source = Source::new(
 );
 const POLLED: Source = Source::new(
     Method::Polled,
-    "the card's free memory, every millisecond (the driver has no pool; a brief peak can be missed)",
+    "the card's free memory, every millisecond \
+     (the driver has no pool; a brief peak can be missed)",
 );
 
+/// Where the count of live bytes comes from.
 enum Counter {
     Pool(Pool),
     Polled(Poller),
@@ -39,22 +42,24 @@ struct CudaMeter {
     card: Option<Card>,
     is_virtual: bool,
     count_only: bool,
-    /// The peak of the laps that have ended.
+    /// The highest value that `take_peak` has returned.
     earlier_peak: u64,
 }
 
-/// Takes the memory that loading a quantized tensor would, with nothing on the host.
+/// A quantized tensor of zeros. It takes as much of the card as a loaded one, and no host memory.
 pub fn blank_quantized(shape: &Shape, format: GgmlDType, device: &Device) -> Result<QTensor> {
     let storage = QCudaStorage::zeros(device.as_cuda_device()?, shape.elem_count(), format)?;
     QTensor::new(QStorage::Cuda(storage), shape)
 }
 
-pub fn open(ordinal: usize, request: &Request) -> Result<Box<dyn Meter>> {
+/// `limit` is the number of bytes at which the allocator gives up.
+/// With `count_only`, the meter reports only the figures that are valid in a prediction.
+pub fn open_gpu(ordinal: usize, limit: Option<u64>, count_only: bool) -> Result<Box<dyn Meter>> {
     let gpu = survey::describe(ordinal)?;
-    let card = if request.count_only { None } else { Card::find(&gpu.uuid).ok() };
+    let card = if count_only { None } else { Card::find(&gpu.uuid).ok() };
     let device = Device::new_cuda(ordinal)?;
     let context = device.as_cuda_device()?.cuda_stream().context().clone();
-    let counter = match Pool::of(&context, request.limit) {
+    let counter = match Pool::open(&context, limit) {
         Some(pool) => Counter::Pool(pool),
         None => Counter::Polled(Poller::new(context)),
     };
@@ -63,7 +68,7 @@ pub fn open(ordinal: usize, request: &Request) -> Result<Box<dyn Meter>> {
         counter,
         card,
         is_virtual: gpu.is_virtual,
-        count_only: request.count_only,
+        count_only,
         earlier_peak: 0,
     }))
 }
@@ -98,10 +103,10 @@ impl Meter for CudaMeter {
         }
     }
 
-    fn lap(&mut self) -> Result<u64> {
+    fn take_peak(&mut self) -> Result<u64> {
         let peak = match &self.counter {
-            Counter::Pool(pool) => pool.lap()?,
-            Counter::Polled(poller) => poller.lap()?,
+            Counter::Pool(pool) => pool.take_peak()?,
+            Counter::Polled(poller) => poller.take_peak()?,
         };
         self.earlier_peak = self.earlier_peak.max(peak);
         Ok(peak)
@@ -121,38 +126,41 @@ impl Meter for CudaMeter {
 
     fn finish(&mut self, resident: u64) -> Result<Vec<Measurement>> {
         let live = self.live()?;
-        let peak = self.lap()?.max(self.earlier_peak);
-        let bytes = |metric: Metric, value: u64, source: &Source| {
-            metric.measured(value as f64, source.clone())
-        };
-        // What the tensors take from the card: now, and at most.
-        let (source, held, held_at_most) = match &self.counter {
-            Counter::Pool(pool) => (
-                if self.is_virtual { VIRTUAL_POOL } else { POOL },
-                pool.reserved()?,
-                pool.reserved_peak()?,
-            ),
+        let peak = self.take_peak()?.max(self.earlier_peak);
+        // `held` is what the tensors take from the card now, and `held_peak` the most they took.
+        let (source, held, held_peak) = match &self.counter {
+            Counter::Pool(pool) => {
+                let source = if self.is_virtual { VIRTUAL_POOL } else { POOL };
+                (source, pool.reserved()?, pool.reserved_peak()?)
+            }
             Counter::Polled(_) => (POLLED, live, peak),
         };
         let mut figures = vec![
-            bytes(Metric::ResidentMemory, resident, &source),
-            bytes(Metric::PeakMemory, peak, &source),
+            Metric::ResidentMemory.measured(resident as f64, source.clone()),
+            Metric::PeakMemory.measured(peak as f64, source.clone()),
         ];
         // The virtual pool does not fragment, so its reserve predicts nothing.
         if matches!(self.counter, Counter::Pool(_)) && !self.count_only {
-            figures.push(bytes(Metric::ReservedMemory, held_at_most, &source));
+            figures.push(Metric::ReservedMemory.measured(held_peak as f64, source));
         }
-        // The pool gives memory back at each synchronize, so NVML alone would miss the peak.
-        if let Some(charge) = self.card.as_ref().and_then(Card::charge)
-            && let Some(overhead) = charge.bytes.checked_sub(held)
-        {
-            let detail = format!("{} after the last step, less its tensors", charge.source);
-            let source = Source::owned(Method::Derived, detail.clone());
-            figures.push(bytes(Metric::OverheadMemory, overhead, &source));
-            let source =
-                Source::owned(Method::Derived, format!("{detail}, plus the most that they held"));
-            figures.push(bytes(Metric::ProcessMemory, overhead + held_at_most, &source));
+        if let Some(card) = &self.card {
+            figures.extend(process_figures(card, held, held_peak));
         }
         Ok(figures)
     }
+}
+
+/// The overhead of the process beside its tensors, and its peak with them. NVML alone would miss
+/// the peak, because the pool gives memory back at each synchronize.
+fn process_figures(card: &Card, held: u64, held_peak: u64) -> Vec<Measurement> {
+    let Some(usage) = card.own_usage() else { return Vec::new() };
+    let Some(overhead) = usage.bytes.checked_sub(held) else { return Vec::new() };
+    let overhead_detail = format!("{} after the last step, less its tensors", usage.source);
+    let process_detail = format!("{overhead_detail}, plus the most that they held");
+    let overhead_source = Source::owned(Method::Derived, overhead_detail);
+    let process_source = Source::owned(Method::Derived, process_detail);
+    vec![
+        Metric::OverheadMemory.measured(overhead as f64, overhead_source),
+        Metric::ProcessMemory.measured((overhead + held_peak) as f64, process_source),
+    ]
 }

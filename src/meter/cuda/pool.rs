@@ -11,17 +11,23 @@ pub struct Pool {
 }
 
 impl Pool {
-    /// The device's pool, if it has one that answers. With a `limit`, the device gets a new pool
-    /// of that size where the driver allows, so that a big card runs out as a small one would.
-    pub fn of(context: &CudaContext, limit: Option<u64>) -> Option<Self> {
+    /// The device's pool, if it has one whose counters can be read. With a `limit`, the device
+    /// gets a new pool of that size if the driver allows it. A big card then runs out of memory
+    /// as a small one would.
+    pub fn open(context: &CudaContext, limit: Option<u64>) -> Option<Self> {
         if !context.has_async_alloc() {
             return None;
         }
-        let capped = limit.and_then(|limit| install_capped(context, limit).ok());
-        // SAFETY: the device belongs to a live context.
-        let current = || unsafe { result::device::get_mem_pool(context.cu_device()) }.ok();
-        let pool = Self { handle: capped.or_else(current)?, baseline: 0 };
-        pool.used_peak().is_ok().then_some(pool)
+        let handle = if let Some(limit) = limit
+            && let Ok(capped) = install_capped_pool(context, limit)
+        {
+            capped
+        } else {
+            // SAFETY: the device belongs to a live context.
+            unsafe { result::device::get_mem_pool(context.cu_device()) }.ok()?
+        };
+        let pool = Self { handle, baseline: 0 };
+        if pool.used_peak().is_ok() { Some(pool) } else { None }
     }
 
     fn read(&self, attribute: Attribute) -> Result<u64> {
@@ -32,18 +38,19 @@ impl Pool {
         Ok(value)
     }
 
-    /// Writing zero to a high-water mark restarts it from the current value.
-    fn restart(&self, attribute: Attribute) -> Result<()> {
+    /// Writing zero to a high-water mark lowers it to the current value.
+    fn reset_peak(&self, attribute: Attribute) -> Result<()> {
         let mut zero = 0u64;
-        // SAFETY: as in `read`.
+        // SAFETY: the pool is never destroyed, and each high-water mark is a 64-bit count.
         unsafe { result::mem_pool::set_attribute(self.handle, attribute, (&raw mut zero).cast()) }
             .w()
     }
 
+    /// Takes the baseline.
     pub fn start(&mut self) -> Result<()> {
         self.baseline = self.read(Attribute::CU_MEMPOOL_ATTR_USED_MEM_CURRENT)?;
-        self.restart(Attribute::CU_MEMPOOL_ATTR_USED_MEM_HIGH)?;
-        self.restart(Attribute::CU_MEMPOOL_ATTR_RESERVED_MEM_HIGH)
+        self.reset_peak(Attribute::CU_MEMPOOL_ATTR_USED_MEM_HIGH)?;
+        self.reset_peak(Attribute::CU_MEMPOOL_ATTR_RESERVED_MEM_HIGH)
     }
 
     pub fn used(&self) -> Result<u64> {
@@ -51,9 +58,10 @@ impl Pool {
     }
 
     /// The most that was used since the last call.
-    pub fn lap(&self) -> Result<u64> {
+    pub fn take_peak(&self) -> Result<u64> {
         let peak = self.used_peak()?;
-        self.restart(Attribute::CU_MEMPOOL_ATTR_USED_MEM_HIGH).map(|()| peak)
+        self.reset_peak(Attribute::CU_MEMPOOL_ATTR_USED_MEM_HIGH)?;
+        Ok(peak)
     }
 
     fn used_peak(&self) -> Result<u64> {
@@ -70,7 +78,7 @@ impl Pool {
 }
 
 /// `CUmemPoolProps` as CUDA 12.2 and later lay it out. The bindings name its fields differently
-/// from one toolkit to the next, and this one has to build with all of them.
+/// from one toolkit to the next, and this code has to build with all of them.
 #[repr(C)]
 struct PoolProperties {
     allocation_type: sys::CUmemAllocationType,
@@ -84,7 +92,7 @@ struct PoolProperties {
 
 const _: () = assert!(size_of::<PoolProperties>() == size_of::<sys::CUmemPoolProps>());
 
-fn install_capped(context: &CudaContext, limit: u64) -> Result<sys::CUmemoryPool> {
+fn install_capped_pool(context: &CudaContext, limit: u64) -> Result<sys::CUmemoryPool> {
     let properties = PoolProperties {
         allocation_type: sys::CUmemAllocationType::CU_MEM_ALLOCATION_TYPE_PINNED,
         handle_types: 0,

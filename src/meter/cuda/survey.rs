@@ -11,21 +11,28 @@ use crate::meter::nvml::Card;
 use crate::virtual_gpu::settings::{UUID_START, uuid_text};
 
 pub fn find_gpus() -> GpuSurvey {
-    let with_state = |ordinal| {
-        let gpu = describe(ordinal)?;
-        let state = match Card::find(&gpu.uuid) {
-            Ok(card) => card.state(),
-            Err(reason) => GpuState { nvml_error: Some(reason), ..GpuState::default() },
-        };
-        Ok(Gpu { state, ..gpu })
-    };
-    let count = result::init().and_then(|()| device::get_count()).w();
-    match count.and_then(|count| (0..count as usize).map(with_state).collect()) {
+    match list_gpus() {
         Ok(gpus) => GpuSurvey::Found(gpus),
         Err(error) => GpuSurvey::Failed { reason: error.to_string() },
     }
 }
 
+fn list_gpus() -> Result<Vec<Gpu>> {
+    result::init().w()?;
+    let count = device::get_count().w()?;
+    let mut gpus = Vec::new();
+    for ordinal in 0..count as usize {
+        let mut gpu = describe(ordinal)?;
+        match Card::find(&gpu.uuid) {
+            Ok(card) => gpu.state = card.state(),
+            Err(reason) => gpu.state.nvml_error = Some(reason),
+        }
+        gpus.push(gpu);
+    }
+    Ok(gpus)
+}
+
+/// What CUDA knows about a card. Its `state`, which comes from NVML, is left empty.
 pub fn describe(ordinal: usize) -> Result<Gpu> {
     result::init().w()?;
     let handle = device::get(ordinal as i32).w()?;
@@ -39,7 +46,7 @@ pub fn describe(ordinal: usize) -> Result<Gpu> {
         name: device::get_name(handle).w()?,
         uuid: uuid_text(uuid),
         is_virtual: uuid.starts_with(UUID_START),
-        // SAFETY: as above.
+        // SAFETY: the driver has just given out the handle.
         memory: unsafe { device::total_mem(handle) }.w()? as u64,
         compute_capability: format!("{major}.{minor}"),
         has_pool: attribute(Attribute::CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED)? > 0,
