@@ -37,7 +37,7 @@ pub fn load(params: &Params, family: &'static Family, config: Config, cx: &Conte
         &Input::Tokens { vocabulary, max_length } => {
             let length = sequence_length(params, max_length);
             check_context_length(length, max_length, "the model's")?;
-            generation::tokens(params, length, vocabulary, cx)?
+            generation::input_tokens(params, length, vocabulary, cx)?
         }
         Input::Floats { shape } => {
             heap::uncounted(|| seeded_floats(shape, config.dtype(cx.precision), cx))?

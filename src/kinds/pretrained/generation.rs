@@ -44,7 +44,7 @@ struct Generation {
 }
 
 /// `[batch, tokens]`: the spec's prompt for every item, or else `length` seeded tokens.
-pub fn tokens(
+pub fn input_tokens(
     params: &Params,
     length: usize,
     vocabulary: usize,
@@ -76,7 +76,7 @@ pub fn load(params: &Params, config: Option<Config>, cx: &Context, out: &mut Rec
         out.note_of_kind(note.kind, format_args!("{note}"));
     }
     Ok(Box::new(Generation {
-        prompt: tokens(params, params.prompt_length(), model.vocabulary, cx)?,
+        prompt: input_tokens(params, params.prompt_length(), model.vocabulary, cx)?,
         generated: Vec::with_capacity(params.new_tokens.get()),
         params: params.clone(),
         config,
@@ -90,7 +90,7 @@ pub fn load(params: &Params, config: Option<Config>, cx: &Context, out: &mut Rec
 
 impl Workload for Generation {
     fn footprint(&self) -> Option<Footprint> {
-        Some(self.model.size.clone())
+        Some(self.model.footprint.clone())
     }
 
     fn step(&mut self, out: &mut Recorder) -> Result<(), Failure> {
@@ -130,17 +130,17 @@ impl Workload for Generation {
         if found.prompt.is_none() && found.text.is_none() {
             return Ok(());
         }
-        let tokenizer = text::tokenizer(found)?;
+        let tokenizer = text::load_tokenizer(found)?;
         if found.prompt.is_some() {
             self.note_continuation(&tokenizer, out);
         }
 
         // The f32 model can be many times the size of this one, so it is loaded only for a `text`.
         let Some(text_path) = &found.text else { return Ok(()) };
-        let text_tokens = text::tokens_of(text_path, &tokenizer)?;
+        let text_tokens = text::tokenize_file(text_path, &tokenizer)?;
         let mut reference = evaluation::load_reference(found, self.config.as_ref(), &self.cx)?;
         text::check_vocabulary(&text_tokens, self.model.vocabulary)?;
-        let default_window_length = text::WINDOW.min(self.model.limit);
+        let default_window_length = text::DEFAULT_WINDOW_LENGTH.min(self.model.context_limit);
         let window_length = self.params.seq_len.map_or(default_window_length, Size::get);
         let scores = evaluation::score_text(
             &mut self.model,

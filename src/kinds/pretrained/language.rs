@@ -32,10 +32,10 @@ const NO_ROPE_SCALING: &str = "candle's quantized loader applies no rope scaling
 pub struct LanguageModel {
     pub decoder: Box<dyn Decoder>,
     /// The size of its weights.
-    pub size: Footprint,
+    pub footprint: Footprint,
     pub vocabulary: usize,
     /// The most tokens that its context can hold.
-    pub limit: usize,
+    pub context_limit: usize,
     /// The bytes of weights that are read for each token. An embedding is left out unless it is
     /// also the head, since a token looks up only one of its rows.
     pub bytes_per_token: u64,
@@ -96,8 +96,8 @@ impl LanguageModel {
         cx: &Context,
     ) -> Result<Self, Failure> {
         let vocabulary = config.size("vocab_size")?;
-        let limit = config.size("max_position_embeddings")?;
-        check_context_length(context_length, limit, "the model's")?;
+        let context_limit = config.size("max_position_embeddings")?;
+        check_context_length(context_length, context_limit, "the model's")?;
 
         let dtype = config.dtype(cx.precision);
         let lookup_only_bytes = if checkpoint.is_tied {
@@ -105,16 +105,24 @@ impl LanguageModel {
         } else {
             vocabulary * config.size("hidden_size")? * dtype.size_in_bytes()
         };
-        let (decoder, size) =
+        let (decoder, footprint) =
             build_model(checkpoint, dtype, cx, |weights| (family.build_dense)(config, weights))?;
-        let bytes_per_token = size.bytes - lookup_only_bytes as u64;
+        let bytes_per_token = footprint.bytes - lookup_only_bytes as u64;
 
         let notes = if cx.precision == Precision::Native {
             vec![Note::remark(format!("its format is {}", dtype.as_str()))]
         } else {
             Vec::new()
         };
-        Ok(Self { decoder, size, vocabulary, limit, bytes_per_token, is_quantized: false, notes })
+        Ok(Self {
+            decoder,
+            footprint,
+            vocabulary,
+            context_limit,
+            bytes_per_token,
+            is_quantized: false,
+            notes,
+        })
     }
 
     /// Quantizes a checkpoint to `format` while it loads.
@@ -178,7 +186,7 @@ impl LanguageModel {
         context_length: usize,
         cx: &Context,
     ) -> Result<Self, Failure> {
-        let limit = checked_context_limit(family, &header, context_length)?;
+        let context_limit = checked_context_limit(family, &header, context_length)?;
         if family.architecture == "qwen3" && cx.device.is_cpu() && cx.batch_size > 1 {
             return Err(Failure::unsupported(
                 "on a CPU, candle's quantized qwen3 runs only at batch 1",
@@ -190,21 +198,29 @@ impl LanguageModel {
             _ => return Err(Failure::refusal("the GGUF file has no `token_embd.weight`")),
         };
         let vocabulary = embedding.shape.dims()[0];
-        let size = gguf::footprint(&header);
+        let footprint = gguf::footprint(&header);
         let is_tied = !header.tensor_infos.contains_key(layout::HEAD);
         let lookup_only_bytes = if is_tied { 0 } else { gguf::stored_bytes(embedding) };
         let notes = quantized_loader_notes(family);
 
         if cx.device.is_cpu() {
-            heap::expect(size.bytes);
+            heap::expect(footprint.bytes);
         }
         let decoder = if cx.count_only {
             (family.build_quantized)(header, &mut gguf::NoOpReader, &cx.device)?
         } else {
             (family.build_quantized)(header, reader, &cx.device)?
         };
-        let bytes_per_token = size.bytes - lookup_only_bytes;
-        Ok(Self { decoder, size, vocabulary, limit, bytes_per_token, is_quantized: true, notes })
+        let bytes_per_token = footprint.bytes - lookup_only_bytes;
+        Ok(Self {
+            decoder,
+            footprint,
+            vocabulary,
+            context_limit,
+            bytes_per_token,
+            is_quantized: true,
+            notes,
+        })
     }
 }
 
@@ -214,14 +230,14 @@ fn checked_context_limit(
     header: &Content,
     context_length: usize,
 ) -> Result<usize, Failure> {
-    let mut limit = gguf::architecture_size(header, family, "context_length")
+    let mut context_limit = gguf::architecture_size(header, family, "context_length")
         .unwrap_or(MAX_QUANTIZED_POSITIONS);
-    check_context_length(context_length, limit, "the model's")?;
+    check_context_length(context_length, context_limit, "the model's")?;
     if matches!(family.architecture, "llama" | "phi2") {
-        limit = limit.min(MAX_QUANTIZED_POSITIONS);
-        check_context_length(context_length, limit, "candle's quantized loader's")?;
+        context_limit = context_limit.min(MAX_QUANTIZED_POSITIONS);
+        check_context_length(context_length, context_limit, "candle's quantized loader's")?;
     }
-    Ok(limit)
+    Ok(context_limit)
 }
 
 /// The ways in which candle's quantized model differs from what the file describes.

@@ -23,7 +23,7 @@ mod layout;
 mod location;
 mod params;
 mod quantize;
-mod scores;
+pub mod scores;
 #[cfg(feature = "cli")]
 pub mod source;
 mod tensor_names;

@@ -48,10 +48,10 @@ pub fn find(
 
     if params.prompt.is_some() || found.text.is_some() {
         found.tokenizer = find_tokenizer(&source, params, request, on_progress)?;
-        let tokenizer = text::tokenizer(&found)?;
+        let tokenizer = text::load_tokenizer(&found)?;
         if let Some(path) = &found.text {
             // This only checks the text. Each case tokenizes it again.
-            text::tokens_of(path, &tokenizer)?;
+            text::tokenize_file(path, &tokenizer)?;
         }
         if let Some(prompt) = &params.prompt {
             let add_special_tokens = true;

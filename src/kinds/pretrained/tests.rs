@@ -110,7 +110,7 @@ fn run_decoder(found: &Found, config: &Config, cx: &Context) -> Result<Actual, F
     let last = INPUT_TOKENS - 1;
     model.decoder.forward(&tokens.narrow(1, 0, last)?, 0)?;
     let logits = model.decoder.forward(&tokens.narrow(1, last, 1)?, last)?;
-    Ok(Actual { parameters: model.size.parameters, output: values(&logits) })
+    Ok(Actual { parameters: model.footprint.parameters, output: values(&logits) })
 }
 
 /// The Euclidean distance between the ends of the outputs, relative to the expected one.

@@ -11,18 +11,16 @@ use tokenizers::{PreTokenizerWrapper, Tokenizer};
 
 use super::found::Found;
 use super::gguf;
-#[cfg(feature = "cli")]
-pub use super::scores::Scores;
 use crate::domain::text;
 use crate::domain::units::MIB;
 use crate::recorder::Failure;
 
 /// A text is scored in windows of this many tokens, unless `seq_len` says otherwise.
-pub const WINDOW: usize = 512;
+pub const DEFAULT_WINDOW_LENGTH: usize = 512;
 const MAX_TEXT_BYTES: u64 = 64 * MIB;
 
 /// Loads the model's tokenizer, set neither to pad nor to truncate.
-pub fn tokenizer(found: &Found) -> Result<Tokenizer, Failure> {
+pub fn load_tokenizer(found: &Found) -> Result<Tokenizer, Failure> {
     let mut tokenizer = match &found.tokenizer {
         Some(path) => read_tokenizer_json(path)?,
         None => read_gguf_tokenizer(&found.model)?,
@@ -83,7 +81,7 @@ pub fn encode(
 }
 
 /// The tokens of a whole text file, untrimmed and without special tokens.
-pub fn tokens_of(path: &Path, tokenizer: &Tokenizer) -> Result<Vec<u32>, Failure> {
+pub fn tokenize_file(path: &Path, tokenizer: &Tokenizer) -> Result<Vec<u32>, Failure> {
     let cannot_use = |problem: &str| {
         Failure::refusal(format!("cannot use the text {}: {problem}", path.display()))
     };

@@ -9,7 +9,8 @@ use crate::domain::case::{Mode, Precision};
 use crate::domain::protocol::Message;
 use crate::domain::record::Arrival;
 use crate::kinds::pretrained::language::LanguageModel;
-use crate::kinds::pretrained::text::{self, Scores};
+use crate::kinds::pretrained::scores::Scores;
+use crate::kinds::pretrained::text;
 use crate::model::Context;
 use crate::recorder::{Failure, Recorder};
 
@@ -32,7 +33,7 @@ pub fn report(progressive: &mut ProgressiveModel, out: &mut Recorder) -> Result<
     let reference_cx = Context::new(&Device::Cpu, Precision::F32, Mode::Inference, 1);
     let mut reference = LanguageModel::load(&found, Some(&progressive.config), 1, &reference_cx)?;
     let has_tokenizer = found.prompt.is_some() || found.text.is_some();
-    let tokenizer = if has_tokenizer { Some(text::tokenizer(&found)?) } else { None };
+    let tokenizer = if has_tokenizer { Some(text::load_tokenizer(&found)?) } else { None };
 
     let arrivals = compare_generated_tokens(progressive, &mut reference, tokenizer.as_ref())?;
     out.send(|| Message::Arrivals(arrivals));
@@ -40,7 +41,7 @@ pub fn report(progressive: &mut ProgressiveModel, out: &mut Recorder) -> Result<
     if let Some(path) = &found.text
         && let Some(tokenizer) = &tokenizer
     {
-        let tokens = text::tokens_of(path, tokenizer)?;
+        let tokens = text::tokenize_file(path, tokenizer)?;
         text::check_vocabulary(&tokens, progressive.model.vocabulary)?;
         let levels = score_text(progressive, &mut reference, &tokens)?;
         report_levels(&levels, out)?;
@@ -110,7 +111,7 @@ fn score_text(
         .collect();
     let window_length = match progressive.params.model.seq_len {
         Some(length) => length.get(),
-        None => text::WINDOW.min(progressive.model.limit),
+        None => text::DEFAULT_WINDOW_LENGTH.min(progressive.model.context_limit),
     };
     let windows: Vec<&[u32]> = tokens.chunks(window_length).collect();
     let windows_per_batch = (MAX_TOKENS_PER_BATCH / window_length).max(1);

@@ -90,7 +90,7 @@ impl Kind for Progressive {
 
 impl Workload for ProgressiveModel {
     fn footprint(&self) -> Option<Footprint> {
-        let dense = &self.model.size;
+        let dense = &self.model.footprint;
         Some(Footprint { bytes: dense.bytes + self.encoded_bytes() as u64, ..dense.clone() })
     }
 

@@ -62,8 +62,12 @@ impl ProgressiveModel {
             "the matrices are rebuilt dense beside their fragments, so this saves no memory"
         ));
 
-        let prompt =
-            generation::tokens(&params.model, params.model.prompt_length(), model.vocabulary, cx)?;
+        let prompt = generation::input_tokens(
+            &params.model,
+            params.model.prompt_length(),
+            model.vocabulary,
+            cx,
+        )?;
         Ok(Box::new(Self {
             params: params.clone(),
             config,
