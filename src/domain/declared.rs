@@ -9,19 +9,20 @@ use super::metric::{Better, Gauge, Measurement, Metric};
 use super::named::{Named, named_enum};
 use super::param_error::ParamError;
 use super::source::Source;
-use super::units::Unit;
+use super::units::{Unit, WrittenUnit};
 
-/// The param that holds them, which a spec writes beside `params`.
+/// The param that holds the declarations. A spec writes it beside `params`, not inside.
 pub const KEY: &str = "metrics";
 
 named_enum! {
-    /// Which of the values that one execution reports count.
+    /// Which values count, if one execution of a program reports a metric several times.
     Take as "choice of values" {
         All = "all",
         Last = "last",
     }
 }
 
+/// A model's declared metrics, by name.
 pub type Declarations = BTreeMap<String, Declared>;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -40,31 +41,35 @@ impl Default for Declared {
 }
 
 impl Declared {
-    /// The unit that it is stored in.
+    /// The unit that the metric's values are stored in.
     pub fn unit(&self) -> Unit {
-        Unit::of_suffix(&self.unit).0
+        WrittenUnit::parse(&self.unit).stored
     }
 
+    /// The measurement of a value that the model reported in its own unit.
     pub fn measured(&self, name: &str, reported: f64, source: Source) -> Measurement {
-        let (unit, scale) = Unit::of_suffix(&self.unit);
-        let gauge = Gauge { metric: name.into(), unit, better: self.better, source };
-        Measurement::exact(gauge, Unit::scaled(reported, scale))
+        let unit = WrittenUnit::parse(&self.unit);
+        let value = unit.to_stored(reported);
+        let gauge = Gauge { metric: name.into(), unit: unit.stored, better: self.better, source };
+        Measurement::exact(gauge, value)
     }
 }
 
+/// Refuses a name that a built-in metric has, or that is not one word.
 pub fn check(declarations: &Declarations) -> Result<(), ParamError> {
     for name in declarations.keys() {
         if Metric::parse(name).is_some() {
             let message = format!("`{name}` is a built-in metric; give yours another name");
             return Err(ParamError::new(KEY, message));
-        } else if name.is_empty()
-            || !name.chars().all(|c| c.is_alphanumeric() || "_-./".contains(c))
-        {
-            return Err(ParamError::new(
-                KEY,
-                format!("`{name}` is not one word, such as `step_time`"),
-            ));
+        }
+        if name.is_empty() || !name.chars().all(is_allowed_in_name) {
+            let message = format!("`{name}` is not one word, such as `step_time`");
+            return Err(ParamError::new(KEY, message));
         }
     }
     Ok(())
+}
+
+fn is_allowed_in_name(character: char) -> bool {
+    character.is_alphanumeric() || "_-./".contains(character)
 }
