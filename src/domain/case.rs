@@ -30,7 +30,7 @@ named_enum! {
         Q4K = "q4_k",
         Q5K = "q5_k",
         Q6K = "q6_k",
-        /// Whatever the model comes with: for an ensemble, each member's own.
+        /// The format that the model comes in. In an ensemble, each member has its own precision.
         Native = "native",
     }
 }
@@ -46,15 +46,15 @@ named_enum! {
     DeviceKind as "device" {
         Cpu = "cpu",
         Cuda = "cuda",
-        /// The counting driver. Its figures are predictions.
+        /// The virtual GPU, which only counts allocations. Its figures are predictions.
         Virtual = "virtual",
     }
 }
 
 impl DeviceKind {
-    /// Whether a spec that names this device means `actual`. `cuda` covers the virtual GPU.
+    /// Whether a spec that names this device also means `actual`. `cuda` covers the virtual GPU.
     pub fn covers(self, actual: Self) -> bool {
-        self == actual || (self, actual) == (Self::Cuda, Self::Virtual)
+        self == actual || (self == Self::Cuda && actual == Self::Virtual)
     }
 }
 
@@ -70,14 +70,18 @@ pub struct Definition {
 }
 
 impl Definition {
+    /// The name and value of each param that the sweep sets.
     pub fn swept_params(&self) -> impl Iterator<Item = (&str, &Value)> {
         self.swept.iter().filter_map(|key| Some((key.as_str(), self.params.get(key)?)))
     }
 
     /// The swept params as `key=value` words; empty without a sweep.
     pub fn variant(&self) -> String {
-        let words = self.swept_params().map(|(key, value)| format!("{key}={}", show(value)));
-        words.collect::<Vec<_>>().join(" ")
+        let mut words = Vec::new();
+        for (key, value) in self.swept_params() {
+            words.push(format!("{key}={}", show(value)));
+        }
+        words.join(" ")
     }
 }
 
@@ -114,6 +118,7 @@ pub struct CaseKey<'a> {
     pub precision: Precision,
     pub mode: Mode,
     pub batch_size: Option<u64>,
+    /// See [`Definition::variant`].
     pub variant: String,
 }
 
@@ -159,6 +164,10 @@ pub fn show(value: &Value) -> String {
 
 /// Equality in which `1` and `1.0` are the same number.
 pub fn same_value(left: &Value, right: &Value) -> bool {
-    left == right
-        || (left.is_f64() != right.is_f64() && left.is_number() && left.as_f64() == right.as_f64())
+    if left == right {
+        return true;
+    }
+    // Two large integers can round to the same float, so only a mixed pair is compared as floats.
+    let only_one_is_float = left.is_f64() != right.is_f64();
+    only_one_is_float && left.as_f64() == right.as_f64()
 }

@@ -10,11 +10,13 @@ use super::metric::Metric;
 use super::param_error::ParamError;
 use super::traits::KindTraits;
 
+/// One kind's entry in the catalog.
 pub struct KindInfo {
     pub name: &'static str,
     /// The JSON Schema of each param, with its default.
     pub properties: Map<String, Value>,
     pub traits: KindTraits,
+    /// Refuses params that the kind cannot work with, or says what it can do with them.
     pub check: fn(&Params) -> Result<Capabilities, ParamError>,
 }
 
@@ -23,14 +25,16 @@ pub struct KindInfo {
 pub struct Capabilities {
     /// The modes that it runs in, each with the metrics that it gives there.
     pub metrics: BTreeMap<Mode, Vec<Metric>>,
-    /// Those that it gives beside them, in every mode.
+    /// The metrics that the user's model declares. It gives them in every mode.
     pub declared: Declarations,
     /// Whether its weights come in one format, so that its only precision is `native`.
     pub is_native: bool,
 }
 
 impl Capabilities {
-    pub fn inference(metrics: &[&[Metric]]) -> Self {
-        Self { metrics: [(Mode::Inference, metrics.concat())].into(), ..Self::default() }
+    /// For a kind that runs only in inference, and gives the metrics of all these lists.
+    pub fn inference(metric_lists: &[&[Metric]]) -> Self {
+        let metrics = BTreeMap::from([(Mode::Inference, metric_lists.concat())]);
+        Self { metrics, ..Self::default() }
     }
 }

@@ -1,4 +1,4 @@
-//! A validated spec, less its cases. A run stores it, so reports need no file but the database.
+//! A validated spec, without its cases. A run stores it, so a report needs only the database.
 
 use std::collections::BTreeMap;
 
@@ -21,6 +21,7 @@ pub struct Experiment {
     pub tolerance: Tolerance,
 }
 
+/// What all the cases of one `[[model]]` have in common.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ModelPlan {
     pub name: String,
@@ -33,7 +34,7 @@ pub struct ModelPlan {
     pub search_up_to: Option<u64>,
     /// The metrics that the kind can give, per mode.
     pub metrics: BTreeMap<Mode, Vec<String>>,
-    /// The units of those that the model declares itself.
+    /// The unit of each metric that the model declares itself.
     #[serde(default)]
     pub declared: BTreeMap<String, Unit>,
 }
@@ -58,11 +59,12 @@ impl Experiment {
 
     /// The name and unit of each metric that a model declares.
     pub fn declared(&self) -> impl Iterator<Item = (&str, &Unit)> + Clone {
-        self.models.iter().flat_map(|model| &model.declared).map(|(name, unit)| (&**name, unit))
+        let declared = self.models.iter().flat_map(|model| &model.declared);
+        declared.map(|(name, unit)| (name.as_str(), unit))
     }
 
-    /// Whether a threshold applies to a case. A case that is its own twin has nothing to be compared
-    /// with, so it is left out.
+    /// Whether a threshold applies to a case. A case that `versus` matches would be compared with
+    /// itself, so it is left out.
     pub fn selects(&self, threshold: &Threshold, case: &Case) -> bool {
         threshold.selector.matches(case)
             && !threshold.except.iter().any(|except| except.matches(case))
@@ -70,12 +72,19 @@ impl Experiment {
             && self.can_give(case, &threshold.metric)
     }
 
-    /// Whether the case's kind and mode can give the metric, on some device. A search has only its own.
+    /// Whether the case's kind and mode can give the metric, on some device. A search gives only
+    /// the metrics of a search.
     pub fn can_give(&self, case: &Case, metric: &str) -> bool {
-        let metrics = self.model(case.model()).and_then(|model| model.metrics.get(&case.mode));
-        metrics.is_some_and(|metrics| match case.batch_size {
-            Some(_) => metrics.iter().any(|name| name == metric),
-            None => Metric::OF_A_SEARCH.iter().any(|own| own.name() == metric),
-        })
+        let Some(model) = self.model(case.model()) else {
+            return false;
+        };
+        let Some(metrics_of_mode) = model.metrics.get(&case.mode) else {
+            return false;
+        };
+        let is_search = case.batch_size.is_none();
+        if is_search {
+            return Metric::OF_A_SEARCH.iter().any(|of_search| of_search.name() == metric);
+        }
+        metrics_of_mode.iter().any(|name| name == metric)
     }
 }

@@ -5,8 +5,9 @@ use serde::{Deserialize, Serialize};
 use super::case::DeviceKind;
 use super::units::{MIB, Unit, bytes, count};
 
-/// A card that nothing else uses still shows a little of each.
+/// A card that no program uses still shows up to this much used memory.
 const IDLE_MEMORY: u64 = 16 * MIB;
+/// A card that no program uses still shows up to this much utilization.
 const IDLE_UTILIZATION: f64 = 0.05;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -44,7 +45,7 @@ pub struct Gpu {
     pub state: GpuState,
 }
 
-/// What NVML says about a card. Whatever it refuses is absent.
+/// What NVML says about a card. A value that NVML does not give is absent.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct GpuState {
@@ -54,6 +55,7 @@ pub struct GpuState {
     pub used_memory: Option<u64>,
     pub utilization: Option<f64>,
     pub power_state: Option<String>,
+    /// The reasons for which its clocks were lowered.
     pub throttling: Vec<String>,
     /// Why NVML could not be asked at all.
     pub nvml_error: Option<String>,
@@ -68,49 +70,61 @@ impl Machine {
         }
     }
 
-    /// Whether timings on the two can be compared: the same hardware, if not the same host.
+    /// Whether the two have the same hardware, so that timings on them can be compared.
     pub fn is_like(&self, other: &Self) -> bool {
-        let hardware = |machine: &Self| {
-            (
-                machine.host.cpu.clone(),
-                machine.host.cores,
-                machine.gpu.as_ref().map(|gpu| gpu.name.clone()),
-            )
-        };
-        hardware(self) == hardware(other)
+        self.host.cpu == other.host.cpu
+            && self.host.cores == other.host.cores
+            && self.gpu_name() == other.gpu_name()
     }
 
-    /// What may distort the figures that are taken on it.
+    fn gpu_name(&self) -> Option<&str> {
+        self.gpu.as_ref().map(|gpu| gpu.name.as_str())
+    }
+
+    /// A sentence for each condition that may distort the figures measured on this machine.
     pub fn cautions(&self) -> Vec<String> {
         let mut cautions = Vec::new();
         if self.host.on_battery == Some(true) && self.device() != DeviceKind::Virtual {
             cautions.push("The machine is on battery power, which lowers its clocks.".into());
         }
-        let Some(Gpu { ordinal, state, .. }) = &self.gpu else { return cautions };
-        if let Some(used) = state.used_memory.filter(|&used| used >= IDLE_MEMORY) {
-            let used = bytes(used);
-            cautions.push(format!("Other programs held {used} of cuda:{ordinal} at the start, which the cases could not use."));
+        let Some(Gpu { ordinal, state, .. }) = &self.gpu else {
+            return cautions;
+        };
+        if let Some(used) = state.used_memory
+            && used >= IDLE_MEMORY
+        {
+            cautions.push(format!(
+                "Other programs held {} of cuda:{ordinal} at the start, \
+                 which the cases could not use.",
+                bytes(used)
+            ));
         }
-        if let Some(share) = state.utilization.filter(|&share| share > IDLE_UTILIZATION) {
-            let share = Unit::Fraction.format(share);
-            cautions.push(format!("Other programs kept cuda:{ordinal} {share} busy at the start, which slows the cases."));
+        if let Some(utilization) = state.utilization
+            && utilization > IDLE_UTILIZATION
+        {
+            cautions.push(format!(
+                "Other programs kept cuda:{ordinal} {} busy at the start, which slows the cases.",
+                Unit::Fraction.format(utilization)
+            ));
         }
         if !state.throttling.is_empty() {
-            cautions.push(format!(
-                "At the start, cuda:{ordinal} was throttled by {}.",
-                state.throttling.join(" and ")
-            ));
+            let reasons = state.throttling.join(" and ");
+            cautions.push(format!("At the start, cuda:{ordinal} was throttled by {reasons}."));
         }
         cautions
     }
 
-    /// "node7 cuda:1": the host, and the card on it.
+    /// The host's name and the device on it, as in "node7 cuda:1".
     pub fn place(&self) -> String {
-        let card = self.gpu.as_ref().map_or("cpu".into(), |gpu| format!("cuda:{}", gpu.ordinal));
-        format!("{} {card}", self.host.name.as_deref().unwrap_or_default()).trim().into()
+        let host = self.host.name.as_deref().unwrap_or_default();
+        let device = match &self.gpu {
+            Some(gpu) => format!("cuda:{}", gpu.ordinal),
+            None => "cpu".into(),
+        };
+        format!("{host} {device}").trim().into()
     }
 
-    /// The device in a few words.
+    /// The device's model and size, as in "GeForce RTX 3060 (12 GiB)".
     pub fn title(&self) -> String {
         match &self.gpu {
             Some(gpu) if gpu.is_virtual => gpu.name.clone(),

@@ -6,21 +6,26 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Measure {
+    /// How many steps run before sampling.
     pub warmup: u64,
     pub min_samples: u64,
     pub max_samples: u64,
+    /// Sampling stops once the coefficient of variation is this low.
     pub target_cv: f64,
+    /// Warm-up and sampling each stop after this long.
     pub max_time: f64,
+    /// How many fresh processes measure each case.
     pub repeats: u64,
+    /// A process is killed after this long.
     pub timeout: f64,
     /// Absent for all cores.
     pub threads: Option<u64>,
-    /// How long to keep stepping, from the start of sampling.
+    /// How long to keep running steps to find leaks, from the start of sampling.
     pub soak: Option<f64>,
 }
 
 impl Measure {
-    /// One execution, for a program whose start is part of what it does.
+    /// No warm-up and one sample, for a program whose start-up is part of what is measured.
     pub fn once() -> Self {
         Self { warmup: 0, min_samples: 1, max_samples: 1, ..Self::default() }
     }

@@ -1,4 +1,4 @@
-//! The words that every stage shares. Nothing here imports a stage.
+//! The types that all other modules share. Nothing here imports another module of the crate.
 
 pub mod case;
 pub mod catalog;

@@ -19,12 +19,18 @@ pub trait Named: Copy + 'static {
 
     /// Finds a variant by any of its spellings, ignoring case.
     fn parse(text: &str) -> Option<Self> {
-        let matches = |spelling: &&str| spelling.eq_ignore_ascii_case(text.trim());
-        Self::ALL.iter().copied().find(|variant| variant.spellings().iter().any(matches))
+        Self::ALL.iter().copied().find(|variant| variant.is_spelled(text.trim()))
+    }
+
+    fn is_spelled(self, text: &str) -> bool {
+        self.spellings().iter().any(|spelling| spelling.eq_ignore_ascii_case(text))
     }
 }
 
 /// Declares a [`Named`] enum that prints and serializes as its canonical name.
+///
+/// In `Mode as "mode" { Training = "training" | "train", }`, "mode" is for error messages,
+/// "training" is the canonical name, and "train" is an alias.
 macro_rules! named_enum {
     ($(#[$doc:meta])* $type:ident as $what:literal {
         $($(#[$variant_doc:meta])* $variant:ident = $($spelling:literal)|+,)+
@@ -53,13 +59,19 @@ macro_rules! named_enum {
         }
 
         impl serde::Serialize for $type {
-            fn serialize<S: serde::Serializer>(&self, serializer: S) -> std::result::Result<S::Ok, S::Error> {
+            fn serialize<S>(&self, serializer: S) -> std::result::Result<S::Ok, S::Error>
+            where
+                S: serde::Serializer,
+            {
                 serializer.collect_str(self)
             }
         }
 
         impl<'de> serde::Deserialize<'de> for $type {
-            fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> std::result::Result<Self, D::Error> {
+            fn deserialize<D>(deserializer: D) -> std::result::Result<Self, D::Error>
+            where
+                D: serde::Deserializer<'de>,
+            {
                 $crate::domain::named::deserialize(deserializer)
             }
         }
@@ -81,6 +93,7 @@ macro_rules! named_enum {
 }
 pub(crate) use named_enum;
 
+/// Reads any spelling of a variant. The error lists the valid names.
 pub fn deserialize<'de, T: Named, D: serde::Deserializer<'de>>(
     deserializer: D,
 ) -> Result<T, D::Error> {

@@ -1,4 +1,4 @@
-//! Notes: whatever qualifies a case's figures.
+//! Notes: sentences that are shown with a case's figures, to explain them or to warn about them.
 
 use std::fmt;
 

@@ -1,7 +1,8 @@
 //! What the parent and a worker say to each other: JSON, one message a line.
 //!
 //! The channel is a socket on the worker's standard input, so nothing that a model prints can
-//! reach it. The worker says [`Message::Hello`], reads one [`Request`], streams its answer and exits.
+//! reach it. The worker says [`Message::Hello`], reads one [`Request`], streams its answer and
+//! exits.
 
 use std::path::PathBuf;
 
@@ -16,8 +17,8 @@ use super::note::Note;
 use super::record::{Arrival, Level, OomCause, Outcome, Reading, Stage, Stop};
 
 pub const VERSION: u32 = 3;
-/// A crate that was built against an earlier release speaks this, and has to keep working. So
-/// requests keep their keys, and every message that such a worker sends is still understood.
+/// The version of a user's crate that was built against an earlier release. Such a crate has to
+/// keep working, so requests keep their keys, and all of its messages are still understood.
 pub const OLDEST_VERSION: u32 = 2;
 /// The argument that makes a binary act as a worker.
 pub const WORKER_ARGUMENT: &str = "__worker";
@@ -41,14 +42,14 @@ pub enum Task {
     Measure(Box<Job>),
 }
 
-/// Getting a model ready, before any case runs: finding its files, downloading, encoding.
+/// Asks a worker to prepare a model before any case runs: to find, download or encode its files.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct PrepareRequest {
     pub definition: Definition,
-    /// What the spec's paths are relative to. Under `--against`, the working tree's folder follows
-    /// the commit's, since a commit lacks the files that git ignores.
+    /// The folders in which the spec's paths are looked up, in order. For a commit, the working
+    /// tree's folder comes second, since a commit lacks the files that git ignores.
     pub folders: Vec<PathBuf>,
-    /// Where to keep what is slow to make, if there is such a place.
+    /// The folder for files that are slow to download or encode, if there is one.
     pub cache: Option<PathBuf>,
     /// Whether the cases will only be predicted, so that no weights are needed.
     #[serde(rename = "predicts")]
@@ -56,12 +57,20 @@ pub struct PrepareRequest {
 }
 
 impl PrepareRequest {
-    /// Where a path of the spec leads, if anything is there.
+    /// Finds the file or folder that a path of the spec names. A leading `~/` is the home folder.
     pub fn find(&self, path: &str) -> Option<PathBuf> {
-        let home = path.strip_prefix("~/").zip(std::env::home_dir());
-        let path = home.map_or(path.into(), |(rest, home)| home.join(rest));
+        let path = expand_home(path);
         self.folders.iter().map(|folder| folder.join(&path)).find(|path| path.exists())
     }
+}
+
+fn expand_home(path: &str) -> PathBuf {
+    if let Some(rest) = path.strip_prefix("~/")
+        && let Some(home) = std::env::home_dir()
+    {
+        return home.join(rest);
+    }
+    path.into()
 }
 
 /// How far a download or an encoding has got.
@@ -72,7 +81,7 @@ pub struct Progress {
     pub total: u64,
 }
 
-/// One process's worth of one case.
+/// What one worker process is asked to measure. A case with repeats has a job for each.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Job {
     pub case: Case,
@@ -80,23 +89,23 @@ pub struct Job {
     /// The card to use; absent for the CPU.
     pub gpu: Option<Gpu>,
     pub threads: u64,
-    /// The bytes at which the allocator gives up. The parent judges the fit.
+    /// The allocator refuses to hold more bytes than this. The parent still judges the fit.
     pub memory_limit: Option<u64>,
-    /// The whole of the target, for a program that has no allocator to limit.
+    /// The target's memory, as the limit for an external program, whose allocator is not ours.
     pub target_memory: Option<u64>,
-    /// Whether only the allocations matter, so that no value has to be drawn.
+    /// Whether only the allocations matter, so that tensors need no random values.
     #[serde(rename = "predicts")]
     pub count_only: bool,
     pub depth: Depth,
 }
 
-/// How much of a case a process has to find out. Each includes those before it.
+/// How much of a case a process measures. Each depth includes those before it.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Depth {
     Memory,
     Timing,
-    /// Also the soak and the comparisons, which one process of a case is enough for.
+    /// Also the soak and the accuracy checks. Only one of a case's processes has to do these.
     Full,
 }
 
@@ -113,6 +122,7 @@ named_enum! {
     }
 }
 
+/// What a worker says to the parent.
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Message {
@@ -131,26 +141,32 @@ pub enum Message {
     /// The spec names something that cannot work, so nothing should run.
     Refused(String),
     Measurement(Measurement),
-    /// One of many values of a metric, which the parent sums up.
+    /// One of many values of a metric, which the parent summarizes.
     Sample(Measurement),
     /// A note from a worker of version 2, which has no kinds of note.
     #[serde(rename = "note")]
     LegacyNote(String),
     #[serde(rename = "typed_note")]
     Note(Note),
+    /// The memory in each phase of the first training step.
     Timeline(Vec<Stage>),
-    /// Replaces any that was sent before.
+    /// The live bytes from step to step. It replaces the readings that were sent before.
     Residency(Vec<Reading>),
+    /// The live bytes from token to token.
     Context(Vec<Reading>),
+    /// The tokens that were generated while fragments were arriving.
     Arrivals(Vec<Arrival>),
+    /// The model's quality with each number of fragments loaded.
     Levels(Vec<Level>),
+    /// The seconds that each step took. A long series takes several messages.
     Samples(Vec<f64>),
-    /// Closes the samples sent so far.
+    /// Ends the series of samples that were sent so far.
     Sampled {
         warmups: u64,
         stop: Stop,
     },
-    /// The heap would have grown to `needed` bytes. The allocator writes this one by hand.
+    /// The heap would have grown to `needed` bytes. The allocator writes this message without
+    /// serde, since it cannot allocate.
     HeapExhausted {
         needed: u64,
     },
@@ -163,6 +179,7 @@ pub enum Message {
     },
 }
 
+/// The answer to [`Task::FindGpus`].
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum GpuSurvey {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::case::{Case, DeviceKind, Mode, Precision, same_value};
+use super::case::{Case, DeviceKind, Mode, Params, Precision, same_value};
 
 /// A case matches if, for every key that has values, it has one of them.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -20,20 +20,31 @@ pub struct Selector {
 }
 
 impl Selector {
+    /// The keys that every case has. Any other key of a `where` table names a param.
     pub const KEYS: [&str; 5] = ["model", "precision", "mode", "batch_size", "device"];
 
     pub fn matches(&self, case: &Case) -> bool {
-        fn allows<T>(values: &[T], test: impl Fn(&T) -> bool) -> bool {
-            values.is_empty() || values.iter().any(test)
-        }
-        allows(&self.model, |model| model == case.model())
-            && allows(&self.precision, |&precision| precision == case.precision)
-            && allows(&self.mode, |&mode| mode == case.mode)
-            && allows(&self.batch_size, |&size| Some(size) == case.batch_size)
-            && allows(&self.device, |device| device.covers(case.device))
-            && self.params.iter().all(|(key, values)| {
-                let actual = case.definition.params.get(key);
-                actual.is_some_and(|actual| allows(values, |value| same_value(value, actual)))
-            })
+        is_empty_or_any(&self.model, |model| model == case.model())
+            && is_empty_or_any(&self.precision, |&precision| precision == case.precision)
+            && is_empty_or_any(&self.mode, |&mode| mode == case.mode)
+            && is_empty_or_any(&self.batch_size, |&size| Some(size) == case.batch_size)
+            && is_empty_or_any(&self.device, |device| device.covers(case.device))
+            && self.matches_params(&case.definition.params)
     }
+
+    fn matches_params(&self, params: &Params) -> bool {
+        for (key, alternatives) in &self.params {
+            let Some(actual) = params.get(key) else {
+                return false;
+            };
+            if !is_empty_or_any(alternatives, |value| same_value(value, actual)) {
+                return false;
+            }
+        }
+        true
+    }
+}
+
+fn is_empty_or_any<T>(alternatives: &[T], matches: impl Fn(&T) -> bool) -> bool {
+    alternatives.is_empty() || alternatives.iter().any(matches)
 }

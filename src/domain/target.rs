@@ -31,9 +31,12 @@ pub struct Target {
     /// The preset's name, if there is one.
     pub gpu: Option<String>,
     pub memory: u64,
+    /// The bytes that a process holds beside its tensors.
     pub overhead: u64,
     pub overhead_basis: Basis,
+    /// The largest share of the memory that is safe to need.
     pub safe: f64,
+    /// The largest share that is tight. A larger one is critical.
     pub tight: f64,
 }
 
@@ -51,17 +54,21 @@ impl Target {
         }
     }
 
-    /// The card, and the limits for safe and tight.
+    /// Describes the card, and also the limits for safe and tight.
     pub fn in_full(&self) -> String {
-        let [safe, tight] = [self.safe, self.tight].map(|share| Unit::Fraction.format(share));
+        let safe = Unit::Fraction.format(self.safe);
+        let tight = Unit::Fraction.format(self.tight);
         format!("{self}; safe up to {safe}, tight up to {tight}")
     }
 
+    /// How well a case fits that needs this share of the memory.
     pub fn fit(&self, share: f64) -> Fit {
-        match share {
-            _ if share <= self.safe => Fit::Safe,
-            _ if share <= self.tight => Fit::Tight,
-            _ => Fit::Critical,
+        if share <= self.safe {
+            Fit::Safe
+        } else if share <= self.tight {
+            Fit::Tight
+        } else {
+            Fit::Critical
         }
     }
 }

@@ -8,6 +8,7 @@ use super::selector::Selector;
 use super::units::Unit;
 
 named_enum! {
+    /// Whether a failed threshold fails the run, or is only reported.
     Level as "level" {
         Error = "error",
         Warn = "warn" | "warning",
@@ -26,9 +27,9 @@ named_enum! {
     /// What a threshold's bounds apply to.
     Quantity as "quantity" {
         Value = "value",
-        /// The case's value over its twin's.
+        /// The case's value divided by its twin's.
         Ratio = "ratio",
-        /// One less the ratio.
+        /// One minus the ratio.
         Saving = "saving",
     }
 }
@@ -46,8 +47,10 @@ named_enum! {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Threshold {
     pub name: String,
+    /// The `where` table.
     pub selector: Selector,
     pub except: Vec<Selector>,
+    /// Picks each case's twin, for a ratio or a saving.
     pub versus: Option<Selector>,
     /// The `versus` table as the spec has it, for messages.
     pub versus_text: Option<String>,
@@ -67,10 +70,11 @@ impl Threshold {
     /// How far inside its bounds a value is; negative outside them.
     pub fn margin(&self, value: f64) -> f64 {
         let above_min = self.min.map_or(f64::INFINITY, |min| value - min);
-        above_min.min(self.max.map_or(f64::INFINITY, |max| max - value))
+        let below_max = self.max.map_or(f64::INFINITY, |max| max - value);
+        above_min.min(below_max)
     }
 
-    /// The bounds in words: "at most 50 MiB", "saves 49% to 51% against precision = f32".
+    /// The bounds in words: "at most 50 MiB", "saves 49% to 51% against precision f32".
     pub fn expectation(&self) -> String {
         let text = |bound| self.unit.format(bound);
         let range = match (self.min, self.max) {
@@ -97,13 +101,13 @@ pub struct Judgement {
     pub case: Option<usize>,
     pub verdict: Verdict,
     pub value: Option<f64>,
-    /// Why, where the value alone does not say.
+    /// The reason for the verdict, if the value alone does not show it.
     pub reason: Option<String>,
-    /// Present for a value that rests on samples.
+    /// Present for a value that is estimated from samples.
     pub evidence: Option<Evidence>,
 }
 
-/// How sure the samples make a value.
+/// How certain a value is that was estimated from samples.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Evidence {
     /// A bootstrap 95% interval.
@@ -113,14 +117,15 @@ pub struct Evidence {
 }
 
 impl Judgement {
-    /// "51 MiB, 1 MiB above the maximum; expected at most 50 MiB".
+    /// What was found and expected: "51 MiB, 1 MiB above the maximum; expected at most 50 MiB".
     pub fn explain(&self, threshold: &Threshold) -> String {
-        let found: Vec<_> = self
-            .value
-            .map(|value| threshold.unit.format(value))
-            .into_iter()
-            .chain(self.reason.clone())
-            .collect();
+        let mut found = Vec::new();
+        if let Some(value) = self.value {
+            found.push(threshold.unit.format(value));
+        }
+        if let Some(reason) = &self.reason {
+            found.push(reason.clone());
+        }
         format!("{}; expected {}", found.join(", "), threshold.expectation())
     }
 }

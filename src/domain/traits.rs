@@ -1,11 +1,13 @@
-//! What a kind of model declares about itself. Generic code asks this, never a kind's name or params.
+//! What a kind of model declares about itself.
+//!
+//! Generic code asks these traits. It never recognizes a kind by its name or its params.
 
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::case::{Member, Mode, show};
 
-/// The param that lists the members, for a kind that has some. Any other kind is free to use the name.
+/// The param that lists the members, for a kind that has some. In other kinds it means nothing.
 pub const MEMBERS_PARAM: &str = "members";
 
 /// How a kind differs from the others, whatever its params.
@@ -13,7 +15,8 @@ pub const MEMBERS_PARAM: &str = "members";
 pub struct KindTraits {
     /// Its case is made of other models of the spec, as an ensemble's is.
     pub has_members: bool,
-    /// The model is the user's own, so it takes params that `runner` does not know, and declares its metrics.
+    /// The model is the user's own. It takes params that `runner` does not know, and declares its
+    /// own metrics.
     pub accepts_any_param: bool,
     /// Another program does the work, so there is no allocator to count.
     pub is_external: bool,
@@ -33,6 +36,7 @@ pub struct KindTraits {
 }
 
 impl KindTraits {
+    /// A kind whose model is built in, and runs in the worker.
     pub const PLAIN: Self = Self {
         has_members: false,
         accepts_any_param: false,
@@ -46,12 +50,14 @@ impl KindTraits {
         fragments_param: None,
     };
 
+    /// A kind that runs or calls another program.
     pub const EXTERNAL: Self = Self {
         is_external: true,
         unpredictable: Some("another program does its work, so there is no allocation to count"),
         ..Self::PLAIN
     };
 
+    /// Whether the param is one of its [`MemorySaver`]s.
     pub fn saves_memory_with(&self, param: &str) -> bool {
         self.memory_savers.iter().any(|saver| saver.param == param)
     }
@@ -79,6 +85,7 @@ pub enum Preparation {
     Never,
     /// Once for each combination of these params.
     Per(&'static [&'static str]),
+    /// Once for each point of each model's sweep.
     PerDefinition,
 }
 
