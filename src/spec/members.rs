@@ -29,6 +29,7 @@ pub fn check_has_no_axes(ensemble: Table) -> Result<()> {
             return Err(axis_error(node));
         }
     }
+    // Specs that have `max_batch` beside an `exclude` have always been accepted.
     if let Some(node) = ensemble.get("max_batch")
         && ensemble.get("exclude").is_none()
     {

@@ -1,0 +1,5 @@
+//! Tests of the whole parser, from a spec's text to its cases or its error.
+
+mod expansion;
+mod mistakes;
+mod support;
