@@ -40,7 +40,10 @@ pub fn parse<P: DeserializeOwned>(params: &Params) -> Result<P, ParamError> {
 fn to_param_error(error: serde_path_to_error::Error<serde_json::Error>) -> ParamError {
     let message = error.inner().to_string();
     if let Some(param) = error.path().iter().next() {
-        return ParamError::new(&param.to_string(), in_plain_words(message));
+        // serde names the two types only in the message.
+        let is_string_mismatch = message.contains("string");
+        let error = ParamError::new(&param.to_string(), in_plain_words(message));
+        return ParamError { is_string_mismatch, ..error };
     }
     // A missing field has no path, and serde gives its name only in the message.
     if let Some(rest) = message.strip_prefix("missing field `") {

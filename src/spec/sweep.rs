@@ -177,7 +177,7 @@ impl ModelParams<'_> {
             title.push_str(", with --set applied");
             // `--set dqn.hidden=8,8` is read as a string, which the kind then refuses.
             let has_comma = refused.is_some_and(|param| param.value.to_string().contains(','));
-            if has_comma && hint.contains("string") {
+            if has_comma && error.is_string_mismatch {
                 hint.push_str("; a list goes in brackets, as in '[8, 8]'");
             }
         }
