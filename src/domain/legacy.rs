@@ -3,12 +3,16 @@
 //!
 //! This is the only place that reads meaning from a sentence. The phrases are those that were
 //! released, so they do not follow today's wording, and a new note needs no entry here.
+//!
+//! A source needs no phrases. It is still stored as "method: detail", which `source.rs` reads.
 
 use super::note::{Note, NoteKind};
 use super::record::OomCause;
 
-/// The first phrase that a note contains gives its kind.
-const NOTE_PHRASES: [(&str, NoteKind); 15] = [
+/// The first phrase that a note contains gives its kind. The note that quotes a model's output may
+/// contain any of the other phrases, so it comes first.
+const NOTE_PHRASES: [(&str, NoteKind); 16] = [
+    ("it continues \"", NoteKind::Remark),
     ("which the model's `metrics` do not declare", NoteKind::UndeclaredMetric),
     ("of its weights got no gradient", NoteKind::LostGradients),
     ("other programs were using the cores", NoteKind::Doubt),
@@ -61,6 +65,7 @@ pub fn oom_cause(reason: &str) -> Option<OomCause> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::domain::source::{Method, Source};
 
     #[track_caller]
     fn assert_kind(text: &str, kind: NoteKind) {
@@ -119,8 +124,44 @@ mod tests {
             "its memory is unknown, as NVML saw nothing of it on the card",
             "only a decoder is scored on a `text`",
             "batches timed: 1, 2, 4",
+            "batches probed, with the overhead: 1 needs 201 MiB (safe), 64 ran out",
+            "there was too little memory to check its accuracy",
+            "candle holds the embedding table in f32, beside the stored weights",
+            "`Model::metrics` did not give `loss`",
         ] {
             assert_kind(text, NoteKind::Remark);
+        }
+    }
+
+    #[test]
+    fn what_a_model_wrote_does_not_change_the_kind() {
+        assert_kind("it continues \" by explaining rope scaling\"", NoteKind::Remark);
+    }
+
+    #[test]
+    fn a_released_source_gives_its_method() {
+        for (text, method) in [
+            ("counted: the heap allocator", Method::Counted),
+            ("timed: a monotonic clock around each synchronized step", Method::Timed),
+            ("computed: the rebuilt matrix against the original", Method::Computed),
+            ("derived: the batch size over latency", Method::Derived),
+            (
+                "polled: NVML's figure for Ollama's model process, after the last step",
+                Method::Polled,
+            ),
+            ("reported: by the program, through RUNNER_METRICS", Method::Reported),
+            (
+                "predicted: the allocations that candle's CUDA code makes on the virtual GPU",
+                Method::Predicted,
+            ),
+            (
+                "projected: the fewest tokens per step for which that C is at least T",
+                Method::Projected,
+            ),
+        ] {
+            let source = Source::from(text.to_owned());
+            assert_eq!(source.method(), Some(method));
+            assert_eq!(source.to_string(), text);
         }
     }
 
