@@ -11,6 +11,7 @@ use super::named::named_enum;
 
 pub const MAX_BATCH_SIZE: u64 = 1 << 32;
 
+/// A model's settings by name, such as `hidden = [64, 64]`. Its kind says which there are.
 pub type Params = BTreeMap<String, Value>;
 
 named_enum! {
@@ -58,7 +59,7 @@ impl DeviceKind {
     }
 }
 
-/// A model at one point of its sweep.
+/// A model at one point of its sweep: with one value for each param that the spec varies.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Definition {
     pub model: String,

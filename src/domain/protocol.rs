@@ -26,6 +26,7 @@ pub const MAX_MESSAGE_BYTES: usize = 1 << 20;
 /// Few enough to stay well below [`MAX_MESSAGE_BYTES`].
 pub const SAMPLES_PER_MESSAGE: usize = 10_000;
 
+/// The one thing that the parent says to a worker.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Request {
     /// The parent's process id, so that the worker can tell whether it is already an orphan.

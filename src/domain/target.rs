@@ -41,6 +41,7 @@ pub struct Target {
 }
 
 impl Target {
+    /// A card that is known only by its size. It has no overhead unless the spec gives one.
     pub fn of_memory(memory: u64) -> Self {
         Self { gpu: None, memory, overhead: 0, overhead_basis: Basis::Spec, safe: 0.8, tight: 0.9 }
     }

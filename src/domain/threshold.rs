@@ -35,7 +35,7 @@ named_enum! {
 }
 
 named_enum! {
-    /// Ordered from the worst.
+    /// Whether a case meets a threshold. The verdicts are ordered from the worst to the best.
     Verdict as "verdict" {
         Fail = "fail",
         Inconclusive = "inconclusive",
@@ -44,6 +44,10 @@ named_enum! {
     }
 }
 
+/// Bounds on one metric, for the cases that it selects.
+///
+/// With `versus`, each case is compared with its twin: the case that differs from it only in what
+/// `versus` sets.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Threshold {
     pub name: String,

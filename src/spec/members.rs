@@ -29,7 +29,7 @@ pub fn check_has_no_axes(ensemble: Table) -> Result<()> {
             return Err(axis_error(node));
         }
     }
-    // Specs that have `max_batch` beside an `exclude` have always been accepted.
+    // `max_batch` is accepted if there is an `exclude` too, so that such specs stay valid.
     if let Some(node) = ensemble.get("max_batch")
         && ensemble.get("exclude").is_none()
     {

@@ -83,6 +83,7 @@ pub struct ExpandedModel {
 }
 
 impl<'a> ModelTable<'a> {
+    /// Reads one `[[model]]`, and fills in the keys that it leaves to `defaults`.
     pub fn read(
         node: Node<'a>,
         catalog: &'a [KindInfo],

@@ -6,14 +6,13 @@ use super::error::{Result, SpecError};
 use super::grid::Grid;
 use super::members::Candidate;
 use super::model::{Defaults, ExpandedModel, ModelTable};
-use super::node::{Node, Table};
+use super::node::Table;
 use super::options::Override;
-use super::selector::Vocabulary;
+use super::selector::{Vocabulary, WrittenSelector};
 use crate::domain::case::{Case, DeviceKind};
 use crate::domain::catalog::KindInfo;
 use crate::domain::experiment::ModelPlan;
 use crate::domain::named::Named;
-use crate::domain::selector::Selector;
 use crate::domain::target::Target;
 use crate::domain::units::MIB;
 
@@ -133,7 +132,7 @@ impl<'a> ModelList<'a> {
                 continue;
             }
             let cases = cases_of_all_devices(grid);
-            for (node, selector) in selectors {
+            for WrittenSelector { node, selector } in selectors {
                 if cases.iter().any(|case| selector.matches(case)) {
                     matched_spans.insert(node.span());
                 } else {
@@ -192,18 +191,18 @@ impl SpecSize {
     }
 }
 
-/// The model's `exclude` tables and its search's `where` tables, each with what it was read as.
-fn written_selectors<'a>(model: &ModelTable<'a>, grid: &'a Grid) -> Vec<(Node<'a>, &'a Selector)> {
-    let mut selectors: Vec<_> = model.exclusions.iter().copied().zip(&grid.exclusions).collect();
+/// The model's `exclude` tables and its search's `where` tables.
+fn written_selectors<'a>(model: &ModelTable<'a>, grid: &'a Grid) -> Vec<WrittenSelector<'a>> {
+    let mut selectors = WrittenSelector::list(&model.exclusions, &grid.exclusions);
     if let Some(search) = &model.search
         && let Some(scope) = search.scope
     {
-        selectors.extend(scope.items().into_iter().zip(&grid.search_scopes));
+        selectors.extend(WrittenSelector::list(&scope.items(), &grid.search_scopes));
     }
     selectors
 }
 
-/// This includes the cases that the grid excludes.
+/// The grid's cases on every device, including those that it excludes.
 fn cases_of_all_devices(grid: &Grid) -> Vec<Case> {
     DeviceKind::ALL.iter().flat_map(|&device| grid.cases_before_exclusions(device)).collect()
 }

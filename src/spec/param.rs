@@ -34,6 +34,7 @@ impl Param {
         Ok(Self { key: key.into(), value, span: None })
     }
 
+    /// Like [`Param::new`], for a key and value of the spec.
     pub fn read(kind: &KindInfo, node: Node) -> Result<Self> {
         let value = node.json()?;
         let param = Self::new(kind, node.key, value).map_err(|error| error.at(node.key_span()))?;

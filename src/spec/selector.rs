@@ -20,6 +20,19 @@ pub struct Vocabulary {
     pub params: BTreeSet<String>,
 }
 
+/// A selector, and the table of the spec that it was read from.
+pub struct WrittenSelector<'a> {
+    pub node: Node<'a>,
+    pub selector: &'a Selector,
+}
+
+impl<'a> WrittenSelector<'a> {
+    /// Pairs each table with the selector at the same position.
+    pub fn list(nodes: &[Node<'a>], selectors: &'a [Selector]) -> Vec<Self> {
+        nodes.iter().zip(selectors).map(|(&node, selector)| Self { node, selector }).collect()
+    }
+}
+
 impl Vocabulary {
     /// The models of these cases, and the params of each model's first case.
     pub fn of<'a>(cases: impl IntoIterator<Item = &'a Case>) -> Self {

@@ -35,6 +35,7 @@ struct Bounds {
     max: Option<f64>,
 }
 
+/// Reads one threshold. `threshold_check.rs` then checks it against the cases.
 pub fn read(node: Node, vocabulary: &Vocabulary, experiment: &Experiment) -> Result<Threshold> {
     let table = node.table_with_keys(&all_keys())?;
     let metric_node = table.require("metric", "\"peak_memory\"")?;

@@ -4,10 +4,9 @@ use std::collections::HashSet;
 
 use super::error::{Result, SpecError};
 use super::node::{Node, Table};
-use super::selector::Vocabulary;
+use super::selector::{Vocabulary, WrittenSelector};
 use crate::domain::case::Case;
 use crate::domain::experiment::Experiment;
-use crate::domain::selector::Selector;
 use crate::domain::threshold::Threshold;
 use crate::domain::twins::Twins;
 
@@ -19,7 +18,7 @@ pub fn check(
     vocabulary: &Vocabulary,
     cases: &[Case],
 ) -> Result<()> {
-    for (node, selector) in written_selectors(table, threshold) {
+    for WrittenSelector { node, selector } in written_selectors(table, threshold) {
         if !cases.iter().any(|case| selector.matches(case)) {
             return Err(vocabulary.no_match_error(node, cases));
         }
@@ -34,20 +33,17 @@ pub fn check(
     Ok(())
 }
 
-/// The threshold's `where`, `except` and `versus` tables, each with what it was read as.
-fn written_selectors<'a>(
-    table: Table<'a>,
-    threshold: &'a Threshold,
-) -> Vec<(Node<'a>, &'a Selector)> {
+/// The threshold's `where`, `except` and `versus` tables.
+fn written_selectors<'a>(table: Table<'a>, threshold: &'a Threshold) -> Vec<WrittenSelector<'a>> {
     let mut selectors = Vec::new();
     if let Some(node) = table.get("where") {
-        selectors.push((node, &threshold.selector));
+        selectors.push(WrittenSelector { node, selector: &threshold.selector });
     }
-    selectors.extend(table.items_of("except").into_iter().zip(&threshold.except));
+    selectors.extend(WrittenSelector::list(&table.items_of("except"), &threshold.except));
     if let Some(node) = table.get("versus")
         && let Some(versus) = &threshold.versus
     {
-        selectors.push((node, versus));
+        selectors.push(WrittenSelector { node, selector: versus });
     }
     selectors
 }
