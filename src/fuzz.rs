@@ -47,10 +47,12 @@ pub fn quantity(bytes: &[u8]) {
     }
 }
 
-/// What a worker says.
+/// What a worker says. It arrives in small chunks, so that messages are split as on a socket.
 pub fn protocol(bytes: &[u8]) {
     let mut listener = Listener::default();
-    bytes.chunks(7).for_each(|piece| listener.hear(piece));
+    for chunk in bytes.chunks(7) {
+        listener.hear(chunk);
+    }
     listener.finish(ExitStatus::default(), false, Duration::ZERO).fault(1.0);
 }
 
