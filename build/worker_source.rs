@@ -11,6 +11,8 @@ use super::files;
 const INCLUDED: &[&str] = &[
     "Cargo.lock",
     "Cargo.toml",
+    // The worker needs nothing from it, but a manifest that `cargo package` has written names it.
+    "build.rs",
     "src/domain",
     "src/kinds",
     "src/lib.rs",

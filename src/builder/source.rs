@@ -83,7 +83,8 @@ mod tests {
     /// The fingerprint covers only embedded files, so an edit to any other rebuilds no worker.
     #[test]
     fn nothing_that_only_the_command_line_uses_is_embedded() {
-        let folders = ["analysis", "builder", "cli", "executor", "report", "spec", "store"];
+        let folders =
+            ["analysis", "builder", "cli", "executor", "report", "session", "spec", "store"];
         for file in FILES {
             let path = Path::new(file.path);
             for folder in folders {
@@ -91,6 +92,13 @@ mod tests {
             }
             assert!(!path.starts_with("templates") && !path.starts_with("experiments"));
         }
+    }
+
+    /// `cargo package` adds `build = "build.rs"` to the manifest, and that manifest is embedded.
+    #[test]
+    fn the_build_script_is_embedded_without_its_steps() {
+        assert!(is_embedded("build.rs"));
+        assert!(!is_embedded("build/mod.rs"));
     }
 
     #[test]
@@ -118,11 +126,11 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let package = folder.path().join("package");
         unpack(&package).unwrap();
-        fs::write(package.join("build.rs"), "fn main() {}").unwrap();
+        fs::write(package.join("src/removed.rs"), "").unwrap();
 
         unpack(&package).unwrap();
 
-        assert!(!package.join("build.rs").exists());
+        assert!(!package.join("src/removed.rs").exists());
         assert_eq!(fs::read(package.join("Cargo.lock")).unwrap(), lockfile());
     }
 }
