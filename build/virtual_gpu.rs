@@ -32,7 +32,7 @@ fn compile_driver(target: &str, out_dir: &Path) -> io::Result<()> {
     rustc
         .args(["--edition=2024", "--crate-type=cdylib", "--crate-name=driver", "--cap-lints=allow"])
         .args(["-Copt-level=1", "-Cpanic=abort", "-Cstrip=debuginfo"])
-        // A target that links statically by default, as musl does, has no shared libraries otherwise.
+        // Without this, a target that links statically, as musl does, builds no shared library.
         .arg("-Ctarget-feature=-crt-static")
         .arg(format!("-Clink-arg=-Wl,-soname,{}", library_names::DRIVER))
         .arg(format!("--target={target}"))

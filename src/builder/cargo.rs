@@ -13,7 +13,8 @@ use super::toolkit::Toolkit;
 use super::tools;
 
 /// The profile of builds for the virtual GPU. Nothing is computed there, so only the crates that
-/// keep track of tensors are optimized. Debug assertions and overflow checks are off, as in release.
+/// keep track of tensors are optimized. Debug assertions and overflow checks are off, as in a
+/// release build.
 const VIRTUAL_GPU_PROFILE: [&str; 9] = [
     "profile.dev.package.candle-core.opt-level=1",
     "profile.dev.package.candle-transformers.opt-level=1",

@@ -23,6 +23,7 @@ pub enum BuildEvent<'a> {
 
 pub struct BuildObserver<'a> {
     pub on_event: &'a mut dyn FnMut(BuildEvent),
-    /// Whether cargo writes to this process's standard error. If not, its output shows only in an error.
+    /// Whether cargo writes to this process's standard error.
+    /// If not, its output shows only in an error.
     pub shows_cargo_output: bool,
 }

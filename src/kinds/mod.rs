@@ -97,7 +97,8 @@ pub fn fuzz(bytes: &[u8]) {
     let text = String::from_utf8_lossy(bytes);
     // Any rule will do, as long as some names are known and some are not.
     let is_known = |name: &str| name.len() < 3;
-    let _ = command::template::fill(&text, |name| is_known(name).then(|| name.into()));
+    let value_of = |name: &str| if is_known(name) { Some(name.into()) } else { None };
+    let _ = command::template::fill(&text, value_of);
     let _ = command::reported::read(bytes, is_known);
     let _ = ollama::server::address(&text);
     let _ = serde_json::from_slice(bytes).map(pretrained::config::Config::new);

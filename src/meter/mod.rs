@@ -16,11 +16,11 @@ use candle_core::Result;
 
 use self::cpu::CpuMeter;
 #[cfg(feature = "cuda")]
-pub use self::cuda::{Pinned, blank_quantized, find_gpus, open_gpu};
+pub use self::cuda::{Pinned, find_gpus, open_gpu, quantized_zeros};
 use self::external::ExternalMeter;
 pub use self::interface::Meter;
 #[cfg(not(feature = "cuda"))]
-pub use self::without_cuda::{Pinned, blank_quantized, find_gpus, open_gpu};
+pub use self::without_cuda::{Pinned, find_gpus, open_gpu, quantized_zeros};
 use crate::domain::protocol::Job;
 
 /// Opens the meter for a job's device. `is_external` says that another program does the work.

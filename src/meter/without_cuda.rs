@@ -30,7 +30,7 @@ pub fn open_gpu(_ordinal: usize, _limit: Option<u64>, _count_only: bool) -> Resu
     Err(Error::NotCompiledWithCudaSupport)
 }
 
-pub fn blank_quantized(_shape: &Shape, _format: GgmlDType, _device: &Device) -> Result<QTensor> {
+pub fn quantized_zeros(_shape: &Shape, _format: GgmlDType, _device: &Device) -> Result<QTensor> {
     Err(Error::NotCompiledWithCudaSupport)
 }
 

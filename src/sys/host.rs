@@ -72,6 +72,7 @@ fn lacks_free_cores(cores_wanted: u64) -> Option<bool> {
 }
 
 fn online_cores() -> Option<u64> {
+    // rustix counts only the cores that this process may use.
     // SAFETY: the call takes no pointer.
     let count = unsafe { libc::sysconf(libc::_SC_NPROCESSORS_ONLN) };
     count.try_into().ok()

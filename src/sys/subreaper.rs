@@ -21,7 +21,7 @@ static MUST_END: AtomicBool = AtomicBool::new(false);
 
 /// Makes this process a subreaper: its orphaned descendants become its children.
 /// From then on SIGTERM, SIGINT and the parent's death only set [`must_end`].
-pub fn adopt() -> io::Result<()> {
+pub fn become_subreaper() -> io::Result<()> {
     extern "C" fn set_must_end(_: libc::c_int) {
         MUST_END.store(true, SeqCst);
     }

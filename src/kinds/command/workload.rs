@@ -66,7 +66,7 @@ impl ProgramWorkload {
             environment.insert(name.clone(), fill(value)?);
         }
 
-        subreaper::adopt()?;
+        subreaper::become_subreaper()?;
         let folders = &params.command.folders;
         let search_path = params.search_path(Some(&case));
         Ok(Self {

@@ -44,10 +44,12 @@ impl EnsembleWorkload {
     pub fn load(params: &Rc<Params>, cx: &Context, out: &mut Recorder) -> Result<Self, Failure> {
         let mut slots = Vec::with_capacity(params.members.len());
         for LoadableMember { member, .. } in &params.members {
+            let host_cache =
+                if params.needs_swapping() { Some(HostCache::default()) } else { None };
             let member_cx = Context {
                 precision: member.precision,
                 batch_size: member.batch_size as usize,
-                host_cache: params.needs_swapping().then(HostCache::default),
+                host_cache,
                 ..cx.clone()
             };
             slots.push(Slot { cx: member_cx, workload: None, last_used: 0 });

@@ -47,7 +47,7 @@ struct CudaMeter {
 }
 
 /// A quantized tensor of zeros. It takes as much of the card as a loaded one, and no host memory.
-pub fn blank_quantized(shape: &Shape, format: GgmlDType, device: &Device) -> Result<QTensor> {
+pub fn quantized_zeros(shape: &Shape, format: GgmlDType, device: &Device) -> Result<QTensor> {
     let storage = QCudaStorage::zeros(device.as_cuda_device()?, shape.elem_count(), format)?;
     QTensor::new(QStorage::Cuda(storage), shape)
 }

@@ -79,9 +79,10 @@ impl WeightFactory {
         }
     }
 
-    /// Makes a constant weight. A blank one makes the same allocations on the device as a real one.
+    /// Makes a constant weight. With `count_only` it holds zeros, and makes the same allocations
+    /// on the device as a real one.
     pub fn for_inference(&self, request: &WeightRequest) -> Result<Weight> {
-        let on_device = if self.cx.count_only { self.blank(request)? } else { self.load(request)? };
+        let on_device = if self.cx.count_only { self.zeros(request)? } else { self.load(request)? };
         match on_device {
             ConvertedWeight::Dense(tensor) => Ok(Weight::Dense(tensor)),
             ConvertedWeight::Quantized(quantized) if self.keeps_dequantized_copy() => {
@@ -112,12 +113,12 @@ impl WeightFactory {
         self.cx.precision == Precision::Int8Cached
     }
 
-    /// A weight on the device that has the right size, but no meaningful values.
-    fn blank(&self, request: &WeightRequest) -> Result<ConvertedWeight> {
+    /// A weight of the right size on the device, filled with zeros.
+    fn zeros(&self, request: &WeightRequest) -> Result<ConvertedWeight> {
         let device = &self.cx.device;
         match request.format {
             Some(format) => {
-                let quantized = meter::blank_quantized(request.shape, format, device)?;
+                let quantized = meter::quantized_zeros(request.shape, format, device)?;
                 Ok(ConvertedWeight::Quantized(Arc::new(quantized)))
             }
             None => {
