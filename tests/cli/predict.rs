@@ -158,6 +158,58 @@ fn a_build_with_empty_kernels_has_its_own_folder_and_cannot_start_on_a_real_driv
         .logs("cannot run `no-such-program`");
 }
 
+/// Allocates 2 MiB through CUDA's driver, which it loads by name as cudarc does.
+const DRIVER_CLIENT: &str = r#"
+use std::ffi::{CStr, c_char, c_void};
+use std::mem::transmute_copy;
+
+const RTLD_NOW: i32 = 2;
+
+unsafe extern "C" {
+    fn dlopen(name: *const c_char, flags: i32) -> *mut c_void;
+    fn dlsym(library: *mut c_void, name: *const c_char) -> *mut c_void;
+}
+
+unsafe fn function<F>(name: &CStr) -> F {
+    unsafe {
+        let address = dlsym(dlopen(c"libcuda.so.1".as_ptr(), RTLD_NOW), name.as_ptr());
+        assert!(!address.is_null(), "{name:?} is missing");
+        transmute_copy(&address)
+    }
+}
+
+fn main() {
+    unsafe {
+        let init: extern "C" fn(u32) -> i32 = function(c"cuInit");
+        let retain: extern "C" fn(&mut usize, i32) -> i32 = function(c"cuDevicePrimaryCtxRetain");
+        let set_current: extern "C" fn(usize) -> i32 = function(c"cuCtxSetCurrent");
+        let allocate: extern "C" fn(&mut u64, u64) -> i32 = function(c"cuMemAlloc_v2");
+
+        let mut context = 0;
+        assert_eq!(init(0), 0);
+        assert_eq!(retain(&mut context, 0), 0);
+        assert_eq!(set_current(context), 0);
+        assert_eq!(allocate(&mut 0, 2 << 20), 0);
+    }
+}
+"#;
+
+#[test]
+fn a_built_program_runs_on_the_virtual_gpu_without_a_compiler() {
+    let project = Project::empty();
+    project.write("client.rs", DRIVER_CLIENT);
+    let mut rustc = project.program("rustc", &["--edition=2024", "client.rs"]);
+    Outcome::from(rustc.output().unwrap()).exits(0);
+
+    let mut command = project.program(RUNNER, &["virtual", "--", "./client"]);
+    command
+        .env_clear()
+        .env("PATH", project.path("no programs"))
+        .env("RUNNER_CACHE_DIR", project.path("empty cache"));
+
+    Outcome::from(command.output().unwrap()).exits(0).prints("client: predicted peak 2 MiB");
+}
+
 const PROGRAM: &str = r#"
 use candle_core::{DType, Device, Result, Tensor};
 
