@@ -15,8 +15,16 @@ const SLOWDOWNS: usize = 10;
 /// alike, so 23 of them are 15% more work than 20.
 fn spec(layers: usize) -> String {
     format!(
-        "[measure]\nmax_samples = 20\n[[model]]\nkind = 'dqn'\nbatch_sizes = [1, 64]\n\
-         [[model]]\nkind = 'transformer'\nparams = {{ d_model = 64, heads = 4, seq_len = 8, layers = {layers} }}"
+        "
+        [measure]
+        max_samples = 20
+        [[model]]
+        kind = 'dqn'
+        batch_sizes = [1, 64]
+        [[model]]
+        kind = 'transformer'
+        params = {{ d_model = 64, heads = 4, seq_len = 8, layers = {layers} }}
+        "
     )
 }
 
@@ -35,72 +43,92 @@ fn run(folder: &Path, spec: &str, flags: &[&str]) -> Value {
     json(folder, &[&["run", "spec.toml", "--device", "cpu", "--quiet"], flags].concat())
 }
 
-/// Two separate runs, and their diff.
-fn apart(folder: &Path, base: &str, new: &str) -> Value {
-    let id = run(folder, base, &[])["run"]["id"].to_string();
-    run(folder, new, &[]);
-    json(folder, &["diff", "results/spec.db", "--base", &id])
+fn diff_of_separate_runs(folder: &Path, base_spec: &str, new_spec: &str) -> Value {
+    let base_id = run(folder, base_spec, &[])["run"]["id"].to_string();
+    run(folder, new_spec, &[]);
+    json(folder, &["diff", "results/spec.db", "--base", &base_id])
 }
 
-fn flags(diff: &Value, model: &str, metric: &str) -> bool {
-    let is_it = |change: &Value| {
+fn diff_against_head(folder: &Path, spec: &str) -> Value {
+    run(folder, spec, &["--against", "HEAD"])["diff"].take()
+}
+
+fn has_regression(diff: &Value, model: &str, metric: &str) -> bool {
+    diff["changes"].as_array().unwrap().iter().any(|change| {
         change["status"] == "regression"
             && change["case"]["model"] == model
             && change["subject"] == metric
-    };
-    diff["changes"].as_array().unwrap().iter().any(is_it)
+    })
 }
 
 pub fn measure() -> Vec<Figure> {
     let scratch = scratch();
-    let (folder, plain) = (scratch.path(), spec(20));
-    std::fs::write(folder.join("spec.toml"), &plain).unwrap();
-    let commit = "git init -q && git add . && git -c user.name=Bench -c user.email=bench@example.com commit --no-gpg-sign -qm base";
-    time(Command::new("sh").args(["-c", commit]).current_dir(folder));
-    let against = |spec: &str| run(folder, spec, &["--against", "HEAD"])["diff"].take();
-    let alarms =
-        |diff: &dyn Fn() -> Value| (0..DIFFS).filter(|_| diff()["conclusion"] != "passed").count();
+    let folder = scratch.path();
+    let unchanged = spec(20);
+    commit_spec(folder, &unchanged);
 
-    // 50 blocks become 51, and a known number of bytes grows alike, at a different size each time.
-    let grows = |trial: &usize| {
-        let sized = |fiftieths: usize| {
-            let bytes = fiftieths * 2000 * (trial + 1).pow(2);
-            format!(
-                "{}\n[[model]]\nkind = 'synthetic'\nparams.spike_bytes = {bytes}",
-                spec(fiftieths)
-            )
+    vec![
+        false_alarms("False alarms between separate runs", || {
+            diff_of_separate_runs(folder, &unchanged, &unchanged)
+        }),
+        false_alarms("False alarms with `--against`", || diff_against_head(folder, &unchanged)),
+        growths_caught(folder),
+        slowdowns_caught(folder),
+    ]
+}
+
+fn commit_spec(folder: &Path, spec: &str) {
+    std::fs::write(folder.join("spec.toml"), spec).unwrap();
+    let script = "git init -q && git add . && \
+        git -c user.name=Bench -c user.email=bench@example.com commit --no-gpg-sign -qm base";
+    time(Command::new("sh").args(["-c", script]).current_dir(folder));
+}
+
+fn false_alarms(what: &'static str, diff_without_change: impl Fn() -> Value) -> Figure {
+    let mut alarms = 0;
+    for _ in 0..DIFFS {
+        if diff_without_change()["conclusion"] != "passed" {
+            alarms += 1;
+        }
+    }
+    Figure { what, result: format!("{alarms} in {DIFFS}"), target: "1 in 40", holds: alarms <= 1 }
+}
+
+/// The transformer's 50 blocks become 51. A spike grows by the same share, from another size in
+/// each trial.
+fn growths_caught(folder: &Path) -> Figure {
+    let mut caught = 0;
+    for trial in 1..=GROWTHS {
+        let spec_with_spike = |layers: usize| {
+            let bytes = layers * 2000 * trial.pow(2);
+            format!("{}[[model]]\nkind = 'synthetic'\nparams.spike_bytes = {bytes}", spec(layers))
         };
-        let diff = apart(folder, &sized(50), &sized(51));
-        flags(&diff, "transformer", "peak_memory") && flags(&diff, "synthetic", "peak_memory")
-    };
-    let grown = (0..GROWTHS).filter(grows).count();
-    let slower =
-        (0..SLOWDOWNS).filter(|_| flags(&against(&spec(23)), "transformer", "latency")).count();
-    let false_alarms = [
-        ("False alarms between separate runs", alarms(&|| apart(folder, &plain, &plain))),
-        ("False alarms with `--against`", alarms(&|| against(&plain))),
-    ];
+        let diff = diff_of_separate_runs(folder, &spec_with_spike(50), &spec_with_spike(51));
+        if has_regression(&diff, "transformer", "peak_memory")
+            && has_regression(&diff, "synthetic", "peak_memory")
+        {
+            caught += 1;
+        }
+    }
+    Figure {
+        what: "2% more memory caught",
+        result: format!("{caught} in {GROWTHS}"),
+        target: "All",
+        holds: caught == GROWTHS,
+    }
+}
 
-    let false_alarm = |(what, alarms)| Figure {
-        what,
-        result: format!("{alarms} in {DIFFS}"),
-        target: "1 in 40",
-        holds: alarms <= 1,
-    };
-    let mut figures = Vec::from(false_alarms.map(false_alarm));
-    figures.extend([
-        Figure {
-            what: "2% more memory caught",
-            result: format!("{grown} in {GROWTHS}"),
-            target: "All",
-            holds: grown == GROWTHS,
-        },
-        Figure {
-            what: "15% more work caught with `--against`",
-            result: format!("{slower} in {SLOWDOWNS}"),
-            target: "9 in 10",
-            holds: slower >= 9,
-        },
-    ]);
-    figures
+fn slowdowns_caught(folder: &Path) -> Figure {
+    let mut caught = 0;
+    for _ in 0..SLOWDOWNS {
+        if has_regression(&diff_against_head(folder, &spec(23)), "transformer", "latency") {
+            caught += 1;
+        }
+    }
+    Figure {
+        what: "15% more work caught with `--against`",
+        result: format!("{caught} in {SLOWDOWNS}"),
+        target: "9 in 10",
+        holds: caught >= 9,
+    }
 }

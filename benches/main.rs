@@ -15,52 +15,71 @@ use std::process::ExitCode;
 
 use support::Figure;
 
-type Benchmark = (&'static str, fn() -> Vec<Figure>);
+struct Benchmark {
+    name: &'static str,
+    measure: fn() -> Vec<Figure>,
+}
 
+/// The benchmarks that run when none is named.
 const MAIN: &[Benchmark] = &[
-    ("isolation", isolation::isolation),
-    ("meters", meters::steps),
-    ("spike", meters::spike),
-    ("probes", predictions::probes),
-    ("thousand", predictions::thousand),
-    ("growth", isolation::growth),
+    Benchmark { name: "isolation", measure: isolation::isolation },
+    Benchmark { name: "meters", measure: meters::steps },
+    Benchmark { name: "spike", measure: meters::spike },
+    Benchmark { name: "probes", measure: predictions::probes },
+    Benchmark { name: "thousand", measure: predictions::thousand },
+    Benchmark { name: "growth", measure: isolation::growth },
 ];
 const FURTHER: &[Benchmark] = &[
-    ("predict", predictions::large_model),
-    ("decode", pretrained::decode),
-    ("lrdf", streaming::lrdf),
-    ("pipeline", streaming::pipeline),
-    ("scale", scale::measure),
-    ("gate", gate::measure),
+    Benchmark { name: "predict", measure: predictions::large_model },
+    Benchmark { name: "decode", measure: pretrained::decode },
+    Benchmark { name: "lrdf", measure: streaming::lrdf },
+    Benchmark { name: "pipeline", measure: streaming::pipeline },
+    Benchmark { name: "scale", measure: scale::measure },
+    Benchmark { name: "gate", measure: gate::measure },
 ];
 
 fn main() -> ExitCode {
-    let mut names: Vec<String> = std::env::args().skip(1).collect();
-    if names.first().is_some_and(|first| first == "--bare") {
-        println!("{}", bare::main(&names[1..]).unwrap());
+    let mut arguments: Vec<String> = std::env::args().skip(1).collect();
+    if arguments.first().is_some_and(|first| first == "--bare") {
+        println!("{}", bare::main(&arguments[1..]).unwrap());
         return ExitCode::SUCCESS;
     }
-    names.retain(|argument| !argument.starts_with('-'));
-    let all = || MAIN.iter().chain(FURTHER);
-    if let Some(unknown) =
-        names.iter().find(|wanted| *wanted != "all" && all().all(|(name, _)| name != wanted))
-    {
-        eprintln!(
-            "error: there is no benchmark `{unknown}`; use one of {:?}",
-            Vec::from_iter(all().map(|(name, _)| name))
-        );
-        return ExitCode::FAILURE;
+
+    // Cargo adds flags of its own, such as `--bench`.
+    arguments.retain(|argument| !argument.starts_with('-'));
+    match select(&arguments) {
+        Ok(benchmarks) => print_table(&benchmarks),
+        Err(message) => {
+            eprintln!("error: {message}");
+            ExitCode::FAILURE
+        }
     }
-    let named =
-        all().filter(|(name, _)| names.iter().any(|wanted| wanted == name || wanted == "all"));
-    let mut all_hold = true;
+}
+
+fn select(names: &[String]) -> Result<Vec<&'static Benchmark>, String> {
+    if names.is_empty() {
+        return Ok(MAIN.iter().collect());
+    }
+
+    let mut benchmarks: Vec<&Benchmark> = MAIN.iter().chain(FURTHER).collect();
+    let known: Vec<&str> = benchmarks.iter().map(|benchmark| benchmark.name).collect();
+    for name in names {
+        if name != "all" && !known.contains(&name.as_str()) {
+            return Err(format!("there is no benchmark `{name}`; use one of {known:?}"));
+        }
+    }
+    benchmarks.retain(|benchmark| names.iter().any(|name| name == benchmark.name || name == "all"));
+    Ok(benchmarks)
+}
+
+/// Runs the benchmarks, and fails if a target does not hold.
+fn print_table(benchmarks: &[&Benchmark]) -> ExitCode {
     println!("| Benchmark | Measure | Result | Target | Holds |\n|---|---|---|---|---|");
-    for (name, measure) in MAIN.iter().filter(|_| names.is_empty()).chain(named) {
+    let mut all_hold = true;
+    for Benchmark { name, measure } in benchmarks {
         for Figure { what, result, target, holds } in measure() {
-            println!(
-                "| {name} | {what} | {result} | {target} | {} |",
-                if holds { "yes" } else { "NO" }
-            );
+            let verdict = if holds { "yes" } else { "NO" };
+            println!("| {name} | {what} | {result} | {target} | {verdict} |");
             all_hold &= holds;
         }
     }

@@ -10,20 +10,24 @@ fn models(kinds: &[&str]) -> String {
     kinds.iter().map(|kind| format!("[[model]]\nkind = '{kind}'\n")).collect()
 }
 
-/// Gives the cases, and the seconds that they took once the worker was built.
-fn predict(spec: &str) -> (Vec<Value>, f64) {
-    let folder = scratch();
-    std::fs::write(folder.path().join("spec.toml"), format!("[target]\ngpu = 'rtx3050ti'\n{spec}"))
+struct Prediction {
+    cases: Vec<Value>,
+    /// How long they took once the worker was built.
+    seconds: f64,
+}
+
+fn predict(spec: &str) -> Prediction {
+    let scratch = scratch();
+    let folder = scratch.path();
+    std::fs::write(folder.join("spec.toml"), format!("[target]\ngpu = 'rtx3050ti'\n{spec}"))
         .unwrap();
-    let command = || runner(folder.path(), &["predict", "spec.toml", "--quiet"]);
+    let command = || runner(folder, &["predict", "spec.toml", "--quiet"]);
+    // The first one may have to build the worker.
     time(command().args(["--only=model=dqn", "--only=batch_size=1", "--db=first.db"]));
     let seconds = time(&mut command());
-    let run: Value = serde_json::from_str(&output(&mut runner(
-        folder.path(),
-        &["export", "results/spec.db", "--format=json"],
-    )))
-    .unwrap();
-    (run["cases"].as_array().unwrap().clone(), seconds)
+
+    let json = output(&mut runner(folder, &["export", "results/spec.db", "--format=json"]));
+    Prediction { cases: cases_in(&json), seconds }
 }
 
 /// The probes that doubling from 1 and then bisecting take to arrive at the same answer.
@@ -34,7 +38,7 @@ fn doubling_and_bisecting(answer: u64) -> u32 {
 pub fn probes() -> Vec<Figure> {
     let defaults =
         format!("[defaults]\nmodes = ['inference', 'training']\nmax_batch.up_to = {UP_TO}\n");
-    let (cases, _) =
+    let Prediction { cases, .. } =
         predict(&(defaults + &models(&["dqn", "ppo", "liquid", "mamba2", "transformer", "tft"])));
     let searches: Vec<_> = cases.iter().filter(|case| case["batch_size"].is_null()).collect();
     assert!(searches.iter().all(|case| value(case, "max_batch_size") < UP_TO as f64));
@@ -58,9 +62,14 @@ pub fn probes() -> Vec<Figure> {
 pub fn thousand() -> Vec<Figure> {
     let sizes = Vec::from_iter(1..=20);
     let defaults = format!(
-        "[defaults]\nmodes = ['inference', 'training']\nprecisions = ['f32', 'f16', 'bf16', 'int8', 'int4']\nbatch_sizes = {sizes:?}\n"
+        "
+        [defaults]
+        modes = ['inference', 'training']
+        precisions = ['f32', 'f16', 'bf16', 'int8', 'int4']
+        batch_sizes = {sizes:?}
+        "
     );
-    let (cases, seconds) =
+    let Prediction { cases, seconds } =
         predict(&(defaults + &models(&["dqn", "ppo", "liquid", "mamba2", "transformer"])));
     assert_eq!(cases.len(), 1000);
     vec![Figure {
@@ -72,7 +81,8 @@ pub fn thousand() -> Vec<Figure> {
 }
 
 pub fn large_model() -> Vec<Figure> {
-    let (folder, spec) = (scratch(), format!("{REPOSITORY}/experiments/llm-fit.toml"));
+    let folder = scratch();
+    let spec = format!("{REPOSITORY}/experiments/llm-fit.toml");
     let predict = |precision: &str| {
         let only = [
             "--only=model=qwen2.5-7b",
@@ -83,10 +93,10 @@ pub fn large_model() -> Vec<Figure> {
     };
     // The first one may have to build the worker.
     predict("bf16");
-    let figure = |(what, precision)| {
+    let figure = |what, precision| {
         let costs: Vec<_> = (0..9).map(|_| predict(precision)).collect();
-        let (seconds, mib) =
-            (median(costs.iter().map(|cost| cost.0)), median(costs.iter().map(|cost| cost.1)));
+        let seconds = median(costs.iter().map(|cost| cost.seconds));
+        let mib = median(costs.iter().map(|cost| cost.peak_mib));
         Figure {
             what,
             result: format!("{:.0} ms, {mib:.0} MiB", seconds * 1e3),
@@ -94,7 +104,5 @@ pub fn large_model() -> Vec<Figure> {
             holds: seconds <= 0.2 && mib <= 200.0,
         }
     };
-    [("Predicting a 7B model in bf16", "bf16"), ("Predicting it in q4_k", "q4_k")]
-        .map(figure)
-        .into()
+    vec![figure("Predicting a 7B model in bf16", "bf16"), figure("Predicting it in q4_k", "q4_k")]
 }

@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use rusqlite::Connection;
 
-use crate::support::{Figure, MIB, cost, runner, scratch, time};
+use crate::support::{Cost, Figure, MIB, cost, runner, scratch, time};
 
 /// Makes 1000 points of a sweep, 100,000 cases in all, from the 100 real cases of its first point.
 const MULTIPLY: &str = "
@@ -22,18 +22,29 @@ const MULTIPLY: &str = "
         verdict, value, reason, evidence FROM copies, judgements;
     COMMIT;";
 
-fn database(folder: &Path, name: &str, width: u32) {
+fn make_database(folder: &Path, name: &str, width: u32) {
     let sizes: Vec<u32> = (1..=20).collect();
     let spec = format!(
-        "[target]\ngpu = 'rtx3050ti'\n[[model]]\nkind = 'dqn'\nparams.hidden = {width}\nsweep.seed = 0\nbatch_sizes = {sizes:?}\n\
-         precisions = ['f32', 'f16', 'bf16', 'int8', 'int4']\n[[threshold]]\nmetric = 'peak_memory'\nmax = '1 GiB'"
+        "
+        [target]
+        gpu = 'rtx3050ti'
+        [[model]]
+        kind = 'dqn'
+        params.hidden = {width}
+        sweep.seed = 0
+        batch_sizes = {sizes:?}
+        precisions = ['f32', 'f16', 'bf16', 'int8', 'int4']
+        [[threshold]]
+        metric = 'peak_memory'
+        max = '1 GiB'
+        "
     );
     std::fs::write(folder.join("spec.toml"), spec).unwrap();
     time(&mut runner(folder, &["run", "spec.toml", "--device", "cpu", "--quiet", "--db", name]));
     Connection::open(folder.join(name)).unwrap().execute_batch(MULTIPLY).unwrap();
 }
 
-fn page(folder: &Path) -> Figure {
+fn open_report(folder: &Path) -> Figure {
     let mut chromium = Command::new(std::env::var("CHROMIUM").unwrap_or("chromium".into()));
     chromium.args([
         "--headless",
@@ -42,49 +53,52 @@ fn page(folder: &Path) -> Figure {
         "--disable-background-networking",
         "--disable-component-update",
     ]);
-    // SAFETY: the call has no argument and cannot fail.
-    chromium.args((unsafe { libc::geteuid() } == 0).then_some("--no-sandbox"));
+    // Chromium refuses its sandbox to root.
+    if rustix::process::geteuid().is_root() {
+        chromium.arg("--no-sandbox");
+    }
     chromium
         .arg(format!("--user-data-dir={}/profile", folder.display()))
         .arg("--dump-dom")
         .arg(folder.join("new.html"));
+
+    let what = "Starting Chromium on that report";
+    let target = "It opens";
+    let mib = std::fs::metadata(folder.join("new.html")).unwrap().len() as f64 / MIB;
     let start = Instant::now();
-    let size = std::fs::metadata(folder.join("new.html")).unwrap().len() as f64 / MIB;
-    let (result, holds) = match chromium.output() {
-        // The page's script makes the buttons.
-        Ok(output) => (
-            format!("{:.1} s for {size:.1} MiB", start.elapsed().as_secs_f64()),
-            String::from_utf8_lossy(&output.stdout).contains("<button>"),
-        ),
-        Err(error) => (format!("Chromium did not start: {error}"), false),
-    };
-    Figure { what: "Starting Chromium on that report", result, target: "It opens", holds }
+    match chromium.output() {
+        Ok(output) => {
+            let result = format!("{:.1} s for {mib:.1} MiB", start.elapsed().as_secs_f64());
+            // The page's script makes the buttons.
+            let holds = String::from_utf8_lossy(&output.stdout).contains("<button>");
+            Figure { what, result, target, holds }
+        }
+        Err(error) => Figure {
+            what,
+            result: format!("Chromium did not start: {error}"),
+            target,
+            holds: false,
+        },
+    }
 }
 
 pub fn measure() -> Vec<Figure> {
     let scratch = scratch();
     let folder = scratch.path();
-    database(folder, "base.db", 64);
-    database(folder, "new.db", 96);
-    let figure = |what, target, limit, (seconds, mib): (f64, f64)| Figure {
+    make_database(folder, "base.db", 64);
+    make_database(folder, "new.db", 96);
+    let diff = cost(&mut runner(folder, &["diff", "base.db", "new.db"]), 1);
+    let reports = cost(&mut runner(folder, &["report", "new.db"]), 0);
+
+    let figure = |what, target, max_seconds, cost: Cost| Figure {
         what,
-        result: format!("{seconds:.1} s, {mib:.0} MiB"),
+        result: format!("{:.1} s, {:.0} MiB", cost.seconds, cost.peak_mib),
         target,
-        holds: seconds <= limit && mib < 500.0,
+        holds: cost.seconds <= max_seconds && cost.peak_mib < 500.0,
     };
     vec![
-        figure(
-            "A diff of 100,000 cases, all changed",
-            "3 s, 500 MiB",
-            3.0,
-            cost(&mut runner(folder, &["diff", "base.db", "new.db"]), 1),
-        ),
-        figure(
-            "Both reports of 100,000 cases",
-            "10 s, 500 MiB",
-            10.0,
-            cost(&mut runner(folder, &["report", "new.db"]), 0),
-        ),
-        page(folder),
+        figure("A diff of 100,000 cases, all changed", "3 s, 500 MiB", 3.0, diff),
+        figure("Both reports of 100,000 cases", "10 s, 500 MiB", 10.0, reports),
+        open_report(folder),
     ]
 }

@@ -40,29 +40,37 @@ pub fn scratch() -> tempfile::TempDir {
 pub const MIB: f64 = 1_048_576.0;
 pub const REPOSITORY: &str = env!("CARGO_MANIFEST_DIR");
 
-/// The seconds that a command takes, and its peak resident set in MiB.
+/// What it takes to run a command.
+pub struct Cost {
+    pub seconds: f64,
+    /// Its peak resident set.
+    pub peak_mib: f64,
+}
+
+/// Runs a command, which has to end with `exit_code`.
 #[expect(clippy::zombie_processes, reason = "`wait4` reaps it")]
-pub fn cost(command: &mut Command, exit_code: i32) -> (f64, f64) {
+pub fn cost(command: &mut Command, exit_code: i32) -> Cost {
     let start = Instant::now();
     let child = command.stdout(Stdio::null()).spawn().unwrap();
-    // SAFETY: `rusage` is plain data, and both pointers outlive the call.
-    let (status, usage) = unsafe {
-        let (mut status, mut usage) = (0, std::mem::zeroed::<libc::rusage>());
-        libc::wait4(child.id() as i32, &mut status, 0, &mut usage);
-        (status, usage)
-    };
+    let mut status = 0;
+    // SAFETY: `rusage` is plain data, for which all zeros are valid.
+    let mut usage: libc::rusage = unsafe { std::mem::zeroed() };
+    // SAFETY: both pointers outlive the call.
+    unsafe { libc::wait4(child.id() as i32, &mut status, 0, &mut usage) };
     assert!(libc::WIFEXITED(status) && libc::WEXITSTATUS(status) == exit_code, "{command:?}");
-    (start.elapsed().as_secs_f64(), usage.ru_maxrss as f64 * 1024.0 / MIB)
+    Cost { seconds: start.elapsed().as_secs_f64(), peak_mib: usage.ru_maxrss as f64 * 1024.0 / MIB }
 }
 
 /// Runs a spec on the CPU, and gives its cases as JSON.
 pub fn run(folder: &Path, spec: &str) -> Vec<Value> {
     std::fs::write(folder.join("spec.toml"), spec).unwrap();
-    let run = output(&mut runner(
-        folder,
-        &["run", "spec.toml", "--device=cpu", "--quiet", "--format=json"],
-    ));
-    serde_json::from_str::<Value>(&run).unwrap()["cases"].as_array().unwrap().clone()
+    let arguments = ["run", "spec.toml", "--device=cpu", "--quiet", "--format=json"];
+    cases_in(&output(&mut runner(folder, &arguments)))
+}
+
+pub fn cases_in(run_json: &str) -> Vec<Value> {
+    let run: Value = serde_json::from_str(run_json).unwrap();
+    run["cases"].as_array().unwrap().clone()
 }
 
 pub fn value(case: &Value, metric: &str) -> f64 {
@@ -81,10 +89,17 @@ pub fn paired_ratio(
     mut ours: impl FnMut() -> f64,
     mut theirs: impl FnMut() -> f64,
 ) -> f64 {
-    median(
-        (0..pairs)
-            .map(|pair| if pair % 2 == 0 { ours() / theirs() } else { theirs().recip() * ours() }),
-    )
+    let mut ratios = Vec::new();
+    for pair in 0..pairs {
+        if pair % 2 == 0 {
+            let our_value = ours();
+            ratios.push(our_value / theirs());
+        } else {
+            let their_value = theirs();
+            ratios.push(ours() / their_value);
+        }
+    }
+    median(ratios)
 }
 
 /// Runs one of [`crate::bare`]'s loops in a fresh process, as a case would be, and gives its figure.

@@ -24,7 +24,9 @@ fn main() {
 
     let start = Instant::now();
     let mut decoder = LrdfDecoder::new(SIDE, SIDE, 32);
-    fragments.iter().for_each(|fragment| decoder.add_fragment(fragment).unwrap());
+    for fragment in &fragments {
+        decoder.add_fragment(fragment).unwrap();
+    }
     black_box(decoder.reconstruct());
     println!("{}", start.elapsed().as_secs_f64());
 }
