@@ -51,9 +51,9 @@ pub fn quantity(bytes: &[u8]) {
 pub fn protocol(bytes: &[u8]) {
     let mut listener = Listener::default();
     for chunk in bytes.chunks(7) {
-        listener.hear(chunk);
+        listener.receive(chunk);
     }
-    listener.finish(ExitStatus::default(), false, Duration::ZERO).fault(1.0);
+    listener.finish(ExitStatus::default(), false, Duration::ZERO).describe_failure(1.0);
 }
 
 /// A command's argument or metrics, a model's config, a GGUF header, or Ollama's address.

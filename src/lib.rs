@@ -10,10 +10,14 @@
 #[cfg(feature = "cli")]
 mod analysis;
 #[cfg(feature = "cli")]
+mod archive;
+#[cfg(feature = "cli")]
 mod builder;
 #[cfg(feature = "cli")]
 mod cli;
 mod domain;
+#[cfg(feature = "cli")]
+mod error;
 #[cfg(feature = "cli")]
 mod executor;
 #[cfg(feature = "cli")]
@@ -29,7 +33,7 @@ mod recorder;
 #[cfg(feature = "cli")]
 mod report;
 #[cfg(feature = "cli")]
-mod slurm;
+mod session;
 #[cfg(feature = "cli")]
 mod spec;
 #[cfg(feature = "cli")]

@@ -1,6 +1,7 @@
 //! Conclusions from runs. Everything here is a pure function.
 
 pub mod advice;
+pub mod allowance;
 mod bootstrap;
 pub mod diff;
 #[cfg(test)]

@@ -1,94 +1,106 @@
 //! `runner check`.
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::Failure;
+use super::arguments::SpecArguments;
 use super::output::{self, ListFormat};
-use super::spec_file::{SpecArguments, SpecFile};
 use crate::analysis::tally::Conclusion;
 use crate::domain::case::{Case, DeviceKind};
+use crate::domain::experiment::Experiment;
 use crate::domain::named::Named;
 use crate::domain::units::count;
+use crate::error::Result;
 use crate::report::cases::identity;
 use crate::report::table::{Cell, Table};
-use crate::spec::Plan;
+use crate::report::text::Page;
+use crate::session::{DevicePlan, SpecFile};
 
 #[derive(clap::Args)]
 pub struct Arguments {
     #[command(flatten)]
     spec: SpecArguments,
     /// List the cases of this device only: cpu, cuda or virtual [default: those of cpu and cuda]
-    #[arg(long, value_parser = device)]
+    #[arg(long, value_parser = parse_device)]
     device: Option<DeviceKind>,
     /// The list's form
     #[arg(long, value_enum, ignore_case = true, default_value = "text")]
     format: ListFormat,
 }
 
-fn device(text: &str) -> Result<DeviceKind, &'static str> {
+fn parse_device(text: &str) -> std::result::Result<DeviceKind, &'static str> {
     DeviceKind::parse(text).ok_or("use cpu, cuda or virtual")
 }
 
-pub fn main(arguments: &Arguments) -> Result<Conclusion, Failure> {
+/// A case, and the devices on which a run would have it.
+struct ListedCase<'a> {
+    case: &'a Case,
+    devices: Vec<&'static str>,
+}
+
+pub fn main(arguments: &Arguments) -> Result<Conclusion> {
     let file = SpecFile::load(&arguments.spec.spec, &arguments.spec.set)?;
-    let devices =
-        arguments.device.map_or(vec![DeviceKind::Cuda, DeviceKind::Cpu], |device| vec![device]);
-    let (mut plans, mut refusal): (Vec<(DeviceKind, Plan)>, _) = (Vec::new(), None);
-    for device in devices {
-        match file.plan(device, &arguments.spec.only) {
-            Ok(plan) => plans.push((device, plan)),
-            Err(failure) => refusal = refusal.or(Some(failure)),
+    let devices = match arguments.device {
+        Some(device) => vec![device],
+        None => vec![DeviceKind::Cuda, DeviceKind::Cpu],
+    };
+    let plans = file.plans(&devices, &arguments.spec.only)?;
+    let experiment = &file.spec.experiment;
+    match arguments.format {
+        ListFormat::Text => output::print_page(text_page(experiment, &plans))?,
+        ListFormat::Json => output::print_json(&json_document(experiment, &plans))?,
+    }
+    Ok(Conclusion::Passed)
+}
+
+/// Each case once, however many of the plans have it.
+fn list_cases(plans: &[DevicePlan]) -> Vec<ListedCase<'_>> {
+    let mut listed: Vec<ListedCase> = Vec::new();
+    let mut positions = HashMap::new();
+    for DevicePlan { device, plan } in plans {
+        for case in &plan.cases {
+            let position = *positions.entry(case.key()).or_insert(listed.len());
+            if position == listed.len() {
+                listed.push(ListedCase { case, devices: Vec::new() });
+            }
+            listed[position].devices.push(device.name());
         }
     }
-    if let Some(failure) = refusal.filter(|_| plans.is_empty()) {
-        return Err(failure);
-    }
-    let keys: Vec<HashSet<_>> =
-        plans.iter().map(|(_, plan)| plan.cases.iter().map(Case::key).collect()).collect();
-    let runs_on = |case: &Case| -> Vec<&str> {
-        let key = case.key();
-        plans
-            .iter()
-            .zip(&keys)
-            .filter(|(_, keys)| keys.contains(&key))
-            .map(|((device, _), _)| device.name())
-            .collect()
-    };
-    let mut listed = HashSet::new();
-    let cases =
-        plans.iter().flat_map(|(_, plan)| &plan.cases).filter(|case| listed.insert(case.key()));
+    listed
+}
 
-    let experiment = &file.spec.experiment;
-    if let ListFormat::Json = arguments.format {
-        let case = |case: &Case| {
-            json!({
-                "model": case.model(), "kind": case.definition.kind, "params": case.definition.params,
-                "precision": case.precision, "mode": case.mode, "batch_size": case.batch_size, "in_runs_on": runs_on(case),
-            })
-        };
-        output::print_json(
-            &json!({ "experiment": experiment.name, "cases": cases.map(case).collect::<Vec<_>>() }),
-        )?;
-        return Ok(Conclusion::Passed);
+fn json_document(experiment: &Experiment, plans: &[DevicePlan]) -> Value {
+    let mut cases = Vec::new();
+    for ListedCase { case, devices } in list_cases(plans) {
+        cases.push(json!({
+            "model": case.model(),
+            "kind": case.definition.kind,
+            "params": case.definition.params,
+            "precision": case.precision,
+            "mode": case.mode,
+            "batch_size": case.batch_size,
+            "in_runs_on": devices,
+        }));
     }
-    let table = Table::of(cases, usize::MAX, |case| {
-        [identity(Some(case)), vec![("In a run on", Cell::text(runs_on(case).join(", ")))]].concat()
+    json!({ "experiment": experiment.name, "cases": cases })
+}
+
+fn text_page(experiment: &Experiment, plans: &[DevicePlan]) -> Page {
+    let table = Table::of(list_cases(plans), usize::MAX, |listed| {
+        let mut row = identity(Some(listed.case));
+        row.push(("In a run on", Cell::text(listed.devices.join(", "))));
+        row
     });
-    let mut page = output::page();
-    page.table(&table, true);
-    let counts: Vec<_> = plans
-        .iter()
-        .map(|(device, plan)| format!("{} on {device}", count(plan.cases.len(), "case")))
-        .collect();
-    page.heading(&format!(
-        "{} is valid: {}, {}, {}",
-        experiment.name,
+    let mut counts = vec![
         count(experiment.models.len(), "model"),
         count(experiment.thresholds.len(), "threshold"),
-        counts.join(", "),
-    ));
-    output::print(&page.finish())?;
-    Ok(Conclusion::Passed)
+    ];
+    for DevicePlan { device, plan } in plans {
+        counts.push(format!("{} on {device}", count(plan.cases.len(), "case")));
+    }
+    let mut page = Page::default();
+    page.table(&table, true);
+    page.heading(&format!("{} is valid: {}", experiment.name, counts.join(", ")));
+    page
 }

@@ -4,16 +4,17 @@ use std::path::PathBuf;
 
 use clap::ValueEnum;
 
-use super::runs::Database;
-use super::{Failure, against, output};
+use super::output;
+use crate::analysis::allowance;
 use crate::analysis::diff::Diff;
 use crate::analysis::tally::Conclusion;
-use crate::domain::run::Run;
+use crate::archive;
+use crate::error::{CommandError, Result};
+use crate::executor::Pair;
 use crate::report::diff::{self, DiffView};
 use crate::report::table::MAX_ROWS;
 use crate::report::templates::Templates;
-use crate::report::text;
-use crate::store::Detail;
+use crate::report::text::{self, Page};
 
 #[derive(clap::Args)]
 #[command(
@@ -54,51 +55,42 @@ enum Format {
     Json,
 }
 
-pub fn main(arguments: &Arguments) -> Result<Conclusion, Failure> {
+pub fn main(arguments: &Arguments) -> Result<Conclusion> {
     if arguments.templates.is_some() && matches!(arguments.format, Format::Text | Format::Json) {
-        return Err(Failure::with_hint(
+        return Err(CommandError::with_hint(
             "this format uses no template",
             "add --format markdown or --format html",
         ));
     }
     let templates = Templates::new(arguments.templates.as_deref())?;
-    let (base, new) = load(arguments)?;
-    let allowance = against::allowance(&arguments.allow, &base, &new)?;
-    let diff = Diff::new(&base, &new, allowance.as_ref());
-    let limit = match arguments.format {
-        _ if arguments.all => usize::MAX,
-        Format::Html => MAX_ROWS,
-        _ => diff::BRIEF,
-    };
+    let new_db = arguments.new_db.as_ref().unwrap_or(&arguments.db);
+    let runs = archive::load_for_diff(
+        Pair { base: &arguments.db, new: new_db },
+        Pair { base: arguments.base.as_deref(), new: arguments.new.as_deref() },
+    )?;
+    let allowance = allowance::parse(&arguments.allow, &runs.base, &runs.new)?;
+    let diff = Diff::new(&runs.base, &runs.new, allowance.as_ref());
+
+    let view = || DiffView::new(&diff, row_limit(arguments));
     match arguments.format {
         Format::Text => {
-            let mut page = output::page();
-            text::diff(&DiffView::new(&diff, limit), &mut page);
-            output::print(&page.finish())
+            let mut page = Page::default();
+            text::diff(&view(), &mut page);
+            output::print_page(page)?;
         }
-        Format::Markdown => {
-            output::print(&templates.render("diff.md", &DiffView::new(&diff, limit))?)
-        }
-        Format::Html => {
-            output::print(&templates.render("diff.html", &DiffView::new(&diff, limit))?)
-        }
-        Format::Json => output::print_json(&diff::document(&diff)),
-    }?;
+        Format::Markdown => output::print(&templates.render("diff.md", &view())?)?,
+        Format::Html => output::print(&templates.render("diff.html", &view())?)?,
+        Format::Json => output::print_json(&diff::document(&diff))?,
+    }
     Ok(diff.conclusion())
 }
 
-/// The base run and the new one, loaded side by side.
-fn load(arguments: &Arguments) -> Result<(Run, Run), Failure> {
-    let bases = Database::open(&arguments.db)?;
-    let news = Database::open(arguments.new_db.as_ref().unwrap_or(&arguments.db))?;
-    let (base_name, new_name) = (arguments.base.as_deref(), arguments.new.as_deref());
-    // A revision means its run on the other side's device. With two revisions, the new side leads.
-    let base_setting = bases.find_exactly(base_name).map(|base| bases.setting(base)).transpose()?;
-    let new = news.find(new_name, base_setting.as_ref())?;
-    let (base_id, new_id) = (bases.find(base_name, Some(&news.setting(new)?))?.id, new.id);
-    std::thread::scope(|scope| {
-        let base = scope.spawn(move || bases.load(base_id, Detail::Figures));
-        let new = news.load(new_id, Detail::Figures);
-        Ok((base.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?, new?))
-    })
+fn row_limit(arguments: &Arguments) -> usize {
+    if arguments.all {
+        usize::MAX
+    } else if arguments.format == Format::Html {
+        MAX_ROWS
+    } else {
+        diff::BRIEF
+    }
 }

@@ -2,9 +2,11 @@
 
 use clap::ValueEnum;
 
-use super::runs::RunArguments;
-use super::{Failure, output};
+use super::arguments::RunArguments;
+use super::output;
 use crate::analysis::tally::Conclusion;
+use crate::archive::Database;
+use crate::error::Result;
 use crate::report::{document, export};
 use crate::store::Detail;
 
@@ -29,17 +31,16 @@ enum Format {
     Bencher,
 }
 
-pub fn main(arguments: &Arguments) -> Result<Conclusion, Failure> {
-    let (_, run) = arguments.run.load(if arguments.format == Format::Json {
-        Detail::Everything
-    } else {
-        Detail::Figures
-    })?;
+pub fn main(arguments: &Arguments) -> Result<Conclusion> {
+    let RunArguments { db, run: name } = &arguments.run;
+    let detail =
+        if arguments.format == Format::Json { Detail::Everything } else { Detail::Figures };
+    let run = Database::open(db)?.load_named(name.as_deref(), detail)?;
     match arguments.format {
-        Format::Csv => output::stream(|out| export::csv::write(&run, out)),
-        Format::Json => output::print_json(&document::of(&run)),
-        Format::Junit => output::stream(|out| export::junit::write(&run, out)),
-        Format::Bencher => output::print_json(&export::bencher::Benchmarks(&run)),
-    }?;
+        Format::Csv => output::stream(|out| export::csv::write(&run, out))?,
+        Format::Json => output::print_json(&document::of(&run))?,
+        Format::Junit => output::stream(|out| export::junit::write(&run, out))?,
+        Format::Bencher => output::print_json(&export::bencher::Benchmarks(&run))?,
+    }
     Ok(Conclusion::Passed)
 }

@@ -4,13 +4,13 @@ use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
-use super::Failure;
 use super::output::{self, ListFormat};
-use super::runs::Database;
 use crate::analysis::history::{self, Step, Track, TrackPoint};
 use crate::analysis::tally::Conclusion;
+use crate::archive::Database;
 use crate::domain::run::{Listing, Run, RunInfo, sort_by_commit};
 use crate::domain::units::count;
+use crate::error::{CommandError, Result};
 use crate::report::provenance::commit;
 use crate::report::table::{Cell, Row, Table, Tone};
 use crate::report::text::Page;
@@ -37,7 +37,7 @@ pub struct Arguments {
     format: ListFormat,
 }
 
-pub fn main(arguments: &Arguments) -> Result<Conclusion, Failure> {
+pub fn main(arguments: &Arguments) -> Result<Conclusion> {
     let database = Database::open(&arguments.db)?;
     match &arguments.metric {
         None => list_runs(&database.runs, arguments.format)?,
@@ -46,17 +46,17 @@ pub fn main(arguments: &Arguments) -> Result<Conclusion, Failure> {
     Ok(Conclusion::Passed)
 }
 
-fn list_runs(runs: &[Listing], format: ListFormat) -> Result<(), Failure> {
+fn list_runs(runs: &[Listing], format: ListFormat) -> Result<()> {
     if let ListFormat::Json = format {
         return output::print_json(&runs);
     }
-    let mut page = output::page();
+    let mut page = Page::default();
     if runs.is_empty() {
         page.line("There is no run yet.");
     } else {
         page.table(&Table::of(runs, usize::MAX, |run| run_row(run, runs)), true);
     }
-    output::print(&page.finish())
+    output::print_page(page)
 }
 
 fn run_row(run: &Listing, all_runs: &[Listing]) -> Row<'static> {
@@ -80,7 +80,7 @@ fn run_row(run: &Listing, all_runs: &[Listing]) -> Row<'static> {
     ]
 }
 
-fn follow_metric(arguments: &Arguments, database: &Database, wanted: &str) -> Result<(), Failure> {
+fn follow_metric(arguments: &Arguments, database: &Database, wanted: &str) -> Result<()> {
     let metric = find_metric(arguments, database, wanted)?;
     let mut infos: Vec<&RunInfo> = database.runs.iter().map(|run| &run.info).collect();
     sort_by_commit(&mut infos);
@@ -97,24 +97,20 @@ fn follow_metric(arguments: &Arguments, database: &Database, wanted: &str) -> Re
         return output::print_json(&documents);
     }
     let in_full = arguments.all || tracks.len() <= MAX_CASES_IN_FULL;
-    let mut page = output::page();
+    let mut page = Page::default();
     write_tracks(&mut page, &tracks, &metric, in_full);
-    output::print(&page.finish())
+    output::print_page(page)
 }
 
 /// The metric's name as the database spells it.
-fn find_metric(
-    arguments: &Arguments,
-    database: &Database,
-    wanted: &str,
-) -> Result<String, Failure> {
+fn find_metric(arguments: &Arguments, database: &Database, wanted: &str) -> Result<String> {
     let known = database.store.metrics()?;
     if let Some(metric) = known.iter().find(|name| name.eq_ignore_ascii_case(wanted.trim())) {
         return Ok(metric.clone());
     }
     let message = format!("no run in {} has the metric `{wanted}`", arguments.db.display());
     let hint = SpecError::unknown("metric", wanted, known.iter().map(String::as_str)).hint;
-    Err(Failure::with_hint(message, hint))
+    Err(CommandError::with_hint(message, hint))
 }
 
 /// Unless `in_full`, only the tracks that stepped are written.

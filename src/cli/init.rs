@@ -2,9 +2,10 @@
 
 use std::path::PathBuf;
 
-use super::failure::Failure;
 use super::output;
 use crate::analysis::tally::Conclusion;
+use crate::error::{CommandError, Result};
+use crate::report::text::Page;
 use crate::starter::{self, Starter, StarterError};
 
 #[derive(clap::Args)]
@@ -20,7 +21,7 @@ pub struct Arguments {
     own_crate: bool,
 }
 
-pub fn main(arguments: &Arguments) -> Result<Conclusion, Failure> {
+pub fn main(arguments: &Arguments) -> Result<Conclusion> {
     let starter = if let Some(name) = &arguments.example {
         Starter::Example(name)
     } else if arguments.own_crate {
@@ -28,31 +29,31 @@ pub fn main(arguments: &Arguments) -> Result<Conclusion, Failure> {
     } else {
         Starter::Spec
     };
-    let project = starter::create(starter, &arguments.path).map_err(to_failure)?;
+    let project = starter::create(starter, &arguments.path).map_err(explain)?;
 
-    let mut page = output::page();
+    let mut page = Page::default();
     for path in &project.written {
         page.line(&path.display().to_string());
     }
-    output::print(&page.finish())?;
+    output::print_page(page)?;
 
     let mut spec = project.spec.display().to_string();
     if spec.contains(' ') {
         spec = format!("\"{spec}\"");
     }
-    output::say(&format!("Next: runner run {spec}"));
+    output::log_line(&format!("Next: runner run {spec}"));
     Ok(Conclusion::Passed)
 }
 
-fn to_failure(error: StarterError) -> Failure {
+fn explain(error: StarterError) -> CommandError {
     match error {
         StarterError::UnknownExample(error) => error.into(),
-        StarterError::AlreadyExists(path) => Failure::with_hint(
+        StarterError::AlreadyExists(path) => CommandError::with_hint(
             format!("{} already exists, so nothing was written", path.display()),
             "name a new folder, as in `runner init my-experiment`",
         ),
         StarterError::CannotWrite { path, cause } => {
-            Failure::new(format!("cannot write {}: {cause}", path.display()))
+            CommandError::new(format!("cannot write {}: {cause}", path.display()))
         }
     }
 }

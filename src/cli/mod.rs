@@ -1,41 +1,32 @@
 //! Arguments and terminal output, with a file for each command.
 
-mod against;
+mod arguments;
 mod check;
-mod cluster;
-mod devices;
 mod diff;
 mod doctor;
 mod editors;
-mod execution;
+mod error;
 mod export;
-mod failure;
-mod files;
 mod history;
 mod init;
 mod merge;
 mod output;
-mod planning;
 mod predict;
-mod preparation;
 mod progress;
 mod report;
-mod resume;
 mod run;
-mod runs;
 mod session;
 mod show;
-mod spec_file;
-mod summary;
 mod task;
 mod virtual_gpu;
 
+use std::env;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
-use self::failure::Failure;
-use crate::analysis::tally::Conclusion;
+use crate::error::Result;
+use crate::session::slurm;
 use crate::sys;
 
 const EXIT_CODES: &str = "Exit codes:
@@ -91,19 +82,21 @@ enum Command {
 
 pub fn main() -> ExitCode {
     sys::survive_size_limits();
-    // Kept from clap's list of commands, since even a hidden one would be offered as a completion.
-    let result = match std::env::args_os().nth(1).is_some_and(|first| first == task::COMMAND) {
-        true => task::main(&task::Arguments::parse_from(std::env::args_os().skip(1)))
-            .map(|conclusion| conclusion as u8),
-        false => dispatch(Arguments::parse().command),
+    // A Slurm task is no subcommand, since even a hidden one would be offered as a completion.
+    let is_slurm_task = env::args_os().nth(1).is_some_and(|first| first == slurm::task::COMMAND);
+    let result = if is_slurm_task {
+        task::main(task::Arguments::parse_from(env::args_os().skip(1))).map(|()| 0)
+    } else {
+        dispatch(Arguments::parse().command)
     };
-    ExitCode::from(result.unwrap_or_else(|failure| failure.report()))
+    ExitCode::from(result.unwrap_or_else(|failure| error::report(&failure)))
 }
 
-fn dispatch(command: Command) -> Result<u8, Failure> {
-    let conclusion: Conclusion = match command {
-        Command::Run(arguments) => run::main(&arguments)?,
-        Command::Predict(arguments) => predict::main(&arguments)?,
+/// Runs a command, and gives its exit code.
+fn dispatch(command: Command) -> Result<u8> {
+    let conclusion = match command {
+        Command::Run(arguments) => run::main(arguments)?,
+        Command::Predict(arguments) => predict::main(arguments)?,
         Command::Check(arguments) => check::main(&arguments)?,
         Command::Report(arguments) => report::main(&arguments)?,
         Command::Show(arguments) => show::main(&arguments)?,

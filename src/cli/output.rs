@@ -1,22 +1,14 @@
-//! Results go to standard output, everything else to standard error. Either may have closed.
+//! Results go to standard output, and everything else to standard error. Either may be closed.
 
-use std::io::{self, BufWriter, IsTerminal, Write};
+use std::io::{self, BufWriter, Write};
 
+use anstream::{AutoStream, ColorChoice};
 use clap::ValueEnum;
 use serde::Serialize;
 
-use super::Failure;
+use crate::error::{CommandError, Result};
 use crate::report::escape;
 use crate::report::text::Page;
-
-#[derive(Clone, Copy, Default, PartialEq, ValueEnum)]
-pub enum Format {
-    #[default]
-    Text,
-    #[value(alias = "md")]
-    Markdown,
-    Json,
-}
 
 #[derive(Clone, Copy, ValueEnum)]
 pub enum ListFormat {
@@ -24,50 +16,52 @@ pub enum ListFormat {
     Json,
 }
 
-fn wants_color(stream: impl IsTerminal) -> bool {
-    let is = |name, test: fn(&std::ffi::OsStr) -> bool| {
-        std::env::var_os(name).is_some_and(|value| test(&value))
-    };
-    stream.is_terminal()
-        && !is("NO_COLOR", |value| !value.is_empty())
-        && !is("TERM", |value| value == "dumb")
+pub fn stderr_has_color() -> bool {
+    AutoStream::choice(&io::stderr()) != ColorChoice::Never
 }
 
-pub fn color_on_stderr() -> bool {
-    wants_color(io::stderr())
+/// The page as standard output should get it: with its colours only if that shows them.
+pub fn page_text(page: Page) -> String {
+    let styled = page.finish();
+    if AutoStream::choice(&io::stdout()) == ColorChoice::Never {
+        anstream::adapter::strip_str(&styled).to_string()
+    } else {
+        styled
+    }
 }
 
-pub fn page() -> Page {
-    Page::new(wants_color(io::stdout()))
-}
-
-/// A reader that has had enough, such as `head`, is no error and changes no exit code.
-pub fn stream(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<(), Failure> {
+/// Lends standard output to `write`. A reader that stops early, as `head` does, is no error.
+pub fn stream(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
     let mut out = BufWriter::new(io::stdout().lock());
     match write(&mut out).and_then(|()| out.flush()) {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
-            Err(Failure::new(format!("cannot write to standard output: {error}")))
+            Err(CommandError::new(format!("cannot write to standard output: {error}")))
         }
         _ => Ok(()),
     }
 }
 
-pub fn print(text: &str) -> Result<(), Failure> {
+pub fn print(text: &str) -> Result<()> {
     stream(|out| out.write_all(text.as_bytes()))
 }
 
-pub fn print_json(value: &impl Serialize) -> Result<(), Failure> {
+pub fn print_page(page: Page) -> Result<()> {
+    print(&page_text(page))
+}
+
+pub fn print_json(value: &impl Serialize) -> Result<()> {
     stream(|out| {
         serde_json::to_writer_pretty(&mut *out, value)?;
         writeln!(out)
     })
 }
 
-/// Text that is already safe for a terminal.
-pub fn log(text: &str) {
-    let _ = writeln!(io::stderr(), "{text}");
+/// Writes one line to standard error, with any control characters in it escaped.
+pub fn log_line(text: &str) {
+    log_escaped(&escape::line(text));
 }
 
-pub fn say(text: &str) {
-    log(&escape::line(text));
+/// Writes text to standard error that the caller has made safe for a terminal.
+pub fn log_escaped(text: &str) {
+    let _ = writeln!(io::stderr(), "{text}");
 }

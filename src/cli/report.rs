@@ -1,11 +1,15 @@
 //! `runner report`.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
-use super::runs::RunArguments;
-use super::{Failure, files, output};
+use super::arguments::RunArguments;
+use super::output;
 use crate::analysis::tally::Conclusion;
+use crate::archive::{Database, reports};
+use crate::error::Result;
 use crate::report::templates::Templates;
+use crate::report::text::Page;
 use crate::store::Detail;
 
 #[derive(clap::Args)]
@@ -20,19 +24,17 @@ pub struct Arguments {
     templates: Option<PathBuf>,
 }
 
-pub fn main(arguments: &Arguments) -> Result<Conclusion, Failure> {
+pub fn main(arguments: &Arguments) -> Result<Conclusion> {
+    let RunArguments { db, run: name } = &arguments.run;
     let templates = Templates::new(arguments.templates.as_deref())?;
-    let (database, run) = arguments.run.load(Detail::Figures)?;
-    let mut page = output::page();
-    for path in files::write_reports(
-        &run.into(),
-        &database.store,
-        &templates,
-        &arguments.run.db,
-        arguments.out.as_deref(),
-    )? {
+    let database = Database::open(db)?;
+    let run = Arc::new(database.load_named(name.as_deref(), Detail::Figures)?);
+    let paths = reports::write(&run, &database.store, &templates, db, arguments.out.as_deref())?;
+
+    let mut page = Page::default();
+    for path in paths {
         page.line(&path.display().to_string());
     }
-    output::print(&page.finish())?;
+    output::print_page(page)?;
     Ok(Conclusion::Passed)
 }

@@ -1,14 +1,17 @@
 //! `runner show`.
 
-use super::runs::RunArguments;
-use super::{Failure, output};
+use super::arguments::RunArguments;
+use super::output;
 use crate::analysis::tally::Conclusion;
+use crate::archive::Database;
+use crate::domain::case::{Case, show};
+use crate::domain::metric::Measurement;
 use crate::domain::record::{Outcome, Record};
 use crate::domain::run::{Entry, Run};
 use crate::domain::threshold::Judgement;
 use crate::domain::units::{count, seconds};
-use crate::kinds;
-use crate::report::table::{Cell, Table};
+use crate::error::Result;
+use crate::report::table::{Cell, Table, Tone};
 use crate::report::text::Page;
 use crate::report::{cases, provenance};
 use crate::spec::options;
@@ -26,94 +29,119 @@ pub struct Arguments {
     logs: bool,
 }
 
-pub fn main(arguments: &Arguments) -> Result<Conclusion, Failure> {
-    let (_, run) = arguments.run.load(Detail::Everything)?;
+pub fn main(arguments: &Arguments) -> Result<Conclusion> {
+    let RunArguments { db, run: name } = &arguments.run;
+    let run = Database::open(db)?.load_named(name.as_deref(), Detail::Everything)?;
     let filter = options::filter(&arguments.only, run.entries.iter().map(|entry| &entry.case))?;
-    let mut verdicts: Vec<Vec<&Judgement>> = vec![Vec::new(); run.entries.len()];
-    for judgement in &run.judgements {
-        judgement.case.into_iter().for_each(|case| verdicts[case].push(judgement));
-    }
-    let mut page = output::page();
-    page.heading(&run.experiment.name);
-    page.table(&provenance::facts(&run), false);
+
+    let mut header = Page::default();
+    header.heading(&run.experiment.name);
+    header.table(&provenance::facts(&run), false);
+    // A run can have 100,000 cases, so each is printed as soon as it is laid out.
     output::stream(|out| {
-        out.write_all(page.finish().as_bytes())?;
-        for (entry, verdicts) in
-            run.entries.iter().zip(verdicts).filter(|(entry, _)| filter.matches(&entry.case))
-        {
-            let mut page = output::page();
-            describe(&mut page, &run, entry, &verdicts, arguments.logs);
-            write!(out, "\n{}", page.finish())?;
+        write!(out, "{}", output::page_text(header))?;
+        for (entry, judgements) in run.entries.iter().zip(judgements_by_case(&run)) {
+            if filter.matches(&entry.case) {
+                let page = case_page(&run, entry, &judgements, arguments.logs);
+                write!(out, "\n{}", output::page_text(page))?;
+            }
         }
         Ok(())
     })?;
     Ok(Conclusion::Passed)
 }
 
-fn describe(page: &mut Page, run: &Run, entry: &Entry, verdicts: &[&Judgement], all_logs: bool) {
-    let (case, record) = (&entry.case, entry.record.as_ref());
-    page.heading(&format!("{case}, on {}", case.device));
-    let status = cases::status(record, run.experiment.target.as_ref());
-    let outcome = match record.map(|record| (record.outcome, &record.reason)) {
-        Some((outcome, Some(reason))) => format!("{outcome}: {reason}"),
-        Some((Outcome::Ok, None)) if status.text != "ok" => format!("ok, {}", status.text),
-        _ => status.text,
-    };
-    page.toned(&format!("  {outcome}"), status.tone);
-    let traits = kinds::traits(&case.definition.kind);
-    let params: Vec<_> = case
-        .definition
-        .params
-        .iter()
-        .map(|(key, value)| format!("{key}={}", traits.show_param(key, value)))
-        .collect();
-    page.line(&format!("  kind {}: {}", case.definition.kind, params.join(" ")));
-    let Some(record) = record else { return };
+fn judgements_by_case(run: &Run) -> Vec<Vec<&Judgement>> {
+    let mut by_case = vec![Vec::new(); run.entries.len()];
+    for judgement in &run.judgements {
+        if let Some(position) = judgement.case {
+            by_case[position].push(judgement);
+        }
+    }
+    by_case
+}
 
+fn case_page(run: &Run, entry: &Entry, judgements: &[&Judgement], shows_every_log: bool) -> Page {
+    let case = &entry.case;
+    let mut page = Page::default();
+    page.heading(&format!("{case}, on {}", case.device));
+    let status = cases::status(entry.record.as_ref(), run.experiment.target.as_ref());
+    page.toned(&format!("  {}", describe_outcome(entry, &status.text)), status.tone);
+    page.line(&format!("  kind {}: {}", case.definition.kind, describe_params(case)));
+    let Some(record) = &entry.record else { return page };
+
+    add_record(&mut page, record);
+    for judgement in judgements {
+        let threshold = &run.experiment.thresholds[judgement.threshold];
+        let explanation = judgement.explain(threshold);
+        page.line(&format!("  {}: {} ({explanation})", judgement.verdict, threshold.name));
+    }
+    if (shows_every_log || record.outcome != Outcome::Ok) && !record.log.is_empty() {
+        page.line("  log:");
+        for line in record.log.lines() {
+            page.line(&format!("    {}", line.replace('\t', "    ")));
+        }
+    }
+    page
+}
+
+/// `status` is the case's word in the tables, which for a case that ran well is how it fits.
+fn describe_outcome(entry: &Entry, status: &str) -> String {
+    let Some(record) = &entry.record else { return status.into() };
+    if let Some(reason) = &record.reason {
+        format!("{}: {reason}", record.outcome)
+    } else if record.outcome == Outcome::Ok && status != Outcome::Ok.to_string() {
+        format!("ok, {status}")
+    } else {
+        status.into()
+    }
+}
+
+fn describe_params(case: &Case) -> String {
+    let mut params = Vec::new();
+    for (name, value) in &case.definition.params {
+        params.push(format!("{name}={}", show(value)));
+    }
+    params.join(" ")
+}
+
+/// Adds the machine, the figures, the processes and the notes.
+fn add_record(page: &mut Page, record: &Record) {
     page.line(&format!("  ran on {}", record.machine.place()));
-    page.table(&figures(record), false);
+    let figures = Table::of(&record.measurements, usize::MAX, |figure| {
+        vec![
+            ("Metric", Cell::text(&figure.gauge.metric)),
+            ("Value", Cell::figure(Some(figure))),
+            ("Interval", Cell::text(describe_interval(figure))),
+            ("Source", Cell::text(&figure.gauge.source)),
+        ]
+    });
+    page.table(&figures, false);
     for repeat in &record.repeats {
-        let (warmups, samples) =
-            (count(repeat.warmups as usize, "warm-up step"), count(repeat.samples.len(), "sample"));
+        let warmups = count(repeat.warmups as usize, "warm-up step");
+        let samples = count(repeat.samples.len(), "sample");
         let median = seconds(repeat.median);
         page.line(&format!(
             "  process: {warmups}, then {samples} with median {median}; stopped: {}",
             repeat.stop
         ));
     }
-    record.notes.iter().for_each(|note| page.line(&format!("  note: {note}")));
-    for judgement in verdicts {
-        let threshold = &run.experiment.thresholds[judgement.threshold];
-        page.line(&format!(
-            "  {}: {} ({})",
-            judgement.verdict,
-            threshold.name,
-            judgement.explain(threshold)
-        ));
-    }
-    if (all_logs || record.outcome != Outcome::Ok) && !record.log.is_empty() {
-        page.line("  log:");
-        record
-            .log
-            .lines()
-            .for_each(|line| page.line(&format!("    {}", line.replace('\t', "    "))));
+    for note in &record.notes {
+        let tone = if note.casts_doubt() { Some(Tone::Warn) } else { None };
+        page.toned(&format!("  note: {note}"), tone);
     }
 }
 
-fn figures(record: &Record) -> Table {
-    Table::of(&record.measurements, usize::MAX, |figure| {
-        let text = |value| figure.gauge.unit.format(value);
-        let range = match figure.interval {
-            _ if figure.few_samples => "too few samples".into(),
-            _ if figure.is_at_least() => String::new(),
-            Some(interval) => format!("{} to {}", text(interval.low), text(interval.high)),
-            None => String::new(),
-        };
-        vec![
-            ("Metric", Cell::text(&figure.gauge.metric)),
-            ("Value", Cell::figure(Some(figure))),
-            ("Interval", Cell::text(range)),
-            ("Source", Cell::text(&figure.gauge.source)),
-        ]
-    })
+fn describe_interval(figure: &Measurement) -> String {
+    if figure.few_samples {
+        return "too few samples".into();
+    }
+    match figure.interval {
+        // A lower bound says "or more" in its value already.
+        Some(interval) if !figure.is_at_least() => {
+            let unit = &figure.gauge.unit;
+            format!("{} to {}", unit.format(interval.low), unit.format(interval.high))
+        }
+        _ => String::new(),
+    }
 }

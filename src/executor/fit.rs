@@ -8,90 +8,125 @@ use crate::domain::source::{Method, Source};
 use crate::domain::target::Target;
 use crate::domain::units::bytes;
 
-/// Where the allocator gives up. On a GPU the overhead is not known beforehand, so the pool gets
-/// the whole target and [`judge`] has the last word.
+/// Why a case is `oom`.
+pub struct Shortage {
+    pub cause: OomCause,
+    pub reason: String,
+}
+
+/// The bytes that a case needs on its device.
+struct Need {
+    peak: u64,
+    overhead: u64,
+    /// Which figures these are, for the source of `target_share`.
+    description: &'static str,
+}
+
+impl Need {
+    /// Absent if the case has no memory figure.
+    fn of(record: &Record, target: Option<&Target>) -> Option<Self> {
+        let Some(peak) = record.value(Metric::PeakMemory) else {
+            // What the system charges another program includes its overhead.
+            let charged = record.value(Metric::ProcessMemory)?;
+            return Some(Self { peak: charged as u64, overhead: 0, description: "process_memory" });
+        };
+        Some(match record.value(Metric::OverheadMemory) {
+            Some(measured) => Self {
+                peak: peak as u64,
+                overhead: measured as u64,
+                description: "peak_memory plus the process's measured overhead",
+            },
+            None => Self {
+                peak: peak as u64,
+                overhead: target.map_or(0, |target| target.overhead),
+                description: "peak_memory plus the target's overhead",
+            },
+        })
+    }
+
+    fn total(&self) -> u64 {
+        self.peak + self.overhead
+    }
+}
+
+/// The bytes at which the allocator gives up. On a GPU the overhead is not known beforehand, so the
+/// pool gets the whole target, and [`judge`] decides afterwards.
 pub fn allocator_limit(target: Option<&Target>, machine: &Machine) -> Option<u64> {
     let target = target?;
     match &machine.gpu {
         None => Some(target.memory.saturating_sub(target.overhead)),
-        Some(gpu) => Some(target.memory).filter(|&limit| limit < gpu.memory),
+        Some(gpu) if target.memory < gpu.memory => Some(target.memory),
+        Some(_) => None,
     }
 }
 
 /// Why a case stopped when its heap would have grown to `needed` bytes.
-pub fn heap_exhausted(
-    needed: u64,
-    target: Option<&Target>,
-    machine: &Machine,
-) -> (OomCause, String) {
-    match target.filter(|_| machine.gpu.is_none()) {
-        Some(target) if needed.saturating_add(target.overhead) > target.memory => (
-            OomCause::Target,
-            format!(
-                "stopped at the limit, so its whole need is unknown: it had reached {}",
-                excess(needed, target.overhead, "target", target.memory)
-            ),
-        ),
-        _ => (
-            OomCause::Host,
-            format!(
-                "needs at least {} of this machine's own memory, which is more than it has free",
-                bytes(needed)
-            ),
-        ),
+pub fn heap_exhausted(needed: u64, target: Option<&Target>, machine: &Machine) -> Shortage {
+    // Only on a CPU does the heap stand for the target's memory.
+    if machine.gpu.is_none()
+        && let Some(target) = target
+        && needed.saturating_add(target.overhead) > target.memory
+    {
+        let excess = describe_excess(needed, target.overhead, "target", target.memory);
+        let reason =
+            format!("stopped at the limit, so its whole need is unknown: it had reached {excess}");
+        return Shortage { cause: OomCause::Target, reason };
     }
+    let reason = format!(
+        "needs at least {} of this machine's own memory, which is more than it has free",
+        bytes(needed)
+    );
+    Shortage { cause: OomCause::Host, reason }
 }
 
-fn excess(peak: u64, overhead: u64, holder: &str, memory: u64) -> String {
-    let over = bytes(peak.saturating_add(overhead) - memory);
-    let overhead =
-        if overhead > 0 { format!(" plus {} of overhead", bytes(overhead)) } else { String::new() };
-    format!("{}{overhead}, {over} over the {holder}'s {}", bytes(peak), bytes(memory))
+/// As in "4000 MiB plus 200 MiB of overhead, 104 MiB over the target's 4096 MiB".
+fn describe_excess(peak: u64, overhead: u64, holder: &str, memory: u64) -> String {
+    let mut text = bytes(peak);
+    if overhead > 0 {
+        text += &format!(" plus {} of overhead", bytes(overhead));
+    }
+    let excess = peak.saturating_add(overhead) - memory;
+    format!("{text}, {} over the {holder}'s {}", bytes(excess), bytes(memory))
 }
 
 /// Adds `target_share` to a case that ran, and makes it `oom` if it needs more than there is.
 pub fn judge(record: &mut Record, target: Option<&Target>) {
-    let overheads =
-        (record.value(Metric::OverheadMemory), target.map_or(0, |target| target.overhead));
-    let (peak, overhead, what) = match (record.value(Metric::PeakMemory), overheads) {
-        _ if record.outcome != Outcome::Ok => return,
-        (Some(peak), (Some(own), _)) => {
-            (peak, own as u64, "peak_memory plus the process's measured overhead")
-        }
-        (Some(peak), (None, assumed)) => (peak, assumed, "peak_memory plus the target's overhead"),
-        // What the system charges another program includes its overhead.
-        (None, _) => match record.value(Metric::ProcessMemory) {
-            Some(charged) => (charged, 0, "process_memory"),
-            None => return,
-        },
-    };
-    let need = peak as u64 + overhead;
-    if let Some(target) = target {
-        let kind = if record.machine.device() == DeviceKind::Virtual {
-            Method::Predicted
-        } else {
-            Method::Derived
-        };
-        let source = Source::owned(kind, format!("{what}, over the target's memory"));
-        record
-            .measurements
-            .push(Metric::TargetShare.measured(need as f64 / target.memory as f64, source));
+    if record.outcome != Outcome::Ok {
+        return;
     }
-    let card = record.machine.gpu.as_ref().filter(|gpu| !gpu.is_virtual);
-    let (cause, reason) = match (target, card) {
-        (Some(target), _) if need > target.memory => {
-            (OomCause::Target, excess(peak as u64, overhead, "target", target.memory))
-        }
-        // Windows and WSL2 let such a case run, slowly, instead of failing it.
-        (_, Some(card)) if need > card.memory => (
-            OomCause::Card,
-            excess(peak as u64, overhead, "card", card.memory)
-                + "; the driver spilled into system memory",
-        ),
-        _ => return,
-    };
-    record.oom_cause = Some(cause);
-    (record.outcome, record.reason) = (Outcome::Oom, Some(format!("needs {reason}")));
+    let Some(need) = Need::of(record, target) else { return };
+    if let Some(target) = target {
+        let is_virtual = record.machine.device() == DeviceKind::Virtual;
+        let method = if is_virtual { Method::Predicted } else { Method::Derived };
+        let source =
+            Source::owned(method, format!("{}, over the target's memory", need.description));
+        let share = need.total() as f64 / target.memory as f64;
+        record.measurements.push(Metric::TargetShare.measured(share, source));
+    }
+    if let Some(shortage) = find_shortage(&need, target, &record.machine) {
+        record.outcome = Outcome::Oom;
+        record.oom_cause = Some(shortage.cause);
+        record.reason = Some(shortage.reason);
+    }
+}
+
+fn find_shortage(need: &Need, target: Option<&Target>, machine: &Machine) -> Option<Shortage> {
+    if let Some(target) = target
+        && need.total() > target.memory
+    {
+        let excess = describe_excess(need.peak, need.overhead, "target", target.memory);
+        return Some(Shortage { cause: OomCause::Target, reason: format!("needs {excess}") });
+    }
+    // Windows and WSL2 let a case that is too big for the card run, slowly, instead of failing it.
+    if let Some(card) = &machine.gpu
+        && !card.is_virtual
+        && need.total() > card.memory
+    {
+        let excess = describe_excess(need.peak, need.overhead, "card", card.memory);
+        let reason = format!("needs {excess}; the driver spilled into system memory");
+        return Some(Shortage { cause: OomCause::Card, reason });
+    }
+    None
 }
 
 #[cfg(test)]
@@ -105,14 +140,11 @@ mod tests {
         let machine =
             Machine { host: Host::default(), gpu: Some(Gpu { memory: card, ..Gpu::default() }) };
         let mut record = Record::without_figures(Outcome::Ok, None, Arc::new(machine));
-        record
-            .measurements
-            .push(Metric::PeakMemory.measured(peak, Source::new(Method::Counted, "")));
-        record.measurements.extend(
-            overhead.map(|bytes| {
-                Metric::OverheadMemory.measured(bytes, Source::new(Method::Counted, ""))
-            }),
-        );
+        let source = Source::new(Method::Counted, "");
+        record.measurements.push(Metric::PeakMemory.measured(peak, source.clone()));
+        if let Some(overhead) = overhead {
+            record.measurements.push(Metric::OverheadMemory.measured(overhead, source));
+        }
         judge(&mut record, target);
         record
     }
@@ -121,17 +153,27 @@ mod tests {
     fn a_bigger_card_is_held_to_the_target_with_its_own_overhead() {
         let target = Target { overhead: 100, ..Target::of_memory(1000) };
         let exactly_full = judged(8000, 900.0, None, Some(&target));
-        assert_eq!(
-            (exactly_full.outcome, exactly_full.value(Metric::TargetShare)),
-            (Outcome::Ok, Some(1.0))
-        );
-        assert_eq!(judged(8000, 900.0, Some(101.0), Some(&target)).outcome, Outcome::Oom);
+        assert_eq!(exactly_full.outcome, Outcome::Ok);
+        assert_eq!(exactly_full.value(Metric::TargetShare), Some(1.0));
+
+        let one_byte_over = judged(8000, 900.0, Some(101.0), Some(&target));
+        assert_eq!(one_byte_over.outcome, Outcome::Oom);
+        assert_eq!(one_byte_over.oom_cause, Some(OomCause::Target));
+    }
+
+    #[test]
+    fn a_heap_that_ends_within_the_target_blames_the_host() {
+        let target = Target::of_memory(1000);
+        let cpu = Machine { host: Host::default(), gpu: None };
+        assert_eq!(heap_exhausted(1000, Some(&target), &cpu).cause, OomCause::Host);
+        assert_eq!(heap_exhausted(1001, Some(&target), &cpu).cause, OomCause::Target);
     }
 
     #[test]
     fn spilling_into_system_memory_is_not_fitting() {
         let record = judged(1000, 990.0, Some(20.0), None);
         assert_eq!(record.outcome, Outcome::Oom);
+        assert_eq!(record.oom_cause, Some(OomCause::Card));
         assert!(record.reason.unwrap().contains("spilled"));
     }
 }

@@ -1,7 +1,11 @@
 //! The lanes of one run, and which of them a case belongs on.
 
-use super::{Assignment, Halt, Lane, Pairs};
-use crate::domain::case::{Case, DeviceKind};
+use super::assignment::Assignment;
+use super::halt::Halt;
+use super::lane::Lane;
+use super::pairs::{self, Pair, PairedTimes};
+use super::search;
+use crate::domain::case::DeviceKind;
 use crate::domain::record::{Outcome, Record};
 
 pub struct Fleet {
@@ -12,48 +16,67 @@ pub struct Fleet {
 }
 
 impl Fleet {
+    pub fn first_lane(&self) -> &Lane {
+        &self.lanes[0]
+    }
+
+    /// The device of every case whose model is not pinned.
     pub fn device(&self) -> DeviceKind {
-        self.lanes[0].machine.device()
-    }
-
-    /// The lane whose turn it is, unless the case asks for another device.
-    fn lane_for<'a>(&'a self, lane: &'a Lane, case: &Case) -> Option<&'a Lane> {
-        [lane].into_iter().chain(&self.for_pinned).find(|lane| lane.machine.device() == case.device)
-    }
-
-    pub fn run(&self, lane: &Lane, assignment: Assignment) -> Result<Record, Halt> {
-        let own = self.lane_for(lane, assignment.case);
-        let (outcome, reason) = match (own, &assignment.setup.failure) {
-            (Some(lane), None) => return lane.run(assignment),
-            (Some(_), Some(failure)) => failure.clone(),
-            (None, _) => {
-                let device = assignment.case.device;
-                (
-                    Outcome::Unsupported,
-                    format!("the model is pinned to `{device}`, which this run does not have"),
-                )
-            }
-        };
-        Ok(Record::without_figures(outcome, Some(reason), own.unwrap_or(lane).machine.clone()))
+        self.first_lane().machine.device()
     }
 
     pub fn has(&self, device: DeviceKind) -> bool {
-        self.lanes.iter().chain(&self.for_pinned).any(|lane| lane.machine.device() == device)
+        self.lane_for(self.first_lane(), device).is_some()
     }
 
-    /// Interleaves the two sides of a case, where they are on one device and not searches.
+    /// `free_lane` if it has that device, and otherwise the lane for pinned models if that has it.
+    fn lane_for<'a>(&'a self, free_lane: &'a Lane, device: DeviceKind) -> Option<&'a Lane> {
+        if free_lane.machine.device() == device {
+            return Some(free_lane);
+        }
+        self.for_pinned.as_ref().filter(|lane| lane.machine.device() == device)
+    }
+
+    /// Runs a case or a search, on `free_lane` unless its model is pinned to another device.
+    pub fn run(&self, free_lane: &Lane, assignment: Assignment) -> Result<Record, Halt> {
+        let device = assignment.case.device;
+        let Some(lane) = self.lane_for(free_lane, device) else {
+            let reason = format!("the model is pinned to `{device}`, which this run does not have");
+            let machine = free_lane.machine.clone();
+            return Ok(Record::without_figures(Outcome::Unsupported, Some(reason), machine));
+        };
+        if let Some(failure) = &assignment.setup.failure {
+            let reason = Some(failure.reason.clone());
+            let mut record = Record::without_figures(failure.outcome, reason, lane.machine.clone());
+            record.oom_cause = failure.oom_cause;
+            return Ok(record);
+        }
+        if assignment.case.batch_size.is_none()
+            && let Some(target) = assignment.target
+            && let Some(up_to) = assignment.search_up_to
+        {
+            return search::run(lane, assignment, target, up_to);
+        }
+        lane.run_repeats(assignment)
+    }
+
+    /// Runs both sides of a case. They take turns if there are timings to compare: both sides are
+    /// prepared, on one device, and not searches.
     pub fn run_pair(
         &self,
-        lane: &Lane,
-        [base, new]: [Assignment; 2],
-        is_enough: impl Fn(&Pairs) -> bool,
-    ) -> Result<[Record; 2], Halt> {
-        let are_ready = [base, new].iter().all(|side| side.setup.failure.is_none());
-        let take_turns =
-            are_ready && base.case.device == new.case.device && new.case.batch_size.is_some();
-        match self.lane_for(lane, new.case).filter(|_| take_turns) {
-            Some(lane) => lane.run_pair([base, new], is_enough),
-            None => Ok([self.run(lane, base)?, self.run(lane, new)?]),
+        free_lane: &Lane,
+        sides: Pair<Assignment>,
+        should_stop: impl Fn(&PairedTimes) -> bool,
+    ) -> Result<Pair<Record>, Halt> {
+        let Pair { base, new } = sides;
+        let are_prepared = base.setup.failure.is_none() && new.setup.failure.is_none();
+        if are_prepared
+            && base.case.device == new.case.device
+            && new.case.batch_size.is_some()
+            && let Some(lane) = self.lane_for(free_lane, new.case.device)
+        {
+            return pairs::run_in_turns(lane, sides, should_stop);
         }
+        Ok(Pair { base: self.run(free_lane, base)?, new: self.run(free_lane, new)? })
     }
 }

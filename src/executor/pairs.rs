@@ -2,76 +2,97 @@
 
 use std::time::{Duration, Instant};
 
+use super::assignment::Assignment;
+use super::halt::Halt;
+use super::lane::{Lane, next_depth};
+use super::record;
 use super::transcript::Transcript;
-use super::{Assignment, Halt, Lane, depth_after, record};
 use crate::domain::record::Record;
 
-/// The processes so far: each side's median step times, and the time that they took.
-pub struct Pairs<'a> {
+/// One thing for each side of a comparison.
+#[derive(Clone, Copy)]
+pub struct Pair<T> {
+    pub base: T,
+    pub new: T,
+}
+
+/// The median step time of each process so far, and how long all of them took.
+pub struct PairedTimes<'a> {
     pub base: &'a [f64],
     pub new: &'a [f64],
     pub elapsed: Duration,
 }
 
-struct Contender<'a> {
+/// The processes that one side has run so far.
+struct Side<'a> {
     assignment: Assignment<'a>,
     transcripts: Vec<Transcript>,
     medians: Vec<f64>,
 }
 
-impl Contender<'_> {
-    /// Whether every process so far has given a time.
+impl<'a> Side<'a> {
+    fn new(assignment: Assignment<'a>) -> Self {
+        Self { assignment, transcripts: Vec::new(), medians: Vec::new() }
+    }
+
+    /// False once a process has failed, or has given no time because it only counts.
     fn is_timed(&self) -> bool {
         self.medians.len() == self.transcripts.len()
     }
 
-    fn go(&mut self, lane: &Lane) -> Result<(), Halt> {
-        let transcript = lane.attempt(self.assignment, depth_after(&self.transcripts))?;
-        self.medians.extend(
-            transcript
-                .repeat
-                .as_ref()
-                .filter(|_| transcript.went_well())
-                .map(|repeat| repeat.median),
-        );
+    fn has_all_repeats(&self) -> bool {
+        self.transcripts.len() as u64 >= self.assignment.measure.repeats
+    }
+
+    fn run_process(&mut self, lane: &Lane) -> Result<(), Halt> {
+        let transcript = lane.run_process(self.assignment, next_depth(&self.transcripts))?;
+        if transcript.succeeded()
+            && let Some(repeat) = &transcript.repeat
+        {
+            self.medians.push(repeat.median);
+        }
         self.transcripts.push(transcript);
         Ok(())
     }
+
+    /// Runs the repeats that are left because the other side failed, and gives the record.
+    fn finish(mut self, lane: &Lane) -> Result<Record, Halt> {
+        while self.is_timed() && !self.has_all_repeats() {
+            self.run_process(lane)?;
+        }
+        Ok(record::assemble(self.assignment, lane.machine.clone(), self.transcripts))
+    }
 }
 
-impl Lane {
-    /// Takes pairs until each side has its `repeats` and `is_enough` agrees. Gives base, then new.
-    pub fn run_pair(
-        &self,
-        sides: [Assignment; 2],
-        is_enough: impl Fn(&Pairs) -> bool,
-    ) -> Result<[Record; 2], Halt> {
-        let start = Instant::now();
-        let mut sides = sides.map(|assignment| Contender {
-            assignment,
-            transcripts: Vec::new(),
-            medians: Vec::new(),
-        });
-        for pair in 1.. {
-            // Whoever goes second finds the caches warm, so the order alternates.
-            sides[pair % 2].go(self)?;
-            sides[1 - pair % 2].go(self)?;
-            let has_repeats =
-                sides.iter().all(|side| pair as u64 >= side.assignment.measure.repeats);
-            let pairs =
-                Pairs { base: &sides[0].medians, new: &sides[1].medians, elapsed: start.elapsed() };
-            if !sides.iter().all(Contender::is_timed) || (has_repeats && is_enough(&pairs)) {
-                break;
-            }
+/// Takes pairs of processes until each side has its `repeats` and `should_stop` agrees.
+pub fn run_in_turns(
+    lane: &Lane,
+    sides: Pair<Assignment>,
+    should_stop: impl Fn(&PairedTimes) -> bool,
+) -> Result<Pair<Record>, Halt> {
+    let start = Instant::now();
+    let mut base = Side::new(sides.base);
+    let mut new = Side::new(sides.new);
+    // Whoever goes second finds the caches warm, so the order alternates.
+    let mut new_goes_first = true;
+    loop {
+        if new_goes_first {
+            new.run_process(lane)?;
+            base.run_process(lane)?;
+        } else {
+            base.run_process(lane)?;
+            new.run_process(lane)?;
         }
-        for side in &mut sides {
-            while side.is_timed()
-                && (side.transcripts.len() as u64) < side.assignment.measure.repeats
-            {
-                side.go(self)?;
-            }
+        new_goes_first = !new_goes_first;
+
+        if !base.is_timed() || !new.is_timed() {
+            break;
         }
-        Ok(sides
-            .map(|side| record::assemble(side.assignment, self.machine.clone(), side.transcripts)))
+        let times =
+            PairedTimes { base: &base.medians, new: &new.medians, elapsed: start.elapsed() };
+        if base.has_all_repeats() && new.has_all_repeats() && should_stop(&times) {
+            break;
+        }
     }
+    Ok(Pair { base: base.finish(lane)?, new: new.finish(lane)? })
 }

@@ -9,98 +9,95 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus};
 use std::time::{Duration, Instant};
 
-use super::Halt;
-use super::transcript::{Listener, Transcript};
+use super::halt::Halt;
+use super::listener::Listener;
+use super::transcript::Transcript;
 use crate::domain::protocol::{Progress, Request, Task, WORKER_ARGUMENT};
 use crate::sys::{self, Signal};
 
 /// How long a worker has between SIGTERM and SIGKILL.
 const GRACE: Duration = Duration::from_secs(2);
 /// How soon an interruption is noticed when its signal went to another thread.
-const TICK: Duration = Duration::from_millis(100);
+const POLL_INTERVAL: Duration = Duration::from_millis(100);
 const READ_BYTES: usize = 64 << 10;
+/// After a worker's end, its log is read at most this often. A descendant that has left the process
+/// group could write forever.
+const FINAL_LOG_READS: usize = 16;
 
 /// How to start a worker.
 #[derive(Clone)]
 pub struct Launcher {
     pub program: PathBuf,
     pub environment: Vec<(OsString, OsString)>,
-    /// Whether its cases run with blank weights and no limit, only to be counted.
+    /// Whether its cases only count their allocations, with no real weights and no limit.
     pub count_only: bool,
 }
 
-/// A worker and its process group. However this goes out of scope, they are gone.
-struct Process {
-    child: Child,
-    status: Option<ExitStatus>,
-    /// Each is absent once it has closed.
-    channel: Option<UnixStream>,
-    log: Option<PipeReader>,
-}
-
 impl Launcher {
-    /// This very program. `RUNNER_WORKER` names another, which lets tests pair a parent built
-    /// without CUDA with a worker built with it.
-    pub fn own() -> Self {
-        let program =
-            std::env::var_os("RUNNER_WORKER").map_or_else(sys::own_executable, PathBuf::from);
-        Self { program, ..Self::parent() }
+    /// This program, for measuring cases. `RUNNER_WORKER` names another, which lets tests pair a
+    /// parent built without CUDA with a worker built with it.
+    pub fn for_measuring() -> Self {
+        let replacement = std::env::var_os("RUNNER_WORKER").map(PathBuf::from);
+        Self::for_preparing().with_program(replacement.as_deref())
     }
 
-    /// This very program, which alone can download.
-    pub fn parent() -> Self {
+    /// This program itself, since no other worker can download.
+    pub fn for_preparing() -> Self {
         Self { program: sys::own_executable(), environment: Vec::new(), count_only: false }
     }
 
-    /// The same, but for the program, if one is given.
-    pub fn running(&self, program: Option<&Path>) -> Self {
+    /// A copy that starts `program` instead, if one is given.
+    pub fn with_program(&self, program: Option<&Path>) -> Self {
         Self { program: program.unwrap_or(&self.program).into(), ..self.clone() }
     }
 
-    pub(super) fn supervise(
-        &self,
-        task: Task,
-        threads: u64,
-        timeout: f64,
-    ) -> Result<Transcript, Halt> {
-        self.watch(task, threads, timeout, &|_| {})
+    /// Has a fresh worker do the task, within `timeout` seconds.
+    pub(super) fn run(&self, task: Task, threads: u64, timeout: f64) -> Result<Transcript, Halt> {
+        self.run_with_progress(task, threads, timeout, &mut |_| {})
     }
 
-    /// Like [`Launcher::supervise`], and shows how far the worker says that it has got.
-    pub(super) fn watch(
+    pub(super) fn run_with_progress(
         &self,
         task: Task,
         threads: u64,
         timeout: f64,
-        show: &dyn Fn(&Progress),
+        on_progress: &mut dyn FnMut(&Progress),
     ) -> Result<Transcript, Halt> {
         if sys::interrupted() {
             return Err(Halt::Interrupted);
         }
         let start = Instant::now();
         let timeout = Duration::try_from_secs_f64(timeout).unwrap_or(Duration::MAX);
-        let mut process = self.spawn(task, threads, timeout)?;
-        let mut listener = Listener::default();
+        let mut worker = self.spawn(task, threads, timeout)?;
 
-        let keep_waiting = |listener: &Listener| {
-            listener.progress.iter().for_each(show);
-            !sys::interrupted() && !listener.is_garbled()
-        };
-        let in_time =
-            process.listen(&mut listener, timeout.saturating_sub(start.elapsed()), keep_waiting)?;
-        if process.channel.is_some() {
-            sys::signal_group(process.child.id(), Signal::Terminate);
-            process.listen(&mut listener, GRACE, |_| true)?;
+        let mut timed_out = false;
+        while worker.channel.is_some() {
+            if let Some(progress) = &worker.listener.progress {
+                on_progress(progress);
+            }
+            if sys::interrupted() || worker.listener.has_protocol_error() {
+                break;
+            }
+            let Some(time_left) = timeout.checked_sub(start.elapsed()) else {
+                timed_out = true;
+                break;
+            };
+            worker.read_output(time_left)?;
         }
-        let status = process.end()?;
-        process.drain_log(&mut listener)?;
-        if sys::interrupted() && !listener.has_answer() {
+        if worker.channel.is_some() {
+            worker.ask_to_exit()?;
+        }
+        let status = worker.kill()?;
+        worker.drain_log()?;
+
+        let listener = std::mem::take(&mut worker.listener);
+        if sys::interrupted() && !listener.has_ending() {
             return Err(Halt::Interrupted);
         }
-        Ok(listener.finish(status, !in_time, start.elapsed()))
+        Ok(listener.finish(status, timed_out, start.elapsed()))
     }
 
-    fn spawn(&self, task: Task, threads: u64, timeout: Duration) -> io::Result<Process> {
+    fn spawn(&self, task: Task, threads: u64, timeout: Duration) -> io::Result<Worker> {
         let (mut channel, workers_end) = UnixStream::pair()?;
         let (log, log_writer) = io::pipe()?;
         // With no `pre_exec` hook this uses `posix_spawn`, whose cost does not grow with the parent.
@@ -108,9 +105,8 @@ impl Launcher {
             .arg0("runner")
             .arg(WORKER_ARGUMENT)
             .envs(self.environment.iter().cloned())
-            .envs(
-                ["RAYON_NUM_THREADS", "CANDLE_NUM_THREADS"].map(|name| (name, threads.to_string())),
-            )
+            .env("RAYON_NUM_THREADS", threads.to_string())
+            .env("CANDLE_NUM_THREADS", threads.to_string())
             .stdin(OwnedFd::from(workers_end))
             .stdout(log_writer.try_clone()?)
             .stderr(log_writer)
@@ -124,68 +120,94 @@ impl Launcher {
         request.push(b'\n');
         // A worker that does not take its request shows that by how it ends.
         let _ = channel.set_write_timeout(Some(timeout)).and_then(|()| channel.write_all(&request));
-        Ok(Process { child, status: None, channel: Some(channel), log: Some(log) })
+        Ok(Worker {
+            child,
+            status: None,
+            channel: Some(channel),
+            log: Some(log),
+            listener: Listener::default(),
+        })
     }
 }
 
-impl Process {
-    /// Reads until the channel closes or `go_on` says no. Returns false if the time ran out first.
-    fn listen(
-        &mut self,
-        listener: &mut Listener,
-        time: Duration,
-        go_on: impl Fn(&Listener) -> bool,
-    ) -> io::Result<bool> {
-        let start = Instant::now();
-        while self.channel.is_some() && go_on(listener) {
-            let Some(left) = time.checked_sub(start.elapsed()) else { return Ok(false) };
-            let fds = [self.channel.as_ref().map(AsFd::as_fd), self.log.as_ref().map(AsFd::as_fd)];
-            let [channel_ready, log_ready] = sys::wait_readable(fds, left.min(TICK))?;
-            if channel_ready {
-                read_some(&mut self.channel, |bytes| listener.hear(bytes));
-            }
-            if log_ready {
-                read_some(&mut self.log, |bytes| listener.log(bytes));
-            }
+/// A running worker and its process group. Both are killed when this is dropped.
+struct Worker {
+    child: Child,
+    /// Present once the worker has been reaped.
+    status: Option<ExitStatus>,
+    /// Carries its messages. Absent once it has closed.
+    channel: Option<UnixStream>,
+    /// Carries what it prints. Absent once it has closed.
+    log: Option<PipeReader>,
+    listener: Listener,
+}
+
+impl Worker {
+    /// Waits a short while, at most `time_left`, for output, and gives it to the listener.
+    fn read_output(&mut self, time_left: Duration) -> io::Result<()> {
+        let streams = [self.channel.as_ref().map(AsFd::as_fd), self.log.as_ref().map(AsFd::as_fd)];
+        let [channel_ready, log_ready] = sys::wait_readable(streams, time_left.min(POLL_INTERVAL))?;
+        if channel_ready {
+            read_once(&mut self.channel, |bytes| self.listener.receive(bytes));
         }
-        Ok(true)
+        if log_ready {
+            read_once(&mut self.log, |bytes| self.listener.append_log(bytes));
+        }
+        Ok(())
     }
 
-    /// Takes what is already in the pipe. A descendant that left the group could write forever.
-    fn drain_log(&mut self, listener: &mut Listener) -> io::Result<()> {
-        for _ in 0..16 {
-            if sys::wait_readable([self.log.as_ref().map(AsFd::as_fd)], Duration::ZERO)? == [false]
-            {
-                break;
-            }
-            read_some(&mut self.log, |bytes| listener.log(bytes));
+    /// Sends SIGTERM, and listens until the channel closes or the grace period is over.
+    fn ask_to_exit(&mut self) -> io::Result<()> {
+        sys::signal_group(self.child.id(), Signal::Terminate);
+        let start = Instant::now();
+        while self.channel.is_some()
+            && let Some(time_left) = GRACE.checked_sub(start.elapsed())
+        {
+            self.read_output(time_left)?;
         }
         Ok(())
     }
 
     /// Kills the group, then reaps its leader. A leader that was already exiting keeps its status.
-    fn end(&mut self) -> io::Result<ExitStatus> {
+    fn kill(&mut self) -> io::Result<ExitStatus> {
         if let Some(status) = self.status {
             return Ok(status);
         }
         sys::signal_group(self.child.id(), Signal::Kill);
         // In case it has moved to another group.
         let _ = self.child.kill();
-        Ok(*self.status.insert(self.child.wait()?))
+        let status = self.child.wait()?;
+        self.status = Some(status);
+        Ok(status)
+    }
+
+    /// Takes what is already in the log's pipe.
+    fn drain_log(&mut self) -> io::Result<()> {
+        for _ in 0..FINAL_LOG_READS {
+            let log = self.log.as_ref().map(AsFd::as_fd);
+            let [is_ready] = sys::wait_readable([log], Duration::ZERO)?;
+            if !is_ready {
+                break;
+            }
+            read_once(&mut self.log, |bytes| self.listener.append_log(bytes));
+        }
+        Ok(())
     }
 }
 
-impl Drop for Process {
+impl Drop for Worker {
     fn drop(&mut self) {
-        let _ = self.end();
+        let _ = self.kill();
     }
 }
 
-fn read_some(source: &mut Option<impl Read>, take: impl FnOnce(&[u8])) {
+/// Passes on the bytes of one read. At the stream's end, or on an error, it closes the stream.
+fn read_once(stream: &mut Option<impl Read>, on_bytes: impl FnOnce(&[u8])) {
+    let Some(reader) = stream else { return };
     let mut buffer = [0; READ_BYTES];
-    match source.as_mut().map(|source| source.read(&mut buffer)) {
-        Some(Ok(length @ 1..)) => take(&buffer[..length]),
-        Some(Err(error)) if error.kind() == io::ErrorKind::Interrupted => {}
-        _ => *source = None,
+    match reader.read(&mut buffer) {
+        Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+        Ok(0) | Err(_) => *stream = None,
+        Ok(length) => on_bytes(&buffer[..length]),
     }
 }

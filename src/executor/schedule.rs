@@ -1,56 +1,85 @@
-//! Deals work to lanes, and brings the results back to one thread.
+//! Deals numbered pieces of work to lanes, and brings the results back to one thread.
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::sync::mpsc;
+use std::sync::mpsc::{self, SyncSender};
 
-use super::Halt;
+use super::halt::Halt;
 
-pub enum Event<T> {
+/// What a lane has done with the piece of this index.
+pub enum LaneEvent<T> {
     Started(usize),
     Finished(usize, T),
+}
+
+/// The indexes that no lane has taken yet.
+struct Queue {
+    next: AtomicUsize,
+    count: usize,
+}
+
+impl Queue {
+    fn take(&self) -> Option<usize> {
+        let index = self.next.fetch_add(1, Relaxed);
+        (index < self.count).then_some(index)
+    }
+
+    fn clear(&self) {
+        self.next.store(self.count, Relaxed);
+    }
 }
 
 /// Calls `work` for each index below `count`, in order, on the first lane that is free.
 ///
 /// A lane waits for `on_event` to take its result before it starts the next piece, so storing
-/// one case never competes with timing another on the same lane. The first error ends the dealing.
+/// one case never competes with timing another on the same lane. No piece starts after an error.
 pub fn schedule<L: Sync, T: Send, E: From<Halt>>(
     lanes: &[L],
     count: usize,
     work: impl Fn(&L, usize) -> Result<T, Halt> + Sync,
-    mut on_event: impl FnMut(Event<T>) -> Result<(), E>,
+    mut on_event: impl FnMut(LaneEvent<T>) -> Result<(), E>,
 ) -> Result<(), E> {
-    let next = AtomicUsize::new(0);
+    let queue = &Queue { next: AtomicUsize::new(0), count };
+    let work = &work;
     std::thread::scope(|scope| {
         // With no buffer, sending `Started` blocks until the event before it has been handled.
         let (sender, receiver) = mpsc::sync_channel(0);
         for lane in lanes {
-            let (sender, next, work) = (sender.clone(), &next, &work);
-            scope.spawn(move || {
-                loop {
-                    let index = next.fetch_add(1, Relaxed);
-                    if index >= count || sender.send(Ok(Event::Started(index))).is_err() {
-                        return;
-                    }
-                    let result = work(lane, index).map(|result| Event::Finished(index, result));
-                    if result.is_err() {
-                        next.store(count, Relaxed);
-                    }
-                    if sender.send(result).is_err() {
-                        return;
-                    }
-                }
-            });
+            let sender = sender.clone();
+            scope.spawn(move || work_through(queue, |index| work(lane, index), &sender));
         }
         drop(sender);
-        // Other lanes may still finish what they are on, and those results are kept.
-        let mut halt = None;
+
+        // After a halt, other lanes may still finish what they are on, and those results are kept.
+        let mut first_halt = None;
         for event in receiver {
             match event {
                 Ok(event) => on_event(event)?,
-                Err(cause) => halt = halt.or(Some(cause)),
+                Err(halt) => first_halt = first_halt.or(Some(halt)),
             }
         }
-        halt.map_or(Ok(()), |halt| Err(halt.into()))
+        match first_halt {
+            Some(halt) => Err(halt.into()),
+            None => Ok(()),
+        }
     })
+}
+
+/// One lane's loop. It ends when the queue is empty, or when nobody receives its events any more.
+fn work_through<T>(
+    queue: &Queue,
+    work: impl Fn(usize) -> Result<T, Halt>,
+    events: &SyncSender<Result<LaneEvent<T>, Halt>>,
+) {
+    while let Some(index) = queue.take() {
+        if events.send(Ok(LaneEvent::Started(index))).is_err() {
+            return;
+        }
+        let result = work(index);
+        if result.is_err() {
+            queue.clear();
+        }
+        if events.send(result.map(|value| LaneEvent::Finished(index, value))).is_err() {
+            return;
+        }
+    }
 }

@@ -1,31 +1,57 @@
-//! Getting a model ready in a process of its own, so that none of that is in a case's figures.
+//! Prepares a model in a process of its own, so that none of that work is in a case's figures.
 
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::halt::Halt;
+use super::process::Launcher;
 use super::transcript::Ending;
-use super::{Halt, Launcher};
 use crate::domain::case::{Case, Definition, Params};
 use crate::domain::protocol::{PrepareRequest, Progress, Task};
-use crate::domain::record::Outcome;
+use crate::domain::record::{OomCause, Outcome};
 use crate::sys;
 
-/// What getting ready left for a model's cases.
+/// A download takes as long as it takes.
+const NO_TIMEOUT: f64 = f64::INFINITY;
+
+/// What preparing a model left for its cases.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Setup {
-    /// Replace the spec's in the worker. The database keeps the spec's, which hold on any machine.
+    /// These replace the spec's params in the worker. The database keeps the spec's, which hold on
+    /// any machine.
     pub params: Params,
     /// Every file that its cases read.
     pub input_files: Vec<PathBuf>,
-    /// The worker, where that is a user's crate.
+    /// The worker's binary, if that is a user's crate.
     pub program: Option<PathBuf>,
-    /// What every case ends with, if the model could not be got ready.
-    pub failure: Option<(Outcome, String)>,
+    /// Present if the model could not be prepared.
+    pub failure: Option<SetupFailure>,
+}
+
+/// How every case ends of a model that could not be prepared.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct SetupFailure {
+    pub outcome: Outcome,
+    pub reason: String,
+    pub oom_cause: Option<OomCause>,
+}
+
+pub enum PrepareError {
+    /// The spec names something that cannot work, so nothing should run.
+    Refused(String),
+    Halt(Halt),
 }
 
 impl Setup {
+    pub fn unsupported(reason: &str) -> Self {
+        let failure =
+            SetupFailure { outcome: Outcome::Unsupported, reason: reason.into(), oom_cause: None };
+        Self { failure: Some(failure), ..Self::default() }
+    }
+
+    /// The case as its worker gets it.
     pub(super) fn apply(&self, case: &Case) -> Case {
         if self.params.is_empty() {
             return case.clone();
@@ -36,23 +62,31 @@ impl Setup {
     }
 }
 
-/// Gives the setup, or else why nothing should run. A download takes as long as it takes.
 pub fn prepare(
     launcher: &Launcher,
     request: PrepareRequest,
-    show: &dyn Fn(&Progress),
-) -> Result<Result<Setup, String>, Halt> {
-    let (task, threads) = (Task::Prepare(request.into()), sys::host::cores() as u64);
-    let transcript = launcher.watch(task, threads, f64::INFINITY, show)?;
-    let outcome = match transcript.ending {
-        Ending::Refused(problem) | Ending::Garbled(problem) => return Ok(Err(problem)),
-        Ending::Answered { outcome, .. } => outcome,
-        _ => Outcome::Crashed,
+    on_progress: &mut dyn FnMut(&Progress),
+) -> Result<Setup, PrepareError> {
+    let task = Task::Prepare(request.into());
+    let threads = sys::host::cores() as u64;
+    let transcript = launcher
+        .run_with_progress(task, threads, NO_TIMEOUT, on_progress)
+        .map_err(PrepareError::Halt)?;
+    let failure_with = |outcome, oom_cause| {
+        Some(SetupFailure { outcome, reason: transcript.describe_failure(NO_TIMEOUT), oom_cause })
     };
-    Ok(Ok(Setup {
-        failure: (outcome != Outcome::Ok).then(|| (outcome, transcript.fault(f64::INFINITY))),
-        params: transcript.prepared.unwrap_or_default(),
+    let failure = match &transcript.ending {
+        Ending::Refused(problem) | Ending::ProtocolError(problem) => {
+            return Err(PrepareError::Refused(problem.clone()));
+        }
+        Ending::Answered { outcome: Outcome::Ok, .. } => None,
+        Ending::Answered { outcome, oom_cause, .. } => failure_with(*outcome, *oom_cause),
+        _ => failure_with(Outcome::Crashed, None),
+    };
+    Ok(Setup {
+        params: transcript.prepared_params,
         input_files: transcript.input_files,
         program: None,
-    }))
+        failure,
+    })
 }

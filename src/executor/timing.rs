@@ -5,96 +5,117 @@ use std::sync::Arc;
 use crate::domain::measure::Measure;
 use crate::domain::metric::{Gauge, Interval, Measurement, Metric};
 use crate::domain::named::Named;
+use crate::domain::note::Note;
 use crate::domain::record::{Record, Repeat, Stop};
 use crate::domain::source::{Method, Source};
 use crate::domain::stats::Sorted;
 use crate::domain::units::{Unit, seconds};
 
-const STEPS: Source = Source::new(Method::Timed, "a monotonic clock around each synchronized step");
-/// Each tail, with the fewest samples that can be expected to reach it.
-const TAILS: [(Metric, f64, usize); 2] =
-    [(Metric::LatencyP95, 0.95, 20), (Metric::LatencyP99, 0.99, 100)];
+const STEP_TIMES: Source =
+    Source::new(Method::Timed, "a monotonic clock around each synchronized step");
 
-pub fn metrics(repeats: &[Repeat], measure: &Measure, batch_size: u64) -> Vec<Measurement> {
-    let Some(all) = Sorted::new(repeats.iter().flat_map(|repeat| repeat.samples.iter().copied()))
-    else {
-        return Vec::new();
-    };
-    let too_few = (all.count() as u64) < measure.min_samples.max(2);
-    let timed = |metric: Metric, value, interval, few_samples, source| Measurement {
-        interval,
+/// A high quantile of the step times.
+struct Tail {
+    metric: Metric,
+    quantile: f64,
+    /// The fewest samples that can be expected to reach it.
+    min_samples: usize,
+}
+
+const TAILS: [Tail; 2] = [
+    Tail { metric: Metric::LatencyP95, quantile: 0.95, min_samples: 20 },
+    Tail { metric: Metric::LatencyP99, quantile: 0.99, min_samples: 100 },
+];
+
+fn are_too_few(samples: &Sorted, measure: &Measure) -> bool {
+    (samples.count() as u64) < measure.min_samples.max(2)
+}
+
+/// Latency, its tails and its spread, and throughput. Empty if no step was timed.
+pub fn step_metrics(repeats: &[Repeat], measure: &Measure, batch_size: u64) -> Vec<Measurement> {
+    let processes: Vec<&[f64]> = repeats.iter().map(|repeat| repeat.samples.as_slice()).collect();
+    let Some(all_steps) = Sorted::new(processes.concat()) else { return Vec::new() };
+    let Some(independent) = Sorted::independent(&processes) else { return Vec::new() };
+    let few_samples = are_too_few(&all_steps, measure);
+    let latency = independent.median();
+    let interval = independent.interval(0.5);
+
+    let mut figures = vec![Measurement {
+        interval: Some(interval),
         few_samples,
-        ..metric.measured(value, source)
-    };
-    let processes: Vec<_> = repeats.iter().map(|repeat| &*repeat.samples).collect();
-    let Some(basis) = Sorted::independent(&processes) else { return Vec::new() };
-    let (latency, interval) = (basis.median(), basis.interval(0.5));
-
-    let mut figures = vec![timed(Metric::Latency, latency, Some(interval), too_few, STEPS)];
-    for (metric, share, needed) in TAILS {
-        let few_samples = too_few || all.count() < needed;
-        figures.push(timed(
-            metric,
-            all.quantile(share),
-            Some(all.interval(share)),
-            few_samples,
-            STEPS,
-        ));
+        ..Metric::Latency.measured(latency, STEP_TIMES)
+    }];
+    for tail in TAILS {
+        figures.push(Measurement {
+            interval: Some(all_steps.interval(tail.quantile)),
+            few_samples: few_samples || all_steps.count() < tail.min_samples,
+            ..tail.metric.measured(all_steps.quantile(tail.quantile), STEP_TIMES)
+        });
     }
+    // The rest divide by the times, which are zero for steps too short for the clock.
     if interval.low > 0.0 {
-        let cv = all.deviation().map(|deviation| deviation / all.mean());
-        figures.extend(cv.map(|cv| timed(Metric::LatencyCv, cv, None, too_few, STEPS)));
+        if let Some(deviation) = all_steps.deviation() {
+            let variation = deviation / all_steps.mean();
+            figures.push(Measurement {
+                few_samples,
+                ..Metric::LatencyCv.measured(variation, STEP_TIMES)
+            });
+        }
         let items = batch_size as f64;
-        let interval = Interval { low: items / interval.high, high: items / interval.low };
         let source = Source::new(Method::Derived, "the batch size over latency");
-        figures.push(timed(Metric::Throughput, items / latency, Some(interval), too_few, source));
+        figures.push(Measurement {
+            interval: Some(Interval { low: items / interval.high, high: items / interval.low }),
+            few_samples,
+            ..Metric::Throughput.measured(items / latency, source)
+        });
     }
     figures
 }
 
-/// A figure for each metric that the workload sampled: its median, or for memory its worst.
-pub fn sampled(record: &Record, gauges: Vec<Arc<Gauge>>, measure: &Measure) -> Vec<Measurement> {
-    let figure = |gauge: Arc<Gauge>| {
-        let processes = record.samples(&gauge.metric);
-        let (all, basis) = (Sorted::new(processes.concat())?, Sorted::independent(&processes)?);
-        let is_memory = gauge.unit == Unit::Bytes;
-        Some(Measurement {
-            value: if is_memory { all.range().high } else { basis.median() },
-            interval: (!is_memory && basis.count() > 1).then(|| basis.interval(0.5)),
-            // How many values a user's metric needs is for the user to know.
-            few_samples: Metric::parse(&gauge.metric).is_some()
-                && (all.count() as u64) < measure.min_samples.max(2),
-            gauge,
-        })
-    };
-    gauges.into_iter().filter_map(figure).collect()
+/// The figure for a metric that the workload sampled: its median, or for memory its worst.
+pub fn sampled_metric(
+    record: &Record,
+    gauge: Arc<Gauge>,
+    measure: &Measure,
+) -> Option<Measurement> {
+    let processes = record.samples(&gauge.metric);
+    let all_values = Sorted::new(processes.concat())?;
+    let independent = Sorted::independent(&processes)?;
+    // How many values a user's own metric needs is for the user to know.
+    let is_built_in = Metric::parse(&gauge.metric).is_some();
+    let few_samples = is_built_in && are_too_few(&all_values, measure);
+
+    if gauge.unit == Unit::Bytes {
+        let value = all_values.range().high;
+        return Some(Measurement { gauge, value, interval: None, few_samples });
+    }
+    let interval = if independent.count() > 1 { Some(independent.interval(0.5)) } else { None };
+    Some(Measurement { gauge, value: independent.median(), interval, few_samples })
 }
 
+/// How near decoding comes to the speed that the device's memory bandwidth allows.
 pub fn bandwidth_share(record: &Record) -> Option<Measurement> {
-    let (speed, limit) =
-        (record.get(Metric::DecodeTps.name())?, record.value(Metric::BandwidthTps)?);
-    let share = |Interval { low, high }| Interval { low: low / limit, high: high / limit };
+    let speed = record.get(Metric::DecodeTps.name())?;
+    let limit = record.value(Metric::BandwidthTps)?;
+    let interval = speed
+        .interval
+        .map(|speeds| Interval { low: speeds.low / limit, high: speeds.high / limit });
+    let source = Source::new(Method::Derived, "decode_tps over bandwidth_tps");
     Some(Measurement {
-        interval: speed.interval.map(share),
+        interval,
         few_samples: speed.few_samples,
-        ..Metric::BandwidthShare.measured(
-            speed.value / limit,
-            Source::new(Method::Derived, "decode_tps over bandwidth_tps"),
-        )
+        ..Metric::BandwidthShare.measured(speed.value / limit, source)
     })
 }
 
-/// Flags a case whose warm-up or sampling was cut short.
-pub fn note(repeats: &[Repeat], measure: &Measure) -> Option<String> {
-    let is_cut = repeats
-        .iter()
-        .any(|repeat| repeat.stop == Stop::MaxTime || repeat.warmups < measure.warmup);
-    is_cut.then(|| {
-        format!(
-            "warm-up or sampling was cut short by the max_time of {}",
-            seconds(measure.max_time)
-        )
-    })
+pub fn note_if_cut_short(repeats: &[Repeat], measure: &Measure) -> Option<Note> {
+    let was_cut_short =
+        |repeat: &Repeat| repeat.stop == Stop::MaxTime || repeat.warmups < measure.warmup;
+    if !repeats.iter().any(was_cut_short) {
+        return None;
+    }
+    let max_time = seconds(measure.max_time);
+    Some(Note::doubt(format!("warm-up or sampling was cut short by the max_time of {max_time}")))
 }
 
 #[cfg(test)]
@@ -103,8 +124,8 @@ mod tests {
 
     fn figure(metric: Metric, samples: &[&[f64]]) -> Measurement {
         let repeat = |samples: &&[f64]| Repeat::new(3, Stop::Steady, samples.to_vec()).unwrap();
-        let figures =
-            metrics(&samples.iter().map(repeat).collect::<Vec<_>>(), &Measure::default(), 8);
+        let repeats: Vec<Repeat> = samples.iter().map(repeat).collect();
+        let figures = step_metrics(&repeats, &Measure::default(), 8);
         figures.into_iter().find(|figure| figure.gauge.metric == metric.to_string()).unwrap()
     }
 

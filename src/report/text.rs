@@ -10,9 +10,10 @@ use super::escape;
 use super::table::{Table, Tone};
 use super::view::Summary;
 
-/// A page of terminal output. Whatever is added to it is disarmed first.
+/// A page of terminal output. Control characters in its text are escaped.
+/// It always writes its styles; the stream that prints it strips them if it has to.
+#[derive(Default)]
 pub struct Page {
-    color: bool,
     text: String,
 }
 
@@ -26,34 +27,22 @@ fn style_of(tone: Option<Tone>) -> Style {
     }
 }
 
-impl Default for Page {
-    /// A page that always writes its styles. The stream that prints it strips them if it has to.
-    fn default() -> Self {
-        Self { color: true, text: String::new() }
-    }
+fn paint(style: Style, text: &str) -> String {
+    format!("{style}{text}{style:#}")
 }
 
 impl Page {
-    pub fn new(color: bool) -> Self {
-        Self { color, text: String::new() }
-    }
-
-    fn paint(&self, style: Style, text: &str) -> String {
-        if self.color { format!("{style}{text}{style:#}") } else { text.into() }
-    }
-
     pub fn line(&mut self, text: &str) {
         self.toned(text, None);
     }
 
     pub fn toned(&mut self, text: &str, tone: Option<Tone>) {
-        let _ = writeln!(self.text, "{}", self.paint(style_of(tone), &escape::line(text)));
+        let _ = writeln!(self.text, "{}", paint(style_of(tone), &escape::line(text)));
     }
 
     pub fn heading(&mut self, text: &str) {
         let gap = if self.text.is_empty() { "" } else { "\n" };
-        let _ =
-            writeln!(self.text, "{gap}{}", self.paint(Style::new().bold(), &escape::line(text)));
+        let _ = writeln!(self.text, "{gap}{}", paint(Style::new().bold(), &escape::line(text)));
     }
 
     /// A table under its heading; nothing if it has no rows.
@@ -82,7 +71,7 @@ impl Page {
             for (((text, tone), column), width) in row.iter().zip(&table.columns).zip(&widths) {
                 let padding = " ".repeat(width - text.width());
                 let text =
-                    if text.is_empty() { String::new() } else { self.paint(style_of(*tone), text) };
+                    if text.is_empty() { String::new() } else { paint(style_of(*tone), text) };
                 let _ = if column.numeric {
                     write!(line, "  {padding}{text}")
                 } else {

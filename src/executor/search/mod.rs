@@ -1,10 +1,14 @@
 //! A `max_batch` search: a case without a batch size, made of probes that each have one.
 
-mod fit;
+mod notes;
+mod strategy;
 
-use self::fit::{Goal, Need, Probe};
-use super::{Assignment, Halt, Lane, record};
-use crate::domain::case::{Case, DeviceKind, MAX_BATCH_SIZE, Mode};
+use self::strategy::{Answer, Goal, Need};
+use super::assignment::Assignment;
+use super::halt::Halt;
+use super::lane::Lane;
+use super::record;
+use crate::domain::case::{Case, DeviceKind, MAX_BATCH_SIZE};
 use crate::domain::metric::{Interval, Measurement, Metric};
 use crate::domain::named::Named;
 use crate::domain::note::Note;
@@ -12,187 +16,220 @@ use crate::domain::protocol::Depth;
 use crate::domain::record::{OomCause, Outcome, Record};
 use crate::domain::source::{Method, Source};
 use crate::domain::target::{Fit, Target};
-use crate::domain::units::{Unit, bytes};
+use crate::domain::units::Unit;
+use crate::kinds;
 
 /// A batch is recommended if its throughput is within this share of the best.
 const NEAR_BEST: f64 = 0.05;
-/// Doubling stops once two doublings have gained nothing, unless steps are shorter than this:
-/// among those, fixed costs make throughput jump about.
+/// In steps shorter than this, fixed costs make throughput jump about, so a plateau means nothing.
 const STEADY_SECONDS: f64 = 0.01;
 
-enum Stop {
+/// Why a search ended without an answer.
+enum Abort {
     Halt(Halt),
-    /// A process that told nothing about memory. Its outcome becomes the search's.
-    Failed(u64, Box<Record>),
+    /// A probe told nothing about memory. Its outcome becomes the search's.
+    ProbeFailed {
+        batch: u64,
+        record: Box<Record>,
+    },
+}
+
+/// The items per second at one batch size.
+struct Speed {
+    batch: u64,
+    throughput: f64,
+    few_samples: bool,
 }
 
 struct Search<'a> {
     lane: &'a Lane,
     assignment: Assignment<'a>,
     target: &'a Target,
+    /// The search's own record, which is filled in as it goes.
     record: Record,
 }
 
-impl Lane {
-    pub(super) fn search(
-        &self,
-        assignment: Assignment,
-        target: &Target,
-        up_to: u64,
-    ) -> Result<Record, Halt> {
-        let record = Record::without_figures(Outcome::Ok, None, self.machine.clone());
-        let mut search = Search { lane: self, assignment, target, record };
-        match search.carry_out(up_to) {
-            Ok(()) => Ok(search.record),
-            Err(Stop::Halt(halt)) => Err(halt),
-            Err(Stop::Failed(batch, failed)) => {
-                let reason = failed.reason.map(|reason| format!("at batch {batch}: {reason}"));
-                Ok(Record { outcome: failed.outcome, reason, log: failed.log, ..search.record })
-            }
+/// Finds the largest safe batch up to `up_to`, and on a real device the batch to recommend.
+pub fn run(
+    lane: &Lane,
+    assignment: Assignment,
+    target: &Target,
+    up_to: u64,
+) -> Result<Record, Halt> {
+    let record = Record::without_figures(Outcome::Ok, None, lane.machine.clone());
+    let mut search = Search { lane, assignment, target, record };
+    match search.find_batches(up_to) {
+        Ok(()) => Ok(search.record),
+        Err(Abort::Halt(halt)) => Err(halt),
+        Err(Abort::ProbeFailed { batch, record: failed }) => {
+            let reason = failed.reason.map(|reason| format!("at batch {batch}: {reason}"));
+            Ok(Record { outcome: failed.outcome, reason, log: failed.log, ..search.record })
         }
     }
 }
 
 impl Search<'_> {
-    fn try_batch(&mut self, batch: u64, depth: Depth) -> Result<Record, Stop> {
-        let case = Case { batch_size: Some(batch), ..self.assignment.case.clone() };
-        let assignment = Assignment { case: &case, ..self.assignment };
-        let transcript = self.lane.attempt(assignment, depth).map_err(Stop::Halt)?;
-        let record = record::assemble(assignment, self.lane.machine.clone(), vec![transcript]);
-        self.record.wall_time += record.wall_time;
-        if record.outcome.is_result() {
-            Ok(record)
-        } else {
-            Err(Stop::Failed(batch, record.into()))
-        }
-    }
-
-    fn carry_out(&mut self, up_to: u64) -> Result<(), Stop> {
-        // In shares of the target, as a case's own status is judged. Less the overhead, they grow with the batch.
-        let (memory, overhead) = (self.target.memory as f64, self.target.overhead as f64);
-        let (need, limit) = (|share: f64| share * memory - overhead, self.target.safe);
-        let mut lacks_host_memory = false;
-        // With accumulation, the part of the batch that is live at once grows only every so many items.
-        let case = self.assignment.case;
-        let parts =
-            case.definition.params.get("accumulate").filter(|_| case.mode == Mode::Training);
-        let goal = Goal {
-            limit: need(limit),
-            up_to,
-            stride: parts.and_then(|parts| parts.as_u64()).unwrap_or(1).max(1),
-        };
-        let (answer, probes) = fit::largest_within(goal, |batch| {
-            let record = self.try_batch(batch, Depth::Memory)?;
-            lacks_host_memory |= record.oom_cause == Some(OomCause::Host);
-            // A case can be within the target and still too much for a smaller card.
-            let share = record
-                .value(Metric::TargetShare)
-                .filter(|&share| record.outcome == Outcome::Ok || share > limit);
-            Ok(share.map(need).map(|peak| Need { peak, growing: peak - update_excess(&record) }))
-        })?;
-        let is_virtual = self.lane.machine.device() == DeviceKind::Virtual;
-        let method = if is_virtual { Method::Predicted } else { Method::Counted };
-        let source =
-            Source::new(method, "a search over fresh processes, which ran this batch and the next");
-        self.record.measurements = vec![
-            Measurement {
-                interval: (answer == up_to)
-                    .then_some(Interval { low: answer as f64, high: MAX_BATCH_SIZE as f64 }),
-                ..Metric::MaxBatchSize.measured(answer as f64, source)
-            },
-            Metric::Probes.measured(
-                probes.len() as f64,
-                Source::new(Method::Counted, "the processes that the search took"),
-            ),
-        ];
-        self.record.notes = notes(answer, up_to, &probes, overhead);
-        if lacks_host_memory {
-            self.record.notes.push(Note::doubt(
-                "this machine ran out of its own memory, so the target may hold a larger batch",
-            ));
-        }
-        if !is_virtual {
-            let recommended = self.recommend(answer)?;
-            self.record.measurements.extend(recommended);
+    fn find_batches(&mut self, up_to: u64) -> Result<(), Abort> {
+        let largest = self.find_largest_safe_batch(up_to)?;
+        if !self.is_virtual() {
+            let speeds = self.time_doubling_batches(largest)?;
+            self.recommend(&speeds);
         }
         Ok(())
     }
 
-    /// Times batches of 1, 2, 4 and so on up to the largest safe one, while that still pays.
-    fn recommend(&mut self, largest: u64) -> Result<Option<Measurement>, Stop> {
-        let (mut speeds, mut few_samples): (Vec<(u64, f64)>, _) = (Vec::new(), false);
-        let best =
-            |speeds: &[(u64, f64)]| speeds.iter().map(|(_, speed)| *speed).fold(0.0, f64::max);
-        let doublings = (0..u64::BITS).map(|power| 1 << power).take_while(|&batch| batch < largest);
-        for batch in doublings.chain([largest]).filter(|&batch| batch > 0) {
-            let record = self.try_batch(batch, Depth::Timing)?;
-            let safe = record
-                .get(Metric::Throughput.name())
-                .filter(|_| record.fit(Some(self.target)) == Some(Fit::Safe));
-            let Some(speed) = safe else { continue };
-            few_samples |= speed.few_samples;
-            speeds.push((batch, speed.value));
-            let (earlier, latest) = speeds.split_at(speeds.len().saturating_sub(2));
-            if batch as f64 / speed.value >= STEADY_SECONDS
-                && best(latest) < best(earlier) * (1.0 + NEAR_BEST)
-            {
+    fn is_virtual(&self) -> bool {
+        self.lane.machine.device() == DeviceKind::Virtual
+    }
+
+    /// Runs the case at one batch size, in a fresh process.
+    fn probe(&mut self, batch: u64, depth: Depth) -> Result<Record, Abort> {
+        let case = Case { batch_size: Some(batch), ..self.assignment.case.clone() };
+        let assignment = Assignment { case: &case, ..self.assignment };
+        let transcript = self.lane.run_process(assignment, depth).map_err(Abort::Halt)?;
+        let record = record::assemble(assignment, self.lane.machine.clone(), vec![transcript]);
+        self.record.wall_time += record.wall_time;
+        if !record.outcome.is_result() {
+            return Err(Abort::ProbeFailed { batch, record: record.into() });
+        }
+        Ok(record)
+    }
+
+    fn find_largest_safe_batch(&mut self, up_to: u64) -> Result<u64, Abort> {
+        let target = self.target;
+        let goal = Goal {
+            limit: bytes_without_overhead(target.safe, target),
+            up_to,
+            stride: parts_per_batch(self.assignment.case),
+        };
+        let mut host_ran_out = false;
+        let answer = strategy::largest_within(goal, |batch| {
+            let record = self.probe(batch, Depth::Memory)?;
+            if record.oom_cause == Some(OomCause::Host) {
+                host_ran_out = true;
+            }
+            Ok(need_of(&record, target))
+        })?;
+
+        self.add_answer(&answer, up_to);
+        self.record.notes = notes::about_probes(&answer, up_to, target.overhead);
+        if host_ran_out {
+            self.record.notes.push(Note::doubt(
+                "this machine ran out of its own memory, so the target may hold a larger batch",
+            ));
+        }
+        Ok(answer.largest)
+    }
+
+    fn add_answer(&mut self, answer: &Answer, up_to: u64) {
+        let method = if self.is_virtual() { Method::Predicted } else { Method::Counted };
+        let source =
+            Source::new(method, "a search over fresh processes, which ran this batch and the next");
+        let mut largest = Metric::MaxBatchSize.measured(answer.largest as f64, source);
+        // The search stopped at its own bound, so the true answer may be any larger batch.
+        if answer.largest == up_to {
+            largest.interval = Some(Interval { low: up_to as f64, high: MAX_BATCH_SIZE as f64 });
+        }
+        let source = Source::new(Method::Counted, "the processes that the search took");
+        let probes = Metric::Probes.measured(answer.probes.len() as f64, source);
+        self.record.measurements = vec![largest, probes];
+    }
+
+    /// Times batches of 1, 2, 4 and so on up to `largest`, until two doublings have gained nothing.
+    fn time_doubling_batches(&mut self, largest: u64) -> Result<Vec<Speed>, Abort> {
+        let mut speeds = Vec::new();
+        for batch in doublings_up_to(largest) {
+            let record = self.probe(batch, Depth::Timing)?;
+            if record.fit(Some(self.target)) != Some(Fit::Safe) {
+                continue;
+            }
+            let Some(figure) = record.get(Metric::Throughput.name()) else { continue };
+            speeds.push(Speed { batch, throughput: figure.value, few_samples: figure.few_samples });
+
+            let step_seconds = batch as f64 / figure.value;
+            let (earlier, last_two) = speeds.split_at(speeds.len().saturating_sub(2));
+            let has_levelled_off =
+                best_throughput(last_two) < best_throughput(earlier) * (1.0 + NEAR_BEST);
+            if step_seconds >= STEADY_SECONDS && has_levelled_off {
                 break;
             }
         }
-        let timed: Vec<_> = speeds
+        Ok(speeds)
+    }
+
+    /// Recommends the smallest batch that is nearly as fast as the best.
+    fn recommend(&mut self, speeds: &[Speed]) {
+        let good_enough = best_throughput(speeds) * (1.0 - NEAR_BEST);
+        let Some(smallest) = speeds.iter().find(|speed| speed.throughput >= good_enough) else {
+            return;
+        };
+        let timed: Vec<String> = speeds
             .iter()
-            .map(|(batch, speed)| format!("{batch} at {}", Unit::PerSecond.format(*speed)))
+            .map(|speed| format!("{} at {}", speed.batch, Unit::PerSecond.format(speed.throughput)))
             .collect();
-        self.record.notes.extend(
-            (!timed.is_empty())
-                .then(|| Note::remark(format!("batches timed: {}", timed.join(", ")))),
-        );
+        self.record.notes.push(Note::remark(format!("batches timed: {}", timed.join(", "))));
         let source = Source::new(
             Method::Derived,
             "from the throughput of doubling batches, each timed in a fresh process",
         );
-        let smallest = speeds.iter().find(|(_, speed)| *speed >= best(&speeds) * (1.0 - NEAR_BEST));
-        Ok(smallest.map(|(batch, _)| Measurement {
-            few_samples,
-            ..Metric::RecommendedBatchSize.measured(*batch as f64, source)
-        }))
+        self.record.measurements.push(Measurement {
+            few_samples: speeds.iter().any(|speed| speed.few_samples),
+            ..Metric::RecommendedBatchSize.measured(smallest.batch as f64, source)
+        });
     }
+}
+
+/// A share of the target, less its overhead: the part that grows with the batch.
+fn bytes_without_overhead(share: f64, target: &Target) -> f64 {
+    share * target.memory as f64 - target.overhead as f64
+}
+
+/// What a probe needed, by the share of the target that also decides a case's own fit.
+fn need_of(record: &Record, target: &Target) -> Option<Need> {
+    let share = record.value(Metric::TargetShare)?;
+    // A probe can be within the target and still too much for a smaller card.
+    if record.outcome != Outcome::Ok && share <= target.safe {
+        return None;
+    }
+    let peak = bytes_without_overhead(share, target);
+    Some(Need { peak, growing: peak - update_excess(record) })
 }
 
 /// By how much the optimizer's update, which does not grow with the batch, tops the other phases.
 fn update_excess(record: &Record) -> f64 {
     let Some((update, others)) = record.curves.timeline.split_last() else { return 0.0 };
-    update.peak.saturating_sub(others.iter().map(|stage| stage.peak).max().unwrap_or(0)) as f64
+    let highest_other = others.iter().map(|stage| stage.peak).max().unwrap_or(0);
+    update.peak.saturating_sub(highest_other) as f64
 }
 
-fn notes(answer: u64, up_to: u64, probes: &[Probe], overhead: f64) -> Vec<Note> {
-    let word = |probe: &Probe| match probe.need {
-        Some(need) => {
-            let verdict = if probe.batch <= answer { "safe" } else { "not safe" };
-            format!(
-                "{} needs {} ({verdict})",
-                probe.batch,
-                bytes((need.peak + overhead).round() as u64)
-            )
+/// How many parts a batch is split into, as by gradient accumulation. One part is live at a time,
+/// so memory grows only once for every so many items.
+fn parts_per_batch(case: &Case) -> u64 {
+    for saver in kinds::traits(&case.definition.kind).memory_savers {
+        if saver.splits_batch
+            && saver.mode == case.mode
+            && let Some(parts) = case.definition.params.get(saver.param)
+        {
+            return parts.as_u64().unwrap_or(1).max(1);
         }
-        None => format!("{} ran out", probe.batch),
-    };
-    let mut notes = vec![Note::remark(format!(
-        "batches probed, with the overhead: {}",
-        probes.iter().map(word).collect::<Vec<_>>().join(", ")
-    ))];
-    if answer == up_to {
-        notes.push(Note::doubt(format!(
-            "the search stopped at its `up_to` of {up_to}, so a larger batch may be safe too"
-        )));
     }
-    let falls = |a: &Probe, b: &Probe| {
-        a.batch < b.batch && a.need.zip(b.need).is_some_and(|(a, b)| b.peak < 0.99 * a.peak)
-    };
-    if probes.iter().any(|a| probes.iter().any(|b| falls(a, b))) {
-        notes.push(Note::doubt(
-            "memory does not grow steadily with the batch, so other sizes may fare differently",
-        ));
+    1
+}
+
+/// 1, 2, 4 and so on below `largest`, and then `largest` itself. Empty for 0.
+fn doublings_up_to(largest: u64) -> Vec<u64> {
+    let mut batches = Vec::new();
+    let mut batch = 1;
+    while batch < largest {
+        batches.push(batch);
+        batch *= 2;
     }
-    notes
+    if largest > 0 {
+        batches.push(largest);
+    }
+    batches
+}
+
+fn best_throughput(speeds: &[Speed]) -> f64 {
+    speeds.iter().map(|speed| speed.throughput).fold(0.0, f64::max)
 }

@@ -1,0 +1,32 @@
+//! The arguments that several commands share.
+
+use std::path::PathBuf;
+
+use crate::domain::preset::Preset;
+use crate::spec;
+
+#[derive(clap::Args)]
+pub struct SpecArguments {
+    /// The experiment's TOML file
+    pub spec: PathBuf,
+    /// Keep only the cases with this model, precision, mode, batch_size, device or param.
+    /// Repeats of one key are alternatives; different keys must all hold
+    #[arg(long, value_name = "KEY=VALUE")]
+    pub only: Vec<String>,
+    /// Override a param of a model
+    #[arg(long, value_name = "MODEL.PARAM=VALUE")]
+    pub set: Vec<String>,
+}
+
+#[derive(clap::Args)]
+pub struct RunArguments {
+    /// The results database
+    pub db: PathBuf,
+    /// A run's id (7 or '#7'), its label, or a git revision [default: the newest run]
+    #[arg(long)]
+    pub run: Option<String>,
+}
+
+pub fn parse_preset(name: &str) -> Result<&'static Preset, String> {
+    spec::preset(name).map_err(|error| error.hint)
+}

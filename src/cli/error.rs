@@ -1,0 +1,33 @@
+//! The one place that gives each error its message and exit code.
+
+use super::output;
+use crate::analysis::tally::Conclusion;
+use crate::error::CommandError;
+use crate::report::escape;
+use crate::sys;
+
+const BAD_USAGE: u8 = 2;
+
+/// Prints the error, and gives the exit code.
+pub fn report(error: &CommandError) -> u8 {
+    // Ctrl-C also ends the programs that we run. Their failure is then not worth a message.
+    let error = if sys::interrupted() { &CommandError::Interrupted } else { error };
+    match error {
+        CommandError::InSpec { error, path, text } => {
+            output::log_escaped(&error.render(path, text, output::stderr_has_color()));
+            BAD_USAGE
+        }
+        CommandError::Plain { problem, hint } => {
+            let mut message = format!("error: {problem}");
+            if let Some(hint) = hint {
+                message += &format!("\n  = help: {hint}");
+            }
+            output::log_escaped(&escape::lines(&message));
+            BAD_USAGE
+        }
+        CommandError::Interrupted => {
+            output::log_line("interrupted");
+            Conclusion::Interrupted as u8
+        }
+    }
+}

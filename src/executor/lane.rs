@@ -1,0 +1,89 @@
+//! One device, on which cases run one at a time.
+
+use std::sync::Arc;
+
+use super::assignment::Assignment;
+use super::halt::Halt;
+use super::process::Launcher;
+use super::transcript::Transcript;
+use super::{fit, record};
+use crate::domain::case::DeviceKind;
+use crate::domain::machine::Machine;
+use crate::domain::protocol::{Depth, Job, Task};
+use crate::domain::record::Record;
+use crate::sys;
+
+#[derive(Clone)]
+pub struct Lane {
+    pub launcher: Launcher,
+    pub machine: Arc<Machine>,
+}
+
+impl Lane {
+    /// Runs each repeat of a case in a process of its own, and stops at the first that fails.
+    pub(super) fn run_repeats(&self, assignment: Assignment) -> Result<Record, Halt> {
+        // The virtual GPU only counts, and a count comes out the same every time.
+        let is_virtual = self.machine.device() == DeviceKind::Virtual;
+        let repeats = if is_virtual { 1 } else { assignment.measure.repeats };
+        let mut transcripts = Vec::new();
+        for _ in 0..repeats {
+            let transcript = self.run_process(assignment, next_depth(&transcripts))?;
+            let succeeded = transcript.succeeded();
+            transcripts.push(transcript);
+            if !succeeded {
+                break;
+            }
+        }
+        Ok(record::assemble(assignment, self.machine.clone(), transcripts))
+    }
+
+    /// Runs a case in one fresh process.
+    pub(super) fn run_process(
+        &self,
+        assignment: Assignment,
+        depth: Depth,
+    ) -> Result<Transcript, Halt> {
+        let Assignment { case, setup, measure, target, .. } = assignment;
+        let threads = measure.threads.unwrap_or(self.machine.host.cores as u64);
+        let count_only = self.launcher.count_only;
+        let memory_limit =
+            if count_only { None } else { fit::allocator_limit(target, &self.machine) };
+        let job = Job {
+            case: setup.apply(case),
+            measure: measure.clone(),
+            gpu: self.machine.gpu.clone(),
+            threads,
+            memory_limit,
+            target_memory: target.map(|target| target.memory),
+            count_only,
+            depth,
+        };
+        let mut timeout = measure.timeout;
+        if depth == Depth::Full {
+            timeout += measure.soak.unwrap_or(0.0);
+        }
+
+        let was_crowded_at_start = self.is_crowded(threads);
+        let launcher = self.launcher.with_program(setup.program.as_deref());
+        let mut transcript = launcher.run(Task::Measure(Box::new(job)), threads, timeout)?;
+        if let Some(repeat) = &mut transcript.repeat {
+            repeat.crowded = was_crowded_at_start || self.is_crowded(threads);
+        }
+        Ok(transcript)
+    }
+
+    /// Whether other programs are using cores that a case with this many threads needs.
+    fn is_crowded(&self, threads: u64) -> bool {
+        match self.machine.device() {
+            DeviceKind::Cpu => sys::host::is_crowded(threads),
+            // One thread is enough to keep a card busy.
+            DeviceKind::Cuda => sys::host::is_crowded(1),
+            DeviceKind::Virtual => false,
+        }
+    }
+}
+
+/// Only a case's first process soaks and checks its accuracy. The later ones just add timings.
+pub(super) fn next_depth(earlier: &[Transcript]) -> Depth {
+    if earlier.is_empty() { Depth::Full } else { Depth::Timing }
+}

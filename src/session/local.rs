@@ -1,0 +1,155 @@
+//! Runs the cases on this machine, and stores each one as it finishes.
+
+use std::collections::HashSet;
+
+use super::event::{Event, OnEvent};
+use super::options::Options;
+use super::side::{Side, Sides};
+use crate::analysis::diff;
+use crate::domain::case::Case;
+use crate::domain::record::Record;
+use crate::error::Result;
+use crate::executor::{self, Assignment, Fleet, Halt, Lane, LaneEvent, Pair, PairedTimes};
+use crate::store::Store;
+
+/// A case of one run that has no record yet.
+#[derive(Clone, Copy)]
+struct PendingCase<'a> {
+    run_id: u64,
+    position: usize,
+    assignment: Assignment<'a>,
+}
+
+struct FinishedCase {
+    run_id: u64,
+    position: usize,
+    record: Record,
+}
+
+/// What a lane takes on at a time.
+enum Work<'a> {
+    /// A case that only one run has.
+    Single(PendingCase<'a>),
+    /// A case that both runs have. Their processes take turns.
+    Paired(Pair<PendingCase<'a>>),
+}
+
+/// Gives the runs their records. Even after an error, they have all that were stored.
+pub fn execute(
+    sides: &mut Sides<Side>,
+    fleet: &Fleet,
+    store: &Store,
+    options: &Options,
+    on_event: OnEvent,
+) -> Result<()> {
+    let matches = match &sides.base {
+        Some(base) => diff::match_cases(&base.run, &sides.new.run),
+        None => vec![None; sides.new.run.entries.len()],
+    };
+    let queue = pending_work(sides, &matches);
+    let timing_test = diff::timing_test(&sides.new.run, &matches);
+    let has_enough_pairs = |times: &PairedTimes| {
+        options.comparison.as_ref().is_none_or(|comparison| {
+            comparison.budget.should_stop(&timing_test, times.base, times.new, times.elapsed)
+        })
+    };
+
+    on_event(Event::ExecutionStarted { cases: queue.len() });
+    let mut stored = Vec::new();
+    let run_work = |lane: &Lane, index: usize| queue[index].run(fleet, lane, has_enough_pairs);
+    let result = executor::schedule(&fleet.lanes, queue.len(), run_work, |event| {
+        match event {
+            LaneEvent::Started(index) => on_event(Event::CaseStarted(queue[index].case())),
+            LaneEvent::Finished(index, mut cases) => {
+                store_cases(store, &mut cases)?;
+                if let Some(last) = cases.last() {
+                    on_event(Event::CaseFinished(queue[index].case(), &last.record));
+                }
+                stored.extend(cases);
+            }
+        }
+        Ok(())
+    });
+
+    for case in stored {
+        if let Some(side) = sides.iter_mut().find(|side| side.run.info.id == case.run_id) {
+            side.run.entries[case.position].record = Some(case.record);
+        }
+    }
+    result
+}
+
+/// The new run's cases in their order, and then those that only the base has.
+/// `matches` gives, for each case of the new run, its position in the base.
+fn pending_work<'a>(sides: &'a Sides<Side>, matches: &[Option<usize>]) -> Vec<Work<'a>> {
+    let mut queue = Vec::new();
+    // A pair is stored in one transaction, so a resumed run has both sides of a case or neither.
+    for position in sides.new.run.missing() {
+        let new = PendingCase::of(&sides.new, position);
+        match (&sides.base, matches[position]) {
+            (Some(base), Some(base_position)) => {
+                queue.push(Work::Paired(Pair { base: PendingCase::of(base, base_position), new }));
+            }
+            _ => queue.push(Work::Single(new)),
+        }
+    }
+    if let Some(base) = &sides.base {
+        let matched: HashSet<usize> = matches.iter().flatten().copied().collect();
+        for position in base.run.missing() {
+            if !matched.contains(&position) {
+                queue.push(Work::Single(PendingCase::of(base, position)));
+            }
+        }
+    }
+    queue
+}
+
+/// Stores them in one transaction, and then frees their logs, which only `show` reads.
+fn store_cases(store: &Store, cases: &mut [FinishedCase]) -> Result<()> {
+    let rows: Vec<_> =
+        cases.iter().map(|case| (case.run_id, case.position, &case.record)).collect();
+    store.add_records(&rows)?;
+    for case in cases {
+        case.record.log = String::new();
+    }
+    Ok(())
+}
+
+impl<'a> PendingCase<'a> {
+    fn of(side: &'a Side, position: usize) -> Self {
+        let case = &side.run.entries[position].case;
+        let assignment = Assignment::new(&side.run.experiment, case, &side.setups[position]);
+        Self { run_id: side.run.info.id, position, assignment }
+    }
+
+    fn finish(&self, record: Record) -> FinishedCase {
+        FinishedCase { run_id: self.run_id, position: self.position, record }
+    }
+}
+
+impl Work<'_> {
+    /// Of a pair, the new side's.
+    fn case(&self) -> &Case {
+        match self {
+            Self::Single(pending) => pending.assignment.case,
+            Self::Paired(pair) => pair.new.assignment.case,
+        }
+    }
+
+    /// Of a pair, the base's result comes first.
+    fn run(
+        &self,
+        fleet: &Fleet,
+        lane: &Lane,
+        has_enough_pairs: impl Fn(&PairedTimes) -> bool,
+    ) -> std::result::Result<Vec<FinishedCase>, Halt> {
+        match self {
+            Self::Single(pending) => Ok(vec![pending.finish(fleet.run(lane, pending.assignment)?)]),
+            Self::Paired(Pair { base, new }) => {
+                let assignments = Pair { base: base.assignment, new: new.assignment };
+                let records = fleet.run_pair(lane, assignments, has_enough_pairs)?;
+                Ok(vec![base.finish(records.base), new.finish(records.new)])
+            }
+        }
+    }
+}

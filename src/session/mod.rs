@@ -1,0 +1,125 @@
+//! Carries out a run: check out, plan, prepare, resume, execute, judge.
+//!
+//! Nothing here reads arguments or prints. [`run`] takes [`Options`], tells its progress as
+//! [`Event`]s, and returns the stored runs.
+
+mod backend;
+mod checkout;
+pub mod devices;
+mod digest;
+mod event;
+mod finished;
+mod local;
+mod options;
+mod plan;
+mod prepare;
+mod resume;
+mod side;
+pub mod slurm;
+mod spec_file;
+pub mod virtual_program;
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use self::backend::Backend;
+pub use self::backend::BackendChoice;
+use self::event::OnEvent;
+pub use self::event::{Event, SlurmEvent};
+pub use self::finished::Finished;
+pub use self::options::{Checkout, Comparison, Options};
+use self::side::{Side, Sides};
+pub use self::spec_file::{DevicePlan, SpecFile};
+use crate::analysis::{allowance, verdicts};
+use crate::archive::reports;
+use crate::domain::run::{Run, Status};
+use crate::error::{CommandError, Result};
+use crate::store::{Claims, Store};
+
+/// Nothing is stored until every model is prepared, so a mistake in the spec leaves no trace.
+/// After that, an interruption is no error: the run comes back with the cases that finished.
+pub fn run(options: &Options, choice: &BackendChoice, on_event: OnEvent) -> Result<Finished> {
+    let specs = checkout::load_specs(options)?;
+    let backend = Backend::open(choice, &specs, options, on_event)?;
+    let mut sides = plan::plan_runs(options, &specs, &backend)?;
+    let allowance = match (&options.comparison, &sides.base) {
+        (Some(comparison), Some(base)) => {
+            allowance::parse(&comparison.allow, &base.run, &sides.new.run)?
+        }
+        _ => None,
+    };
+    let database = database_path(options, &sides.new.run);
+    reports::check_database_name(&database)?;
+    prepare::prepare_sides(&mut sides, &backend, options, on_event)?;
+
+    let store = Store::create(&database)?;
+    let claims = store.claims();
+    start_or_resume(&mut sides, &store, &claims, options, on_event)?;
+    for warning in &sides.new.run.info.warnings {
+        on_event(Event::Warning(warning));
+    }
+
+    // A resumed run that began on a cluster goes on there, even without `--slurm`.
+    let began_on_cluster = sides.new.run.info.hardware.is_none();
+    let executed = match &backend {
+        Backend::Local(devices) if !began_on_cluster => {
+            local::execute(&mut sides, &devices.fleet, &store, options, on_event)
+        }
+        _ => slurm::execute(&mut sides.new, &store, &database, on_event),
+    };
+    let stored = judge_and_store(&mut sides, &store);
+    match executed {
+        Ok(()) | Err(CommandError::Interrupted) => stored?,
+        Err(error) => return Err(error),
+    }
+
+    let base = sides.base.map(|side| side.run);
+    Ok(Finished { new: Arc::new(sides.new.run), base, allowance, store, database })
+}
+
+fn database_path(options: &Options, run: &Run) -> PathBuf {
+    match &options.database {
+        Some(path) => path.clone(),
+        None => Path::new("results").join(format!("{}.db", run.experiment.name)),
+    }
+}
+
+/// Stores the planned runs, unless `--resume` finds stored ones to take their place.
+fn start_or_resume(
+    sides: &mut Sides<Side>,
+    store: &Store,
+    claims: &Claims,
+    options: &Options,
+    on_event: OnEvent,
+) -> Result<()> {
+    if claims.are_held_by_others() {
+        on_event(Event::Warning(
+            "another run is writing to this database. Both are stored, but on one machine they \
+             disturb each other's timings",
+        ));
+    }
+    if options.resume {
+        if resume::resume(sides, store, claims)? {
+            on_event(Event::Resumed(&sides.new.run));
+            return Ok(());
+        }
+        on_event(Event::NothingToResume);
+    }
+    store.add_runs(sides.iter_mut().map(|side| &mut side.run))?;
+    claims.take(sides.new.run.info.id);
+    Ok(())
+}
+
+/// Gives each run its final status and its verdicts.
+fn judge_and_store(sides: &mut Sides<Side>, store: &Store) -> Result<()> {
+    for Side { run, .. } in sides.iter_mut() {
+        if run.info.status != Status::Finished {
+            let is_complete = run.missing().next().is_none();
+            run.info.status = if is_complete { Status::Finished } else { Status::Interrupted };
+            run.info.finished_at = Some(plan::now());
+        }
+        run.judgements = verdicts::judge(run);
+        store.update_run(run)?;
+    }
+    Ok(())
+}

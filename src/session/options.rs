@@ -1,0 +1,51 @@
+//! What a session is asked to do.
+
+use std::path::PathBuf;
+
+use crate::analysis::stopping::PairBudget;
+use crate::domain::preset::Preset;
+use crate::domain::run::Shard;
+
+#[derive(Default)]
+pub struct Options {
+    /// The spec's file. Its folder is what the spec's own paths are relative to.
+    pub spec_path: PathBuf,
+    /// A spec that was built in memory. It stands in for the file, which then need not exist.
+    pub spec_text: Option<String>,
+    /// The code to run. In a comparison, this is the new side.
+    pub checkout: Checkout,
+    pub comparison: Option<Comparison>,
+    /// `KEY=VALUE` for each `--only`. They choose a subset of the cases.
+    pub filters: Vec<String>,
+    /// `MODEL.PARAM=VALUE` for each `--set`.
+    pub overrides: Vec<String>,
+    /// Replaces the card of the spec's target, on both sides.
+    pub card: Option<&'static Preset>,
+    pub shard: Option<Shard>,
+    /// The default is `results/<name>.db`.
+    pub database: Option<PathBuf>,
+    pub label: Option<String>,
+    /// Whether skipped and inconclusive verdicts fail the run.
+    pub strict: bool,
+    /// Whether to finish a stored run that was cut short, if there is one.
+    pub resume: bool,
+    /// Whether cargo may write to this process's standard error while it builds.
+    pub shows_cargo_output: bool,
+}
+
+/// A state of the repository that holds the spec.
+#[derive(Default)]
+pub enum Checkout {
+    #[default]
+    WorkingTree,
+    /// Any revision that git understands.
+    Commit(String),
+}
+
+/// A second run, which takes turns with the first and is the base of their diff.
+pub struct Comparison {
+    pub base: Checkout,
+    /// `KEY=VALUE` for each `--allow`.
+    pub allow: Vec<String>,
+    pub budget: PairBudget,
+}

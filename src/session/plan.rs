@@ -1,0 +1,131 @@
+//! Turns each side's spec into a run whose cases have no records yet.
+
+use std::collections::BTreeMap;
+
+use super::backend::Backend;
+use super::options::Options;
+use super::side::{CheckedOutSpec, Side, Sides};
+use crate::domain::run::{Entry, Run, RunInfo, Status};
+use crate::error::Result;
+use crate::git::Repository;
+use crate::kinds::CANDLE_VERSION;
+use crate::spec::Plan;
+
+/// Variables whose names start like this change candle's or the allocator's behaviour.
+const RECORDED_VARIABLES: [&str; 8] = [
+    "CANDLE_",
+    "MALLOC_",
+    "GLIBC_TUNABLES",
+    "LD_PRELOAD",
+    "CUDA_VISIBLE_DEVICES",
+    "CUDA_MODULE_LOADING",
+    "CUDA_LAUNCH_BLOCKING",
+    "CUBLAS_",
+];
+
+/// The time, as the database stores it.
+pub fn now() -> String {
+    format!("{:.0}", jiff::Timestamp::now())
+}
+
+pub fn plan_runs<'a>(
+    options: &Options,
+    specs: &'a Sides<CheckedOutSpec>,
+    backend: &Backend,
+) -> Result<Sides<Side<'a>>> {
+    let new_plan = specs.new.file.spec.plan(backend.device(), &options.filters)?;
+    let mut new_info = describe_run(&specs.new, options, backend);
+
+    let mut base = None;
+    if let Some(spec) = &specs.base {
+        // The filters were checked against the new side. The base may have no case that matches.
+        let mut plan = spec.file.spec.whole_plan(backend.device());
+        plan.cases.retain(|case| new_plan.filter.matches(case));
+        let info = RunInfo {
+            label: None,
+            started_at: new_info.started_at.clone(),
+            paired_with: Some(new_info.uuid.clone()),
+            ..describe_run(spec, options, backend)
+        };
+        new_info.paired_with = Some(info.uuid.clone());
+        base = Some(Side { spec, run: empty_run(info, plan), setups: Vec::new() });
+    }
+    let new = Side { spec: &specs.new, run: empty_run(new_info, new_plan), setups: Vec::new() };
+    Ok(Sides { base, new })
+}
+
+fn describe_run(spec: &CheckedOutSpec, options: &Options, backend: &Backend) -> RunInfo {
+    let git = git_state(spec, options);
+    RunInfo {
+        id: 0,
+        uuid: uuid::Uuid::new_v4().to_string(),
+        label: options.label.clone(),
+        started_at: now(),
+        finished_at: None,
+        status: Status::Unfinished,
+        device: backend.device(),
+        spec_path: options.spec_path.display().to_string(),
+        spec_text: spec.file.text.clone(),
+        git_commit: git.commit,
+        git_dirty: git.is_dirty,
+        runner_version: env!("CARGO_PKG_VERSION").into(),
+        candle_version: CANDLE_VERSION.into(),
+        filters: options.filters.clone(),
+        overrides: spec.overrides.clone(),
+        strict: options.strict,
+        environment: recorded_environment(),
+        warnings: backend.warnings().to_vec(),
+        paired_with: None,
+        shard: options.shard,
+        code: None,
+        hardware: backend.hardware(),
+        joins: Vec::new(),
+    }
+}
+
+/// Both are absent outside a repository.
+struct GitState {
+    commit: Option<String>,
+    is_dirty: Option<bool>,
+}
+
+fn git_state(spec: &CheckedOutSpec, options: &Options) -> GitState {
+    let repository = Repository::holding(&options.spec_path);
+    let commit = match &spec.commit {
+        Some(commit) => Some(commit.id.clone()),
+        None => repository.commit("HEAD"),
+    };
+    let is_dirty = if commit.is_none() {
+        None
+    } else if options.spec_text.is_some() {
+        // No commit has this spec.
+        Some(true)
+    } else if spec.commit.is_some() {
+        Some(false)
+    } else {
+        repository.is_dirty(&options.spec_path)
+    };
+    GitState { commit, is_dirty }
+}
+
+fn recorded_environment() -> BTreeMap<String, String> {
+    let mut environment = BTreeMap::new();
+    for (name, value) in std::env::vars_os() {
+        let name = name.display().to_string();
+        if RECORDED_VARIABLES.iter().any(|prefix| name.starts_with(prefix)) {
+            environment.insert(name, value.display().to_string());
+        }
+    }
+    environment
+}
+
+/// A shard keeps only its own share of the plan's cases.
+fn empty_run(info: RunInfo, plan: Plan) -> Run {
+    let mut entries = Vec::new();
+    for (position, case) in plan.cases.into_iter().enumerate() {
+        if info.shard.is_none_or(|shard| shard.has(position)) {
+            entries.push(Entry { case, record: None });
+        }
+    }
+    Run { info, experiment: plan.experiment, entries, judgements: Vec::new() }
+}

@@ -1,0 +1,226 @@
+//! Gets every model ready before anything is stored: downloads, builds and checks.
+
+use std::collections::HashMap;
+use std::fmt::Display;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use serde_json::json;
+
+use super::backend::Backend;
+use super::digest::code_digest;
+use super::event::{Event, OnEvent};
+use super::options::Options;
+use super::side::{Side, Sides};
+use crate::builder::user_crate::Crate;
+use crate::builder::{BuildObserver, Cache, Flavour, Toolkit};
+use crate::domain::case::{Case, DeviceKind};
+use crate::domain::protocol::PrepareRequest;
+use crate::domain::run::by_definition;
+use crate::domain::traits::Preparation;
+use crate::error::{CommandError, Result};
+use crate::executor::{self, Launcher, PrepareError, Setup};
+use crate::kinds;
+use crate::kinds::user_crate::CrateParams;
+
+/// Fills in each side's setups, and the digest of its code.
+pub fn prepare_sides(
+    sides: &mut Sides<Side>,
+    backend: &Backend,
+    options: &Options,
+    on_event: OnEvent,
+) -> Result<()> {
+    let new = &mut sides.new;
+    new.setups = Preparer::new(new, backend, options, on_event).prepare_cases()?;
+    new.run.info.code = Some(code_digest(new));
+    if let Some(base) = &mut sides.base {
+        base.setups = Preparer::new(base, backend, options, on_event).prepare_cases()?;
+        // A commit cannot change, and the new side's digest covers this program.
+        if base.spec.commit.is_none() {
+            base.run.info.code = Some(code_digest(base));
+        }
+    }
+    Ok(())
+}
+
+/// Prepares the models of one side.
+struct Preparer<'a> {
+    side: &'a Side<'a>,
+    backend: &'a Backend,
+    launcher: Launcher,
+    shows_cargo_output: bool,
+    on_event: OnEvent<'a>,
+    /// The binaries built so far, so that no crate is built twice.
+    binaries: HashMap<CrateBuild, PathBuf>,
+}
+
+/// Everything that decides a crate's binary.
+#[derive(PartialEq, Eq, Hash)]
+struct CrateBuild {
+    folder: PathBuf,
+    bin: Option<String>,
+    features: Vec<String>,
+    device: DeviceKind,
+}
+
+impl<'a> Preparer<'a> {
+    fn new(side: &'a Side, backend: &'a Backend, options: &Options, on_event: OnEvent<'a>) -> Self {
+        Self {
+            side,
+            backend,
+            launcher: backend.launcher(),
+            shows_cargo_output: options.shows_cargo_output,
+            on_event,
+            binaries: HashMap::new(),
+        }
+    }
+
+    /// Gives a setup for each case, by position.
+    fn prepare_cases(mut self) -> Result<Vec<Arc<Setup>>> {
+        let empty_setup = Arc::new(Setup::default());
+        let mut prepared: HashMap<String, Arc<Setup>> = HashMap::new();
+        let mut setups = Vec::new();
+        for entries in by_definition(&self.side.run.entries) {
+            let case = &entries[0].case;
+            let setup = match self.setup_key(case) {
+                None => &empty_setup,
+                Some(key) => {
+                    if !prepared.contains_key(&key) {
+                        prepared.insert(key.clone(), Arc::new(self.prepare(case)?));
+                    }
+                    &prepared[&key]
+                }
+            };
+            setups.extend(std::iter::repeat_n(setup.clone(), entries.len()));
+        }
+        Ok(setups)
+    }
+
+    /// Cases with the same key share a setup. A case that needs no preparation has no key.
+    fn setup_key(&self, case: &Case) -> Option<String> {
+        if !self.backend.may_have(case.device) {
+            return None;
+        }
+        let kind = &case.definition.kind;
+        let mut params: Vec<_> = case.definition.params.iter().collect();
+        if self.reason_not_to_predict(case).is_some() {
+            params.clear();
+        } else {
+            match kinds::traits(kind).preparation {
+                Preparation::Never => return None,
+                Preparation::Per(names) => {
+                    params.retain(|(name, _)| names.contains(&name.as_str()))
+                }
+                Preparation::PerDefinition => {}
+            }
+        }
+        Some(json!([kind, case.device, params]).to_string())
+    }
+
+    /// Present if this run is a prediction, and the case's kind cannot be predicted.
+    fn reason_not_to_predict(&self, case: &Case) -> Option<&'static str> {
+        if !self.launcher.count_only {
+            return None;
+        }
+        kinds::traits(&case.definition.kind).unpredictable
+    }
+
+    fn prepare(&mut self, case: &Case) -> Result<Setup> {
+        if let Some(reason) = self.reason_not_to_predict(case) {
+            return Ok(Setup::unsupported(reason));
+        }
+        let request = PrepareRequest {
+            definition: (*case.definition).clone(),
+            folders: self.side.spec.folders(),
+            cache: Cache::locate().ok().map(|cache| cache.path("")),
+            count_only: self.launcher.count_only,
+        };
+        if kinds::traits(&case.definition.kind).is_user_crate {
+            return self.prepare_crate(case, request);
+        }
+        let result = executor::prepare(&Launcher::for_preparing(), request, &mut |progress| {
+            (self.on_event)(Event::Preparing(progress))
+        });
+        (self.on_event)(Event::PreparationEnded);
+        result.map_err(|error| preparation_error(case, error))
+    }
+
+    /// Builds a user's crate, and has its binary check the params.
+    fn prepare_crate(&mut self, case: &Case, request: PrepareRequest) -> Result<Setup> {
+        let params =
+            CrateParams::of(&case.definition.params).map_err(|error| model_error(case, error))?;
+        let folder = self.find_crate(case, &params.path, &request)?;
+        let build =
+            CrateBuild { folder, bin: params.bin, features: params.features, device: case.device };
+        let program = Some(self.build_once(build)?);
+
+        // The host that submits to a cluster may lack the driver, which this binary needs to start.
+        if case.device == DeviceKind::Cuda && matches!(self.backend, Backend::Slurm { .. }) {
+            return Ok(Setup { program, ..Setup::default() });
+        }
+        let launcher = self.launcher.with_program(program.as_deref());
+        let setup = executor::prepare(&launcher, request, &mut |_| {})
+            .map_err(|error| preparation_error(case, error))?;
+        if let Some(failure) = &setup.failure {
+            let problem = format!(
+                "its binary does not answer as a worker ({}); it needs `runner::main!(YourModel);`",
+                failure.reason
+            );
+            return Err(model_error(case, problem));
+        }
+        Ok(Setup { program, ..setup })
+    }
+
+    /// The folder of the crate that the param `path` names.
+    fn find_crate(&mut self, case: &Case, path: &str, request: &PrepareRequest) -> Result<PathBuf> {
+        let relative = format!("{}/Cargo.toml", path.trim_end_matches("/Cargo.toml"));
+        let Some(manifest) = request.find(&relative) else {
+            let problem =
+                format!("there is no Cargo.toml in `{path}`; `runner init --crate` writes one");
+            return Err(model_error(case, problem));
+        };
+        let checkout_folder: &Path = &request.folders[0];
+        if self.side.spec.commit.is_some() && !manifest.starts_with(checkout_folder) {
+            (self.on_event)(Event::Warning(&format!(
+                "the other commit lacks `{path}`, so both sides measure the working tree's crate"
+            )));
+        }
+        manifest.with_file_name("").canonicalize().map_err(|error| model_error(case, error))
+    }
+
+    fn build_once(&mut self, build: CrateBuild) -> Result<PathBuf> {
+        if let Some(binary) = self.binaries.get(&build) {
+            return Ok(binary.clone());
+        }
+        let cache = Cache::locate()?;
+        let toolkit;
+        let flavour = match build.device {
+            DeviceKind::Cpu => Flavour::Cpu,
+            DeviceKind::Cuda => Flavour::Cuda,
+            DeviceKind::Virtual => {
+                toolkit = Toolkit::prepare(&cache)?;
+                Flavour::Virtual(&toolkit)
+            }
+        };
+        let observer = BuildObserver {
+            on_event: &mut |event| (self.on_event)(Event::Build(event)),
+            shows_cargo_output: self.shows_cargo_output,
+        };
+        let source =
+            Crate { folder: &build.folder, bin: build.bin.as_deref(), features: &build.features };
+        let binary = source.build(&cache, flavour, observer)?;
+        self.binaries.insert(build, binary.clone());
+        Ok(binary)
+    }
+}
+
+fn model_error(case: &Case, problem: impl Display) -> CommandError {
+    CommandError::new(format!("model `{}`: {problem}", case.model()))
+}
+
+fn preparation_error(case: &Case, error: PrepareError) -> CommandError {
+    match error {
+        PrepareError::Refused(problem) => model_error(case, problem),
+        PrepareError::Halt(halt) => halt.into(),
+    }
+}

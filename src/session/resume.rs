@@ -1,0 +1,139 @@
+//! `--resume`: finds the stored run to go on with, and checks that nothing has changed since.
+
+use super::side::{Side, Sides};
+use crate::domain::case::DeviceKind;
+use crate::domain::run::{Listing, Run, RunInfo, Status};
+use crate::error::{CommandError, Result};
+use crate::spec::source;
+use crate::store::{Claims, Detail, Store};
+
+/// Replaces the planned runs with the stored ones. False if there is nothing to go on with.
+pub fn resume(sides: &mut Sides<Side>, store: &Store, claims: &Claims) -> Result<bool> {
+    let listings = store.runs()?;
+    let Some(candidate) = find_candidate(&listings, &sides.new.run) else { return Ok(false) };
+    let id = candidate.id;
+    if !claims.take(id) {
+        return Err(CommandError::with_hint(
+            format!("run #{id} is still going, in another process"),
+            "wait for it, or end it first",
+        ));
+    }
+
+    let stored_new = store.load(id, Detail::Everything)?;
+    let mut change = describe_change(&stored_new, &sides.new.run);
+    let mut stored_base = None;
+    let partner =
+        listings.iter().find(|other| candidate.paired_with.as_ref() == Some(&other.info.uuid));
+    if change.is_none()
+        && let Some(partner) = partner
+        && let Some(base) = &sides.base
+    {
+        let stored = store.load(partner.info.id, Detail::Everything)?;
+        change = describe_change(&stored, &base.run);
+        stored_base = Some(stored);
+    }
+
+    if let Some(change) = change {
+        if candidate.status == Status::Finished {
+            return Ok(false);
+        }
+        return Err(CommandError::with_hint(
+            format!("cannot resume run #{id}: {change}"),
+            "undo that, or leave out --resume to start a new run",
+        ));
+    }
+    replace_with_stored(&mut sides.new.run, stored_new);
+    if let Some(base) = &mut sides.base
+        && let Some(stored) = stored_base
+    {
+        replace_with_stored(&mut base.run, stored);
+    }
+    Ok(true)
+}
+
+/// The newest run of this experiment with the same flags, or else the newest unfinished one.
+/// So a quick run of a few cases in between does not hide the run that was cut short.
+fn find_candidate<'a>(listings: &'a [Listing], planned: &Run) -> Option<&'a RunInfo> {
+    let mut newest_unfinished = None;
+    for Listing { info, experiment, .. } in listings.iter().rev() {
+        let is_same_experiment = *experiment == planned.experiment.name
+            && info.shard == planned.info.shard
+            && (info.device == DeviceKind::Virtual) == planned.is_prediction()
+            && (planned.info.label.is_none() || info.label == planned.info.label);
+        if !is_same_experiment {
+            continue;
+        }
+        if info.changes() == planned.info.changes() {
+            return Some(info);
+        }
+        if newest_unfinished.is_none() && info.status != Status::Finished {
+            newest_unfinished = Some(info);
+        }
+    }
+    newest_unfinished
+}
+
+/// The first difference that keeps `planned` from continuing `stored`.
+fn describe_change(stored: &Run, planned: &Run) -> Option<String> {
+    let old = &stored.info;
+    let new = &planned.info;
+    if !source::differ_only_for_slurm(&old.spec_text, &new.spec_text) {
+        return Some("the spec has changed".into());
+    }
+    let old_flags = old.changes();
+    if old_flags != new.changes() {
+        if old_flags.is_empty() {
+            return Some("it had no --only or --set".into());
+        }
+        return Some(format!("it had {}", old_flags.join(" ")));
+    }
+    if old.paired_with.is_some() != new.paired_with.is_some() {
+        let flag = if old.paired_with.is_some() { "--against" } else { "no --against" };
+        return Some(format!("it had {flag}"));
+    }
+    if old.device != new.device || (old.hardware.is_some() && old.hardware != new.hardware) {
+        let from = describe_device(old);
+        let to = describe_device(new);
+        return Some(format!("the device has changed, from {from} to {to}"));
+    }
+    if old.git_commit != new.git_commit {
+        return Some("the code has changed: the repository is at another commit".into());
+    }
+    if old.code != new.code {
+        let what = "runner itself, a tracked file, or a model's program or files";
+        return Some(format!("the code has changed: {what}"));
+    }
+    if old.environment != new.environment {
+        return Some("the environment variables that it recorded have changed".into());
+    }
+    let stored_cases = stored.entries.iter().map(|entry| &entry.case);
+    let planned_cases = planned.entries.iter().map(|entry| &entry.case);
+    if stored.experiment != planned.experiment || !stored_cases.eq(planned_cases) {
+        return Some("the target or the cases have changed".into());
+    }
+    None
+}
+
+fn describe_device(info: &RunInfo) -> String {
+    match &info.hardware {
+        Some(hardware) => hardware.clone(),
+        None => format!("{} through --slurm", info.device),
+    }
+}
+
+/// The planned run passes on only its `--strict` and its warnings.
+fn replace_with_stored(planned: &mut Run, mut stored: Run) {
+    // The logs are in the database already, and only `show` reads them.
+    for entry in &mut stored.entries {
+        if let Some(record) = &mut entry.record {
+            record.log = String::new();
+        }
+    }
+    stored.info.strict |= planned.info.strict;
+    for warning in &planned.info.warnings {
+        if !stored.info.warnings.contains(warning) {
+            stored.info.warnings.push(warning.clone());
+        }
+    }
+    *planned = stored;
+}

@@ -1,0 +1,117 @@
+//! The folder that a run's submitter and its tasks share. Each file in it has one writer and
+//! appears by a rename, so it needs no lock and works on any shared file system.
+
+use std::fs::{self, File};
+use std::io::{self, BufReader};
+use std::path::{Path, PathBuf};
+
+use serde::de::DeserializeOwned;
+
+use super::manifest::JobManifest;
+use crate::domain::record::Record;
+use crate::sys::atomic_file;
+
+/// How many lines of a task's log an error quotes.
+const QUOTED_LOG_LINES: usize = 3;
+
+pub struct SharedFolder {
+    pub path: PathBuf,
+}
+
+impl SharedFolder {
+    /// Creates it beside the database, under the run's UUID, unless it is there already.
+    pub fn create(database: &Path, run_uuid: &str) -> io::Result<Self> {
+        let path = std::path::absolute(database)?.with_added_extension("slurm").join(run_uuid);
+        let folder = Self { path };
+        fs::create_dir_all(folder.results())?;
+        fs::create_dir_all(folder.logs())?;
+        Ok(folder)
+    }
+
+    pub fn logs(&self) -> PathBuf {
+        self.path.join("logs")
+    }
+
+    fn results(&self) -> PathBuf {
+        self.path.join("results")
+    }
+
+    fn result_file(&self, position: usize) -> PathBuf {
+        self.results().join(format!("{position}.json"))
+    }
+
+    fn manifest_file(&self) -> PathBuf {
+        self.path.join("manifest.json")
+    }
+
+    /// Copies a program here, where the nodes can reach it and no rebuild can change it.
+    pub fn add_program(&self, program: &Path, name: impl AsRef<Path>) -> io::Result<PathBuf> {
+        let copy = self.path.join(name);
+        if !copy.exists() {
+            atomic_file::copy(program, &copy)?;
+        }
+        Ok(copy)
+    }
+
+    pub fn write_manifest(&self, manifest: &JobManifest) -> io::Result<()> {
+        atomic_file::write(&self.manifest_file(), serde_json::to_vec(manifest)?)
+    }
+
+    pub fn read_manifest(&self) -> io::Result<JobManifest> {
+        read_json(&self.manifest_file())
+    }
+
+    pub fn has_result(&self, position: usize) -> bool {
+        self.result_file(position).exists()
+    }
+
+    pub fn write_result(&self, position: usize, record: &Record) -> io::Result<()> {
+        atomic_file::write(&self.result_file(position), serde_json::to_vec(record)?)
+    }
+
+    pub fn read_result(&self, position: usize) -> io::Result<Record> {
+        read_json(&self.result_file(position))
+    }
+
+    /// The positions of the cases whose results are here now.
+    pub fn finished_positions(&self) -> io::Result<Vec<usize>> {
+        let mut positions = Vec::new();
+        for entry in fs::read_dir(self.results())?.flatten() {
+            if let Some(stem) = entry.file_name().to_string_lossy().strip_suffix(".json")
+                && let Ok(position) = stem.parse()
+            {
+                positions.push(position);
+            }
+        }
+        Ok(positions)
+    }
+
+    /// The last lines of the log that was written to most recently.
+    pub fn last_output(&self) -> Option<String> {
+        let mut logs_by_time = Vec::new();
+        for log in fs::read_dir(self.logs()).ok()?.flatten() {
+            if let Ok(metadata) = log.metadata()
+                && metadata.len() > 0
+                && let Ok(modified) = metadata.modified()
+            {
+                logs_by_time.push((modified, log.path()));
+            }
+        }
+        let (_, newest) = logs_by_time.into_iter().max()?;
+        let text = fs::read_to_string(newest).ok()?;
+        let lines: Vec<_> = text.lines().collect();
+        Some(lines[lines.len().saturating_sub(QUOTED_LOG_LINES)..].join("\n"))
+    }
+
+    pub fn remove(self) {
+        let _ = fs::remove_dir_all(&self.path);
+        if let Some(all_runs) = self.path.parent() {
+            // This fails, as it should, while another run has a folder in it.
+            let _ = fs::remove_dir(all_runs);
+        }
+    }
+}
+
+fn read_json<T: DeserializeOwned>(path: &Path) -> io::Result<T> {
+    Ok(serde_json::from_reader(BufReader::new(File::open(path)?))?)
+}

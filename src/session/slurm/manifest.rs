@@ -1,0 +1,33 @@
+//! What the submitter tells the tasks of one job array.
+
+use serde::{Deserialize, Serialize};
+
+use crate::domain::case::{Case, DeviceKind};
+use crate::domain::experiment::Experiment;
+use crate::executor::Setup;
+use crate::session::devices::DeviceNeeds;
+
+#[derive(Serialize, Deserialize)]
+pub struct JobManifest {
+    pub experiment: Experiment,
+    pub device: DeviceKind,
+    pub needs: DeviceNeeds,
+    /// How many tasks the cases are dealt to.
+    pub tasks: usize,
+    pub cases: Vec<ManifestCase>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct ManifestCase {
+    /// Its position in the run.
+    pub position: usize,
+    pub case: Case,
+    pub setup: Setup,
+}
+
+impl JobManifest {
+    /// The cases are dealt to the tasks in turn.
+    pub fn cases_of_task(&self, index: usize) -> impl Iterator<Item = &ManifestCase> {
+        self.cases.iter().skip(index).step_by(self.tasks)
+    }
+}

@@ -1,0 +1,63 @@
+//! One task of a job array. It runs its share of the cases on its node, and writes a file for each.
+
+use std::path::PathBuf;
+use std::time::Duration;
+use std::{fs, io};
+
+use super::folder::SharedFolder;
+use super::manifest::ManifestCase;
+use crate::domain::case::DeviceKind;
+use crate::error::{CommandError, Result};
+use crate::executor::Assignment;
+use crate::session::devices::{self, DeviceChoice};
+use crate::sys;
+
+/// The first argument that makes `runner` a task. The shared folder and the task's index follow.
+pub const COMMAND: &str = "__task";
+
+/// Slurm signals a cancelled task's processes one by one. So a worker can die this long before the
+/// task itself gets the signal.
+const CANCELLATION_DELAY: Duration = Duration::from_secs(1);
+
+/// Puts this program into the shared folder, with a script that starts it. Gives the script's path.
+pub(super) fn install_script(folder: &SharedFolder) -> io::Result<PathBuf> {
+    folder.add_program(&sys::own_executable(), "runner")?;
+    let script = folder.path.join("task.sh");
+    let text = format!("#!/bin/sh\nexec ./runner {COMMAND} \"$PWD\" \"$SLURM_ARRAY_TASK_ID\"\n");
+    fs::write(&script, text)?;
+    Ok(script)
+}
+
+pub fn run(shared_folder: PathBuf, index: usize) -> Result<()> {
+    let folder = SharedFolder { path: shared_folder };
+    let manifest = folder.read_manifest().map_err(folder_error)?;
+    // Slurm shows a task only the cards that it was given, so the first is the right one.
+    let choice = match manifest.device {
+        DeviceKind::Cpu => DeviceChoice::Cpu,
+        _ => DeviceChoice::Cuda(vec![0]),
+    };
+    let fleet = devices::choose(&choice, manifest.needs)?.fleet;
+
+    for ManifestCase { position, case, setup } in manifest.cases_of_task(index) {
+        // A task that Slurm has restarted keeps what it had finished.
+        if folder.has_result(*position) {
+            continue;
+        }
+        let assignment = Assignment::new(&manifest.experiment, case, setup);
+        let record = fleet.run(fleet.first_lane(), assignment)?;
+        if record.outcome.is_fault() {
+            std::thread::sleep(CANCELLATION_DELAY);
+            if sys::interrupted() {
+                return Err(CommandError::Interrupted);
+            }
+        }
+        folder.write_result(*position, &record).map_err(folder_error)?;
+    }
+    Ok(())
+}
+
+fn folder_error(error: io::Error) -> CommandError {
+    CommandError::new(format!(
+        "cannot use the run's folder, which every node has to share: {error}"
+    ))
+}

@@ -1,0 +1,86 @@
+//! Runs any command on the virtual GPU, outside a spec, and collects the peaks of its processes.
+
+use std::ffi::{OsStr, OsString};
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitStatus};
+use std::{env, fs, io};
+
+use crate::builder::{Cache, Toolkit, card_of};
+use crate::domain::target::Target;
+use crate::error::{CommandError, Result};
+use crate::virtual_gpu::settings::{self, Usage};
+
+pub struct VirtualProgram<'a> {
+    pub program: &'a OsStr,
+    pub arguments: &'a [OsString],
+    /// The cards that it sees.
+    pub cards: &'a [Target],
+    /// Whether allocations succeed past a card's memory.
+    pub is_unlimited: bool,
+}
+
+pub struct ProgramResult {
+    pub status: ExitStatus,
+    /// One for each process and card that it used.
+    pub usages: Vec<Usage>,
+}
+
+impl VirtualProgram<'_> {
+    /// The command has this process's standard streams. If it is cargo, it builds for the virtual GPU.
+    pub fn run(&self) -> Result<ProgramResult> {
+        let toolkit = Toolkit::prepare(&Cache::locate()?)?;
+        let cards: Vec<_> = self.cards.iter().map(|target| card_of(Some(target))).collect();
+        let usage_folder =
+            tempfile::tempdir().map_err(|error| cannot("make a temporary folder", error))?;
+        let target_folder =
+            cargo_target_folder().map_err(|error| cannot("find the working folder", error))?;
+
+        let mut command = Command::new(self.program);
+        command.args(self.arguments);
+        command.envs(toolkit.environment(&cards));
+        command.env(settings::USAGE, usage_folder.path());
+        if self.is_unlimited {
+            command.env(settings::QUIRKS, settings::SPILL);
+        }
+        toolkit.set_up_build(&mut command, &target_folder);
+        let status = command
+            .status()
+            .map_err(|error| cannot(&format!("run `{}`", self.program.display()), error))?;
+
+        let usages =
+            read_usages(usage_folder.path()).map_err(|error| cannot("read the counts", error))?;
+        Ok(ProgramResult { status, usages })
+    }
+}
+
+fn cannot(action: &str, error: io::Error) -> CommandError {
+    CommandError::new(format!("cannot {action}: {error}"))
+}
+
+/// A folder inside the project's usual target folder, so that `cargo clean` removes it too.
+fn cargo_target_folder() -> io::Result<PathBuf> {
+    let here = env::current_dir()?;
+    let usual = match env::var_os("CARGO_TARGET_DIR") {
+        Some(folder) => here.join(folder),
+        None => {
+            let project = here.ancestors().find(|folder| folder.join("Cargo.toml").exists());
+            project.unwrap_or(&here).join("target")
+        }
+    };
+    Ok(usual.join("virtual-gpu"))
+}
+
+fn read_usages(folder: &Path) -> io::Result<Vec<Usage>> {
+    let mut paths = Vec::new();
+    for entry in fs::read_dir(folder)? {
+        paths.push(entry?.path());
+    }
+    paths.sort();
+    let mut usages = Vec::new();
+    for path in paths {
+        if let Some(usage) = Usage::parse(&fs::read_to_string(path)?) {
+            usages.push(usage);
+        }
+    }
+    Ok(usages)
+}
