@@ -17,6 +17,8 @@ mod resume;
 mod side;
 pub mod slurm;
 mod spec_file;
+#[cfg(test)]
+mod tests;
 pub mod virtual_program;
 
 use std::path::{Path, PathBuf};
