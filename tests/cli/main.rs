@@ -15,6 +15,7 @@ mod gpu;
 mod history;
 mod http;
 mod hub;
+mod imports;
 mod leaks;
 mod manual;
 mod memory;

@@ -170,35 +170,3 @@ fn the_schema_takes_and_refuses_what_the_parser_does() {
         );
     }
 }
-
-/// The table in `docs/design.md` lists the modules from the top down.
-#[test]
-fn a_module_imports_only_those_below_it() {
-    let design = fs::read_to_string(format!("{REPOSITORY}/docs/design.md")).unwrap();
-    let rows = design.lines().filter_map(|line| line.strip_prefix("| `")?.split_once('`'));
-    let order: Vec<_> =
-        rows.filter_map(|(name, _)| name.strip_suffix('/').or(name.strip_suffix(".rs"))).collect();
-    assert_eq!((order.first(), order.last()), (Some(&"cli"), Some(&"domain")));
-    let mut paths: Vec<_> = order
-        .iter()
-        .enumerate()
-        .map(|(place, name)| (place, std::path::PathBuf::from(format!("{REPOSITORY}/src/{name}"))))
-        .collect();
-    while let Some((place, path)) = paths.pop() {
-        if path.is_dir() {
-            paths.extend(fs::read_dir(&path).unwrap().map(|entry| (place, entry.unwrap().path())));
-        } else if !path.ends_with("tests.rs") && !path.ends_with("fixtures.rs") {
-            let text = fs::read_to_string(&path)
-                .or_else(|_| fs::read_to_string(path.with_extension("rs")))
-                .unwrap();
-            let code = text.split("mod tests {").next().unwrap();
-            for above in &order[..place] {
-                assert!(
-                    !code.contains(&format!("crate::{above}::")),
-                    "{} imports {above}",
-                    path.display()
-                );
-            }
-        }
-    }
-}
