@@ -40,7 +40,6 @@ impl Note {
     }
 
     /// Whether it gives a reason not to trust one of the case's values.
-    #[cfg_attr(not(test), expect(dead_code, reason = "reports show all notes alike"))]
     pub fn casts_doubt(&self) -> bool {
         matches!(self.kind, NoteKind::Doubt | NoteKind::LostGradients)
     }
