@@ -1,92 +1,142 @@
-//! JUnit XML, in which a test fails exactly where the run's exit code says so.
+//! JUnit XML, with a test for each case and each verdict. A test fails only if it fails the run.
 
 use std::io::{self, Write};
 
-use crate::domain::record::Outcome;
+use crate::domain::record::{Outcome, Record};
 use crate::domain::run::{Entry, Run};
 use crate::domain::threshold::{Judgement, Level, Verdict};
-use crate::report::escape::{self, markup};
+use crate::report::escape;
 
-struct Test {
-    class: String,
+struct TestCase {
+    class_name: String,
     name: String,
     seconds: f64,
-    /// `failure`, `error` or `skipped`; absent for a pass.
-    element: Option<&'static str>,
+    result: TestResult,
     message: String,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+enum TestResult {
+    Passed,
+    Failure,
+    Error,
+    Skipped,
+}
+
 pub fn write(run: &Run, out: &mut dyn Write) -> io::Result<()> {
-    writeln!(
-        out,
-        "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites name=\"{}\">",
-        markup(&run.experiment.name)
-    )?;
-    suite(out, run, "cases", &run.entries.iter().map(case).collect::<Vec<_>>())?;
-    suite(
-        out,
-        run,
-        "thresholds",
-        &run.judgements.iter().map(|judgement| verdict(run, judgement)).collect::<Vec<_>>(),
-    )?;
+    writeln!(out, r#"<?xml version="1.0" encoding="UTF-8"?>"#)?;
+    writeln!(out, r#"<testsuites name="{}">"#, escape::markup(&run.experiment.name))?;
+
+    let cases: Vec<_> = run.entries.iter().map(test_of_case).collect();
+    write_suite(out, run, "cases", &cases)?;
+
+    let verdicts: Vec<_> =
+        run.judgements.iter().map(|judgement| test_of_verdict(run, judgement)).collect();
+    write_suite(out, run, "thresholds", &verdicts)?;
+
     writeln!(out, "</testsuites>")
 }
 
-fn suite(out: &mut dyn Write, run: &Run, name: &str, tests: &[Test]) -> io::Result<()> {
-    let [failures, errors, skipped] = ["failure", "error", "skipped"]
-        .map(|element| tests.iter().filter(|test| test.element == Some(element)).count());
-    let name = markup(&format!("{} {name} on {}", run.experiment.name, run.info.device));
-    let (count, seconds) = (tests.len(), tests.iter().fold(0.0, |sum, test| sum + test.seconds));
+fn test_of_case(entry: &Entry) -> TestCase {
+    let mut test = TestCase {
+        class_name: entry.case.model().into(),
+        name: entry.case.to_string(),
+        seconds: 0.0,
+        result: TestResult::Skipped,
+        message: "not run".into(),
+    };
+    if let Some(record) = &entry.record {
+        test.seconds = record.wall_time;
+        test.result = result_of_outcome(record.outcome);
+        test.message = describe_outcome(record);
+    }
+    test
+}
+
+fn result_of_outcome(outcome: Outcome) -> TestResult {
+    match outcome {
+        // A case that does not fit has still answered its question.
+        Outcome::Ok | Outcome::Oom => TestResult::Passed,
+        Outcome::Timeout | Outcome::Crashed => TestResult::Error,
+        Outcome::Unsupported => TestResult::Skipped,
+    }
+}
+
+fn describe_outcome(record: &Record) -> String {
+    match &record.reason {
+        Some(reason) => format!("{}: {reason}", record.outcome),
+        None => record.outcome.to_string(),
+    }
+}
+
+fn test_of_verdict(run: &Run, judgement: &Judgement) -> TestCase {
+    let threshold = &run.experiment.thresholds[judgement.threshold];
+    let name = match judgement.case {
+        Some(position) => run.entries[position].case.to_string(),
+        None => "no case".into(),
+    };
+    let explanation = judgement.explain(threshold);
+    TestCase {
+        class_name: threshold.name.clone(),
+        name,
+        seconds: 0.0,
+        result: result_of_verdict(judgement.verdict, threshold.level, run.info.strict),
+        message: format!("{} at level {}: {explanation}", judgement.verdict, threshold.level),
+    }
+}
+
+fn result_of_verdict(verdict: Verdict, level: Level, is_strict: bool) -> TestResult {
+    let can_fail_run = level == Level::Error;
+    match verdict {
+        Verdict::Fail if can_fail_run => TestResult::Failure,
+        Verdict::Fail | Verdict::Pass => TestResult::Passed,
+        Verdict::Inconclusive | Verdict::Skipped => {
+            if can_fail_run && is_strict {
+                TestResult::Failure
+            } else {
+                TestResult::Skipped
+            }
+        }
+    }
+}
+
+fn write_suite(out: &mut dyn Write, run: &Run, title: &str, tests: &[TestCase]) -> io::Result<()> {
+    let name = escape::markup(&format!("{} {title} on {}", run.experiment.name, run.info.device));
+    let count_of = |result| tests.iter().filter(|test| test.result == result).count();
+    let total = tests.len();
+    let failures = count_of(TestResult::Failure);
+    let errors = count_of(TestResult::Error);
+    let skipped = count_of(TestResult::Skipped);
+    // `sum` would give -0 for a suite without tests.
+    let seconds = tests.iter().fold(0.0, |sum, test| sum + test.seconds);
+
     writeln!(
         out,
-        r#"  <testsuite name="{name}" tests="{count}" failures="{failures}" errors="{errors}" skipped="{skipped}" time="{seconds:.3}">"#
+        r#"  <testsuite name="{name}" tests="{total}" failures="{failures}" errors="{errors}" skipped="{skipped}" time="{seconds:.3}">"#
     )?;
-    for Test { class, name, seconds, element, message } in tests {
-        let [class, name, message] = [class, name, message].map(|text| markup(&escape::line(text)));
-        let content = match element {
-            Some(element) => format!(r#"<{element} message="{message}"/>"#),
-            None => format!("<system-out>{message}</system-out>"),
-        };
-        writeln!(
-            out,
-            r#"    <testcase classname="{class}" name="{name}" time="{seconds:.3}">{content}</testcase>"#
-        )?;
+    for test in tests {
+        write_test(out, test)?;
     }
     writeln!(out, "  </testsuite>")
 }
 
-fn case(Entry { case, record }: &Entry) -> Test {
-    let element = match record.as_ref().map(|record| record.outcome) {
-        Some(Outcome::Ok | Outcome::Oom) => None,
-        Some(Outcome::Timeout | Outcome::Crashed) => Some("error"),
-        Some(Outcome::Unsupported) | None => Some("skipped"),
+fn write_test(out: &mut dyn Write, test: &TestCase) -> io::Result<()> {
+    let class_name = one_line_of_xml(&test.class_name);
+    let name = one_line_of_xml(&test.name);
+    let seconds = test.seconds;
+    let message = one_line_of_xml(&test.message);
+    let content = match test.result {
+        TestResult::Passed => format!("<system-out>{message}</system-out>"),
+        TestResult::Failure => format!(r#"<failure message="{message}"/>"#),
+        TestResult::Error => format!(r#"<error message="{message}"/>"#),
+        TestResult::Skipped => format!(r#"<skipped message="{message}"/>"#),
     };
-    let message = record.as_ref().map_or("not run".into(), |record| match &record.reason {
-        Some(reason) => format!("{}: {reason}", record.outcome),
-        None => record.outcome.to_string(),
-    });
-    let seconds = record.as_ref().map_or(0.0, |record| record.wall_time);
-    Test { class: case.model().into(), name: case.to_string(), seconds, element, message }
+    writeln!(
+        out,
+        r#"    <testcase classname="{class_name}" name="{name}" time="{seconds:.3}">{content}</testcase>"#
+    )
 }
 
-fn verdict(run: &Run, judgement: &Judgement) -> Test {
-    let threshold = &run.experiment.thresholds[judgement.threshold];
-    let element = match (judgement.verdict, threshold.level) {
-        (Verdict::Pass, _) | (Verdict::Fail, Level::Warn) => None,
-        (Verdict::Fail, Level::Error) => Some("failure"),
-        (_, Level::Error) if run.info.strict => Some("failure"),
-        _ => Some("skipped"),
-    };
-    Test {
-        class: threshold.name.clone(),
-        name: judgement.case.map_or("no case".into(), |case| run.entries[case].case.to_string()),
-        seconds: 0.0,
-        element,
-        message: format!(
-            "{} at level {}: {}",
-            judgement.verdict,
-            threshold.level,
-            judgement.explain(threshold)
-        ),
-    }
+fn one_line_of_xml(text: &str) -> String {
+    escape::markup(&escape::line(text))
 }
