@@ -1,8 +1,10 @@
 //! Tables that sum up a model over its batch sizes and precisions.
 
 use super::cases::{identity, status};
+use super::peak_parts::PEAK_PARTS;
+use super::select::{breakdown_cases, precisions_at_common_batch, smallest_batch};
 use super::table::{Cell, Table};
-use crate::domain::case::{Mode, Precision};
+use crate::domain::case::Mode;
 use crate::domain::metric::{Measurement, Metric};
 use crate::domain::named::Named;
 use crate::domain::record::{Outcome, Record};
@@ -14,13 +16,6 @@ fn with_outcome(entries: &[Entry], outcome: Outcome) -> impl Iterator<Item = &En
         .iter()
         .filter(|entry| entry.case.batch_size.is_some())
         .filter(move |entry| entry.record.as_ref().is_some_and(|record| record.outcome == outcome))
-}
-
-fn smallest(series: &[Entry]) -> &Entry {
-    series
-        .iter()
-        .min_by_key(|entry| entry.case.batch_size.unwrap_or(u64::MAX))
-        .unwrap_or(&series[0])
 }
 
 fn figure(entry: &Entry, metric: Metric) -> Option<&Measurement> {
@@ -40,7 +35,7 @@ fn peak(record: Option<&Record>) -> Cell {
 /// Each model's size, and its peak in its first precision and mode at its smallest batch.
 pub fn overview(run: &Run, limit: usize) -> Table {
     let first_cases =
-        by_definition(&run.entries).filter_map(|group| series(group).next().map(smallest));
+        by_definition(&run.entries).filter_map(|group| series(group).next().map(smallest_batch));
     Table::of(first_cases, limit, |entry| {
         let record = entry.record.as_ref();
         let mut row = identity(Some(&entry.case));
@@ -77,7 +72,7 @@ pub fn budget(run: &Run, mode: Mode, limit: usize) -> Table {
             ),
             ("Peak", peak(record)),
             ("Headroom", Cell::amount(&Unit::Bytes, headroom)),
-            ("Status", status(record.or(smallest(series).record.as_ref()), target)),
+            ("Status", status(record.or(smallest_batch(series).record.as_ref()), target)),
             ("Too big at", Cell::whole(too_big)),
             ("Largest safe batch", searched(Metric::MaxBatchSize)),
             ("Recommended", searched(Metric::RecommendedBatchSize)),
@@ -87,25 +82,10 @@ pub fn budget(run: &Run, mode: Mode, limit: usize) -> Table {
     })
 }
 
-/// Each precision's case at the smallest batch that all of them have, after the one that they are
-/// compared with: f32, or else the first.
-pub fn side_by_side(mode: &[Entry]) -> Vec<&Entry> {
-    let all: Vec<&[Entry]> = series(mode).collect();
-    let at = |size| {
-        all.iter().map(move |series| series.iter().find(|entry| entry.case.batch_size == size))
-    };
-    let sizes = all[0].iter().map(|entry| entry.case.batch_size).filter(Option::is_some);
-    let common = sizes.filter(|&size| at(size).all(|entry| entry.is_some())).min();
-    let mut entries: Vec<&Entry> =
-        common.filter(|_| all.len() > 1).into_iter().flat_map(at).flatten().collect();
-    entries.sort_by_key(|entry| entry.case.precision != Precision::F32);
-    entries
-}
-
 pub fn precisions(run: &Run, entries: &[Entry], limit: usize) -> Table {
     let with_base = |group: Vec<_>| group.clone().into_iter().map(move |entry| (entry, group[0]));
     Table::of(
-        by_mode(entries).map(side_by_side).flat_map(with_base),
+        by_mode(entries).map(precisions_at_common_batch).flat_map(with_base),
         limit,
         |(entry, base): (&Entry, &Entry)| {
             let ratio = |metric| {
@@ -134,37 +114,15 @@ pub fn precisions(run: &Run, entries: &[Entry], limit: usize) -> Table {
     )
 }
 
-/// What a peak is made of.
-pub const PARTS: [(Metric, &str); 4] = [
-    (Metric::WeightMemory, "Weights"),
-    (Metric::OptimizerMemory, "Optimizer state"),
-    (Metric::GradientMemory, "Gradients"),
-    (Metric::ActivationMemory, "Activations and temporaries"),
-];
-
-/// The largest batch of a series whose peak is known in its parts.
-pub fn fullest(series: &[Entry]) -> Option<&Entry> {
-    series
-        .iter()
-        .filter(|entry| figure(entry, Metric::ActivationMemory).is_some())
-        .max_by_key(|entry| entry.case.batch_size)
-}
-
-/// That of each series, training first.
-pub fn representatives(entries: &[Entry]) -> impl Iterator<Item = &Entry> {
-    [Mode::Training, Mode::Inference].into_iter().flat_map(|mode| {
-        series(entries).filter(move |series| series[0].case.mode == mode).filter_map(fullest)
-    })
-}
-
 pub fn parts(entries: &[Entry], limit: usize) -> Table {
-    Table::of(representatives(entries), limit, |entry| {
+    Table::of(breakdown_cases(entries), limit, |entry| {
         let mut row = identity(Some(&entry.case)).split_off(1);
         row.extend(
-            PARTS
+            PEAK_PARTS
                 .iter()
-                .chain(&[(Metric::PeakMemory, "Peak")])
-                .map(|(metric, title)| (*title, Cell::figure(figure(entry, *metric)))),
+                .map(|part| (part.metric, part.title))
+                .chain([(Metric::PeakMemory, "Peak")])
+                .map(|(metric, title)| (title, Cell::figure(figure(entry, metric)))),
         );
         row
     })
