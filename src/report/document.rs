@@ -1,10 +1,11 @@
-//! A run as data: the JSON of `--format json`. `docs/database.md` describes it; its names are public.
+//! A run as JSON. `docs/database.md` describes it. Scripts read the keys, so they must not change.
 
 use std::collections::BTreeMap;
 
-use serde::{Serialize, Serializer};
+use serde::Serialize;
 
-use super::view::conclusion_name;
+use super::conclusion::conclusion_name;
+use super::lazy_list::LazyList;
 use crate::analysis::tally::Tally;
 use crate::domain::case::Case;
 use crate::domain::machine::Machine;
@@ -16,15 +17,60 @@ use crate::domain::target::{Fit, Target};
 use crate::domain::threshold::{Judgement, Level, Verdict};
 
 #[derive(Serialize)]
-pub struct CaseData<'a> {
+struct RunJson<'a, Cases, Verdicts> {
+    experiment: &'a str,
+    run: &'a RunInfo,
+    predicted: bool,
+    target: Option<&'a Target>,
+    machines: Vec<&'a Machine>,
+    conclusion: &'static str,
+    tally: Tally,
+    cases: Cases,
+    verdicts: Verdicts,
+}
+
+pub fn of(run: &Run) -> impl Serialize {
+    let tally = Tally::of(run);
+    RunJson {
+        experiment: &run.experiment.name,
+        run: &run.info,
+        predicted: run.is_prediction(),
+        target: run.experiment.target.as_ref(),
+        machines: run.machines(),
+        conclusion: conclusion_name(tally.conclusion(run)),
+        tally,
+        cases: LazyList(run.entries.iter().map(|entry| case(run, entry))),
+        verdicts: LazyList(run.judgements.iter().map(|judgement| VerdictJson::new(run, judgement))),
+    }
+}
+
+#[derive(Serialize)]
+pub struct CaseJson<'a> {
     #[serde(flatten)]
     case: &'a Case,
+    #[serde(flatten)]
+    result: ResultJson<'a>,
+}
+
+/// One item of the list `cases`, which templates get too.
+pub fn case<'a>(run: &Run, entry: &'a Entry) -> CaseJson<'a> {
+    let result = match &entry.record {
+        Some(record) => ResultJson::new(record, run.experiment.target.as_ref()),
+        None => ResultJson::default(),
+    };
+    CaseJson { case: &entry.case, result }
+}
+
+/// A case that has not run gets the default, in which every key is null or empty.
+#[derive(Default, Serialize)]
+struct ResultJson<'a> {
     outcome: Option<Outcome>,
     reason: Option<&'a str>,
     fit: Option<Fit>,
     host: Option<&'a str>,
+    /// The card's UUID.
     gpu: Option<&'a str>,
-    metrics: BTreeMap<&'a str, MetricData<'a>>,
+    metrics: BTreeMap<&'a str, MetricJson<'a>>,
     notes: Vec<&'a str>,
     repeats: &'a [Repeat],
     timeline: &'a [Stage],
@@ -32,11 +78,37 @@ pub struct CaseData<'a> {
     context: &'a [Reading],
     arrivals: &'a [Arrival],
     levels: &'a [record::Level],
-    samples: &'a BTreeMap<String, Vec<Vec<f64>>>,
+    /// For each sampled metric but `latency`, each process's values.
+    samples: BTreeMap<&'a String, &'a Vec<Vec<f64>>>,
+}
+
+impl<'a> ResultJson<'a> {
+    fn new(record: &'a Record, target: Option<&Target>) -> Self {
+        let mut metrics = BTreeMap::new();
+        for figure in &record.measurements {
+            metrics.insert(figure.gauge.metric.as_str(), MetricJson::new(figure));
+        }
+        Self {
+            outcome: Some(record.outcome),
+            reason: record.reason.as_deref(),
+            fit: record.fit(target),
+            host: record.machine.host.name.as_deref(),
+            gpu: record.machine.gpu.as_ref().map(|gpu| gpu.uuid.as_str()),
+            metrics,
+            notes: record.notes.iter().map(|note| note.text.as_str()).collect(),
+            repeats: &record.repeats,
+            timeline: &record.curves.timeline,
+            residency: &record.curves.residency,
+            context: &record.curves.context,
+            arrivals: &record.curves.arrivals,
+            levels: &record.curves.levels,
+            samples: record.curves.samples.iter().collect(),
+        }
+    }
 }
 
 #[derive(Serialize)]
-struct MetricData<'a> {
+struct MetricJson<'a> {
     value: f64,
     unit: &'a str,
     better: Better,
@@ -45,8 +117,21 @@ struct MetricData<'a> {
     few_samples: bool,
 }
 
+impl<'a> MetricJson<'a> {
+    fn new(figure: &'a Measurement) -> Self {
+        Self {
+            value: figure.value,
+            unit: figure.gauge.unit.name(),
+            better: figure.gauge.better,
+            source: &figure.gauge.source,
+            interval: figure.interval,
+            few_samples: figure.few_samples,
+        }
+    }
+}
+
 #[derive(Serialize)]
-struct VerdictData<'a> {
+struct VerdictJson<'a> {
     threshold: &'a str,
     level: Level,
     metric: &'a str,
@@ -60,85 +145,20 @@ struct VerdictData<'a> {
     reason: Option<&'a str>,
 }
 
-/// A list that is made as it is written, since a run can have 100,000 cases.
-pub struct Streamed<F>(pub F);
-
-impl<F: Fn() -> I, I: Iterator<Item: Serialize>> Serialize for Streamed<F> {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_seq((self.0)())
-    }
-}
-
-#[derive(Serialize)]
-struct Document<'a, C, V> {
-    experiment: &'a str,
-    run: &'a RunInfo,
-    predicted: bool,
-    target: Option<&'a Target>,
-    machines: Vec<&'a Machine>,
-    conclusion: &'static str,
-    tally: Tally,
-    cases: C,
-    verdicts: V,
-}
-
-pub fn of(run: &Run) -> impl Serialize {
-    let tally = Tally::of(run);
-    Document {
-        experiment: &run.experiment.name,
-        run: &run.info,
-        predicted: run.is_prediction(),
-        target: run.experiment.target.as_ref(),
-        machines: run.machines(),
-        conclusion: conclusion_name(tally.conclusion(run)),
-        tally,
-        cases: Streamed(|| run.entries.iter().map(|entry| case(run, entry))),
-        verdicts: Streamed(|| run.judgements.iter().map(|judgement| verdict(run, judgement))),
-    }
-}
-
-pub fn case<'a>(run: &'a Run, entry: &'a Entry) -> CaseData<'a> {
-    let record: Option<&Record> = entry.record.as_ref();
-    let metric = |figure: &'a Measurement| {
-        let (gauge, &Measurement { value, interval, few_samples, .. }) = (&*figure.gauge, figure);
-        let (unit, better, source) = (gauge.unit.name(), gauge.better, &gauge.source);
-        (&*gauge.metric, MetricData { value, unit, better, source, interval, few_samples })
-    };
-    CaseData {
-        case: &entry.case,
-        outcome: record.map(|record| record.outcome),
-        reason: record.and_then(|record| record.reason.as_deref()),
-        fit: record.and_then(|record| record.fit(run.experiment.target.as_ref())),
-        host: record.and_then(|record| record.machine.host.name.as_deref()),
-        gpu: record.and_then(|record| Some(&*record.machine.gpu.as_ref()?.uuid)),
-        metrics: record.iter().flat_map(|record| &record.measurements).map(metric).collect(),
-        notes: record
-            .iter()
-            .flat_map(|record| &record.notes)
-            .map(|note| note.text.as_str())
-            .collect(),
-        repeats: record.map_or(&[], |record| &record.repeats),
-        timeline: record.map_or(&[], |record| &record.curves.timeline),
-        residency: record.map_or(&[], |record| &record.curves.residency),
-        context: record.map_or(&[], |record| &record.curves.context),
-        arrivals: record.map_or(&[], |record| &record.curves.arrivals),
-        levels: record.map_or(&[], |record| &record.curves.levels),
-        samples: record.map_or(const { &BTreeMap::new() }, |record| &record.curves.samples),
-    }
-}
-
-fn verdict<'a>(run: &'a Run, judgement: &'a Judgement) -> VerdictData<'a> {
-    let threshold = &run.experiment.thresholds[judgement.threshold];
-    VerdictData {
-        threshold: &threshold.name,
-        level: threshold.level,
-        metric: &threshold.metric,
-        expected: threshold.expectation(),
-        case: judgement.case,
-        verdict: judgement.verdict,
-        value: judgement.value,
-        interval: judgement.evidence.map(|evidence| evidence.interval),
-        p_value: judgement.evidence.map(|evidence| evidence.p_value),
-        reason: judgement.reason.as_deref(),
+impl<'a> VerdictJson<'a> {
+    fn new(run: &'a Run, judgement: &'a Judgement) -> Self {
+        let threshold = &run.experiment.thresholds[judgement.threshold];
+        Self {
+            threshold: &threshold.name,
+            level: threshold.level,
+            metric: &threshold.metric,
+            expected: threshold.expectation(),
+            case: judgement.case,
+            verdict: judgement.verdict,
+            value: judgement.value,
+            interval: judgement.evidence.map(|evidence| evidence.interval),
+            p_value: judgement.evidence.map(|evidence| evidence.p_value),
+            reason: judgement.reason.as_deref(),
+        }
     }
 }

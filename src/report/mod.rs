@@ -1,20 +1,22 @@
-//! From a run to what people read: view models, templates and terminal text.
+//! Presents runs and diffs: as Markdown and HTML reports, as terminal text, and as JSON and other
+//! exports.
+//!
+//! `view` and `diff` gather tables, charts and sentences. `templates` and `text` print those.
 
-mod answer;
 pub mod cases;
 pub mod charts;
-mod claims;
+mod conclusion;
 pub mod diff;
 pub mod document;
 pub mod escape;
 pub mod export;
-mod models;
+mod judged;
+mod lazy_list;
 mod peak_parts;
 pub mod provenance;
+mod sections;
 mod select;
 pub mod table;
 pub mod templates;
 pub mod text;
-mod thresholds;
-mod topics;
 pub mod view;

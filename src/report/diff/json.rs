@@ -1,0 +1,78 @@
+//! A diff as JSON. `docs/diffs.md` describes it. Scripts read the keys, so they must not change.
+
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::changes::note_text;
+use super::prediction_errors::relative_error;
+use crate::analysis::diff::{Change, Counts, Diff, Forecast, Side};
+use crate::domain::metric::Metric;
+use crate::domain::record::Record;
+use crate::domain::run::RunInfo;
+use crate::report::conclusion::conclusion_name;
+use crate::report::lazy_list::LazyList;
+
+#[derive(Serialize)]
+struct DiffJson<'a, Changes, Errors> {
+    base: &'a RunInfo,
+    new: &'a RunInfo,
+    interleaved: bool,
+    conclusion: &'static str,
+    counts: &'a Counts,
+    warnings: &'a [String],
+    changes: Changes,
+    prediction_errors: Errors,
+}
+
+pub fn document(diff: &Diff) -> impl Serialize {
+    DiffJson {
+        base: &diff.base.info,
+        new: &diff.new.info,
+        interleaved: diff.interleaved,
+        conclusion: conclusion_name(diff.conclusion()),
+        counts: &diff.counts,
+        warnings: &diff.warnings,
+        changes: LazyList(diff.changes.iter().map(change_json)),
+        prediction_errors: LazyList(diff.forecasts.iter().map(prediction_error_json)),
+    }
+}
+
+fn change_json(change: &Change) -> Value {
+    let subject = if change.subject.is_empty() { None } else { Some(change.subject) };
+    let unit = match change.new {
+        Side::Amount(unit, _) => Some(unit),
+        Side::Absent | Side::Text(_) => None,
+    };
+    json!({
+        "status": change.standing,
+        "aspect": change.aspect,
+        "case": change.case,
+        "subject": subject,
+        "base": side_json(&change.base),
+        "new": side_json(&change.new),
+        "unit": unit,
+        "change": change.relative,
+        "note": note_text(&change.note),
+    })
+}
+
+fn side_json(side: &Side) -> Value {
+    match side {
+        Side::Absent => Value::Null,
+        Side::Amount(_, value) => json!(value),
+        Side::Text(text) => json!(text),
+    }
+}
+
+fn prediction_error_json(forecast: &Forecast) -> Value {
+    json!({
+        "case": forecast.case,
+        "predicted": outcome_and_peak(forecast.predicted),
+        "measured": outcome_and_peak(forecast.measured),
+        "error": relative_error(forecast),
+    })
+}
+
+fn outcome_and_peak(record: &Record) -> Value {
+    json!({ "outcome": record.outcome, "peak_memory": record.value(Metric::PeakMemory) })
+}

@@ -1,0 +1,10 @@
+//! Presents a diff: as tables for templates and the terminal, or as JSON.
+
+mod changes;
+mod json;
+mod prediction_errors;
+mod sentences;
+mod view;
+
+pub use self::json::document;
+pub use self::view::{BRIEF, DiffView};

@@ -1,0 +1,69 @@
+//! The variables that a diff's templates get. `docs/reports.md` lists them.
+//! Users' templates read the fields by name, so the names must not change.
+
+use serde::Serialize;
+
+use super::{changes, prediction_errors, sentences};
+use crate::analysis::diff::{Counts, Diff, Standing};
+use crate::domain::run::RunInfo;
+use crate::report::cases::{CaseColumn, remove_constant_columns};
+use crate::report::conclusion::conclusion_name;
+use crate::report::table::Table;
+
+/// The rows that a terminal or a pull request's comment gets.
+pub const BRIEF: usize = 50;
+/// Inconclusive timings are mostly noise, so a brief diff shows only the largest.
+const MAX_BRIEF_INCONCLUSIVE_ROWS: usize = 5;
+
+#[derive(Serialize)]
+pub struct DiffView<'a> {
+    pub title: &'a str,
+    pub base: &'a RunInfo,
+    pub new: &'a RunInfo,
+    pub base_origin: String,
+    pub new_origin: String,
+    pub conclusion: &'static str,
+    pub headline: String,
+    pub counts: &'a Counts,
+    pub count_line: String,
+    pub notices: Vec<String>,
+    /// What all rows of `changes` share, as in "model dqn, batch 4". It gets no columns there.
+    pub scope: Option<String>,
+    pub changes: Table,
+    pub prediction_errors: Table,
+    /// What would decide the inconclusive timings.
+    pub advice: Option<&'static str>,
+}
+
+impl<'a> DiffView<'a> {
+    /// Each table has at most `max_rows` rows.
+    pub fn new(diff: &'a Diff, max_rows: usize) -> Self {
+        let max_changes = if max_rows == BRIEF { brief_change_count(diff) } else { max_rows };
+        let mut changes = changes::table(&diff.changes, max_changes);
+        let shared = remove_constant_columns(&mut changes, CaseColumn::ALL);
+        let scope = if shared.is_empty() { None } else { Some(shared.join(", ")) };
+
+        Self {
+            title: &diff.new.experiment.name,
+            base: &diff.base.info,
+            new: &diff.new.info,
+            base_origin: sentences::origin(diff.base),
+            new_origin: sentences::origin(diff.new),
+            conclusion: conclusion_name(diff.conclusion()),
+            headline: sentences::headline(diff),
+            counts: &diff.counts,
+            count_line: sentences::count_line(&diff.counts),
+            notices: diff.warnings.clone(),
+            scope,
+            changes,
+            prediction_errors: prediction_errors::table(&diff.forecasts, max_rows),
+            advice: sentences::advice(diff),
+        }
+    }
+}
+
+fn brief_change_count(diff: &Diff) -> usize {
+    // The inconclusive changes are sorted last.
+    let decided = diff.changes.partition_point(|change| change.standing != Standing::Inconclusive);
+    BRIEF.min(decided + MAX_BRIEF_INCONCLUSIVE_ROWS)
+}

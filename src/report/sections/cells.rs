@@ -1,0 +1,36 @@
+//! Cells that several of a report's tables have.
+
+use crate::domain::metric::Metric;
+use crate::domain::record::Record;
+use crate::domain::run::Run;
+use crate::domain::threshold::{Judgement, Level, Verdict};
+use crate::report::table::{Cell, Tone};
+
+/// `peak_memory`, or else `process_memory` with a mark. An external program has only the second,
+/// since its allocations cannot be counted.
+pub fn peak_cell(record: Option<&Record>) -> Cell {
+    let peak = Cell::metric(record, Metric::PeakMemory);
+    if !peak.is_empty() {
+        return peak;
+    }
+    let mut process = Cell::metric(record, Metric::ProcessMemory);
+    if !process.is_empty() {
+        process.text.push_str(" (process)");
+    }
+    process
+}
+
+pub fn verdict_cell(verdict: Verdict, level: Level) -> Cell {
+    match verdict {
+        Verdict::Pass => Cell::toned(verdict, Tone::Good),
+        Verdict::Fail if level == Level::Warn => Cell::toned("fail (warn)", Tone::Warn),
+        Verdict::Fail => Cell::toned(verdict, Tone::Bad),
+        Verdict::Inconclusive => Cell::toned(verdict, Tone::Warn),
+        Verdict::Skipped => Cell::toned(verdict, Tone::Muted),
+    }
+}
+
+/// The name of the case that a verdict is about. Empty if its threshold selected no case.
+pub fn judged_case_cell(run: &Run, judgement: &Judgement) -> Cell {
+    Cell::optional_text(judgement.case.map(|position| &run.entries[position].case))
+}

@@ -1,0 +1,36 @@
+//! What a reader must know about a run before trusting its figures.
+
+use crate::analysis::tally::Tally;
+use crate::domain::case::DeviceKind;
+use crate::domain::run::{Run, Status};
+use crate::domain::units::count;
+
+const CPU_NOTICE: &str = "These figures are from a CPU, not a GPU. Memory is the host's, which only \
+    approximates what a card would hold, and the speeds say nothing about a card.";
+
+const PREDICTION_NOTICE: &str = "These figures are predicted, not measured: candle's CUDA code ran \
+    against a driver that only counts allocations. The count leaves out the context, cuBLAS's \
+    workspace and the pool's rounding, for which a target's overhead stands in. There are no timings.";
+
+pub fn of(run: &Run, tally: &Tally) -> Vec<String> {
+    let mut notices = Vec::new();
+    match run.info.device {
+        DeviceKind::Cpu => notices.push(CPU_NOTICE.into()),
+        DeviceKind::Virtual => notices.push(PREDICTION_NOTICE.into()),
+        DeviceKind::Cuda => {}
+    }
+
+    let status = run.info.status;
+    if status != Status::Finished {
+        let planned = count(tally.cases, "case");
+        notices.push(format!("This run is {status}: {} of {planned} did not run.", tally.not_run));
+    }
+
+    let flags = run.info.changes().join(" ");
+    if !flags.is_empty() {
+        notices.push(format!("This is not the whole spec as written: the run had {flags}."));
+    }
+
+    notices.extend_from_slice(&run.info.warnings);
+    notices
+}
