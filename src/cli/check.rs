@@ -100,7 +100,7 @@ fn text_page(experiment: &Experiment, plans: &[DevicePlan]) -> Page {
         counts.push(format!("{} on {device}", count(plan.cases.len(), "case")));
     }
     let mut page = Page::default();
-    page.table(&table, true);
+    page.table(&table);
     page.heading(&format!("{} is valid: {}", experiment.name, counts.join(", ")));
     page
 }

@@ -54,7 +54,7 @@ fn list_runs(runs: &[Listing], format: ListFormat) -> Result<()> {
     if runs.is_empty() {
         page.line("There is no run yet.");
     } else {
-        page.table(&Table::of(runs, usize::MAX, |run| run_row(run, runs)), true);
+        page.table(&Table::of(runs, usize::MAX, |run| run_row(run, runs)));
     }
     output::print_page(page)
 }

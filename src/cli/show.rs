@@ -36,7 +36,7 @@ pub fn main(arguments: &Arguments) -> Result<Conclusion> {
 
     let mut header = Page::default();
     header.heading(&run.experiment.name);
-    header.table(&provenance::facts(&run), false);
+    header.table_without_titles(&provenance::facts(&run));
     // A run can have 100,000 cases, so each is printed as soon as it is laid out.
     output::stream(|out| {
         write!(out, "{}", output::page_text(header))?;
@@ -116,7 +116,7 @@ fn add_record(page: &mut Page, record: &Record) {
             ("Source", Cell::text(&figure.gauge.source)),
         ]
     });
-    page.table(&figures, false);
+    page.table_without_titles(&figures);
     for repeat in &record.repeats {
         let warmups = count(repeat.warmups as usize, "warm-up step");
         let samples = count(repeat.samples.len(), "sample");

@@ -1,0 +1,9 @@
+//! Text for a terminal.
+
+mod diff;
+mod page;
+mod summary;
+
+pub use self::diff::diff;
+pub use self::page::Page;
+pub use self::summary::summary;
