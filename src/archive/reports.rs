@@ -11,7 +11,7 @@ use crate::domain::named::Named;
 use crate::domain::run::{Listing, Run, RunInfo, sort_by_commit};
 use crate::error::{CommandError, Result};
 use crate::report::charts::History;
-use crate::report::document;
+use crate::report::json;
 use crate::report::templates::Templates;
 use crate::report::view::Report;
 use crate::store::Store;
@@ -47,7 +47,7 @@ pub fn write(
     let report = Report::new(run, &load_history(run, store)?);
     // Only users' templates read the cases. A run can have 100,000, so each is made on demand.
     let cases = Value::make_object_iterable(run.clone(), |run| {
-        Box::new(run.entries.iter().map(|entry| Value::from(Serde(document::case(run, entry)))))
+        Box::new(run.entries.iter().map(|entry| Value::from(Serde(json::of_case(run, entry)))))
     });
 
     // Both are rendered first, so that a mistake in one template replaces neither file.

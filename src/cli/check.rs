@@ -12,7 +12,7 @@ use crate::domain::experiment::Experiment;
 use crate::domain::named::Named;
 use crate::domain::units::count;
 use crate::error::Result;
-use crate::report::cases::identity;
+use crate::report::cases::{CaseColumn, case_cells};
 use crate::report::table::{Cell, Table};
 use crate::report::text::Page;
 use crate::session::{DevicePlan, SpecFile};
@@ -88,7 +88,7 @@ fn json_document(experiment: &Experiment, plans: &[DevicePlan]) -> Value {
 
 fn text_page(experiment: &Experiment, plans: &[DevicePlan]) -> Page {
     let table = Table::of(list_cases(plans), usize::MAX, |listed| {
-        let mut row = identity(Some(listed.case));
+        let mut row = case_cells(listed.case, CaseColumn::ALL);
         row.push(("In a run on", Cell::text(listed.devices.join(", "))));
         row
     });

@@ -71,7 +71,7 @@ pub fn main(arguments: &Arguments) -> Result<Conclusion> {
     let allowance = allowance::parse(&arguments.allow, &runs.base, &runs.new)?;
     let diff = Diff::new(&runs.base, &runs.new, allowance.as_ref());
 
-    let view = || DiffView::new(&diff, row_limit(arguments));
+    let view = || view_of(&diff, arguments);
     match arguments.format {
         Format::Text => {
             let mut page = Page::default();
@@ -80,17 +80,17 @@ pub fn main(arguments: &Arguments) -> Result<Conclusion> {
         }
         Format::Markdown => output::print(&templates.render("diff.md", &view())?)?,
         Format::Html => output::print(&templates.render("diff.html", &view())?)?,
-        Format::Json => output::print_json(&diff::document(&diff))?,
+        Format::Json => output::print_json(&diff::to_json(&diff))?,
     }
     Ok(diff.conclusion())
 }
 
-fn row_limit(arguments: &Arguments) -> usize {
+fn view_of<'a>(diff: &'a Diff, arguments: &Arguments) -> DiffView<'a> {
     if arguments.all {
-        usize::MAX
+        DiffView::new(diff, usize::MAX)
     } else if arguments.format == Format::Html {
-        MAX_ROWS
+        DiffView::new(diff, MAX_ROWS)
     } else {
-        diff::BRIEF
+        DiffView::brief(diff)
     }
 }

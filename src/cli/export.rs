@@ -7,7 +7,7 @@ use super::output;
 use crate::analysis::tally::Conclusion;
 use crate::archive::Database;
 use crate::error::Result;
-use crate::report::{document, export};
+use crate::report::{export, json};
 use crate::store::Detail;
 
 #[derive(clap::Args)]
@@ -38,7 +38,7 @@ pub fn main(arguments: &Arguments) -> Result<Conclusion> {
     let run = Database::open(db)?.load_named(name.as_deref(), detail)?;
     match arguments.format {
         Format::Csv => output::stream(|out| export::csv::write(&run, out))?,
-        Format::Json => output::print_json(&document::of(&run))?,
+        Format::Json => output::print_json(&json::of_run(&run))?,
         Format::Junit => output::stream(|out| export::junit::write(&run, out))?,
         Format::Bencher => output::print_json(&export::bencher::Benchmarks(&run))?,
     }

@@ -17,7 +17,7 @@ use crate::domain::run::{Run, Shard};
 use crate::domain::units::Unit;
 use crate::error::Result;
 use crate::report::diff::{self, DiffView};
-use crate::report::document;
+use crate::report::json;
 use crate::report::templates::Templates;
 use crate::report::text::{self, Page};
 use crate::report::view::Summary;
@@ -165,22 +165,22 @@ fn print_summary(
             let mut page = Page::default();
             text::summary(&Summary::brief(run), &mut page);
             if let Some(diff) = diff {
-                text::diff(&DiffView::new(diff, diff::BRIEF), &mut page);
+                text::diff(&DiffView::brief(diff), &mut page);
             }
             output::print_page(page)
         }
         Format::Markdown => {
             let mut markdown = String::new();
             if let Some(diff) = diff {
-                markdown += &templates.render("diff.md", &DiffView::new(diff, diff::BRIEF))?;
+                markdown += &templates.render("diff.md", &DiffView::brief(diff))?;
                 markdown += "\n";
             }
             markdown += &templates.render("summary.md", &Summary::brief(run))?;
             output::print(&markdown)
         }
         Format::Json => {
-            let diff = diff.map(diff::document);
-            output::print_json(&RunWithDiff { run: document::of(run), diff })
+            let diff = diff.map(diff::to_json);
+            output::print_json(&RunWithDiff { run: json::of_run(run), diff })
         }
     }
 }

@@ -24,7 +24,7 @@ struct DiffJson<'a, Changes, Errors> {
     prediction_errors: Errors,
 }
 
-pub fn document(diff: &Diff) -> impl Serialize {
+pub fn to_json(diff: &Diff) -> impl Serialize {
     DiffJson {
         base: &diff.base.info,
         new: &diff.new.info,

@@ -6,5 +6,5 @@ mod prediction_errors;
 mod sentences;
 mod view;
 
-pub use self::json::document;
-pub use self::view::{BRIEF, DiffView};
+pub use self::json::to_json;
+pub use self::view::DiffView;

@@ -10,8 +10,7 @@ use crate::report::cases::{CaseColumn, remove_constant_columns};
 use crate::report::conclusion::conclusion_name;
 use crate::report::table::Table;
 
-/// The rows that a terminal or a pull request's comment gets.
-pub const BRIEF: usize = 50;
+const MAX_BRIEF_ROWS: usize = 50;
 /// Inconclusive timings are mostly noise, so a brief diff shows only the largest.
 const MAX_BRIEF_INCONCLUSIVE_ROWS: usize = 5;
 
@@ -38,7 +37,19 @@ pub struct DiffView<'a> {
 impl<'a> DiffView<'a> {
     /// Each table has at most `max_rows` rows.
     pub fn new(diff: &'a Diff, max_rows: usize) -> Self {
-        let max_changes = if max_rows == BRIEF { brief_change_count(diff) } else { max_rows };
+        Self::with_limits(diff, max_rows, max_rows)
+    }
+
+    /// With tables short enough for a terminal, or for a pull request's comment.
+    pub fn brief(diff: &'a Diff) -> Self {
+        // The inconclusive changes are sorted last.
+        let decided =
+            diff.changes.partition_point(|change| change.standing != Standing::Inconclusive);
+        let max_changes = MAX_BRIEF_ROWS.min(decided + MAX_BRIEF_INCONCLUSIVE_ROWS);
+        Self::with_limits(diff, max_changes, MAX_BRIEF_ROWS)
+    }
+
+    fn with_limits(diff: &'a Diff, max_changes: usize, max_errors: usize) -> Self {
         let mut changes = changes::table(&diff.changes, max_changes);
         let shared = remove_constant_columns(&mut changes, CaseColumn::ALL);
         let scope = if shared.is_empty() { None } else { Some(shared.join(", ")) };
@@ -56,14 +67,8 @@ impl<'a> DiffView<'a> {
             notices: diff.warnings.clone(),
             scope,
             changes,
-            prediction_errors: prediction_errors::table(&diff.forecasts, max_rows),
+            prediction_errors: prediction_errors::table(&diff.forecasts, max_errors),
             advice: sentences::advice(diff),
         }
     }
-}
-
-fn brief_change_count(diff: &Diff) -> usize {
-    // The inconclusive changes are sorted last.
-    let decided = diff.changes.partition_point(|change| change.standing != Standing::Inconclusive);
-    BRIEF.min(decided + MAX_BRIEF_INCONCLUSIVE_ROWS)
 }

@@ -29,7 +29,7 @@ struct RunJson<'a, Cases, Verdicts> {
     verdicts: Verdicts,
 }
 
-pub fn of(run: &Run) -> impl Serialize {
+pub fn of_run(run: &Run) -> impl Serialize {
     let tally = Tally::of(run);
     RunJson {
         experiment: &run.experiment.name,
@@ -39,7 +39,7 @@ pub fn of(run: &Run) -> impl Serialize {
         machines: run.machines(),
         conclusion: conclusion_name(tally.conclusion(run)),
         tally,
-        cases: LazyList(run.entries.iter().map(|entry| case(run, entry))),
+        cases: LazyList(run.entries.iter().map(|entry| of_case(run, entry))),
         verdicts: LazyList(run.judgements.iter().map(|judgement| VerdictJson::new(run, judgement))),
     }
 }
@@ -53,7 +53,7 @@ pub struct CaseJson<'a> {
 }
 
 /// One item of the list `cases`, which templates get too.
-pub fn case<'a>(run: &Run, entry: &'a Entry) -> CaseJson<'a> {
+pub fn of_case<'a>(run: &Run, entry: &'a Entry) -> CaseJson<'a> {
     let result = match &entry.record {
         Some(record) => ResultJson::new(record, run.experiment.target.as_ref()),
         None => ResultJson::default(),
