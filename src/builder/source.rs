@@ -83,8 +83,10 @@ mod tests {
     /// The fingerprint covers only embedded files, so an edit to any other rebuilds no worker.
     #[test]
     fn nothing_that_only_the_command_line_uses_is_embedded() {
-        let folders =
-            ["analysis", "builder", "cli", "executor", "report", "session", "spec", "store"];
+        let folders = [
+            "analysis", "archive", "builder", "cli", "executor", "report", "session", "spec",
+            "store",
+        ];
         for file in FILES {
             let path = Path::new(file.path);
             for folder in folders {

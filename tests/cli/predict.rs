@@ -52,7 +52,7 @@ fn an_mlps_peak_is_the_one_worked_out_by_hand() {
 }
 
 #[test]
-fn blank_weights_take_the_same_bytes_as_real_ones_every_time() {
+fn predicted_weights_take_the_same_bytes_as_real_ones_every_time() {
     let project = Project::new(SMALL_MODELS);
     project.predict(&[]).exits(0).prints("120 cases: 120 ok");
     project.predict(&[]).exits(0);

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use super::change::{Aspect, Change, Forecast, Note, Side, Standing};
+use super::change::{Aspect, Change, ChangeStatus, Note, PredictionCheck, Side};
 use super::criteria::Criteria;
 use super::definitions;
 use super::figures::FigureComparer;
@@ -24,7 +24,7 @@ pub fn compare<'a>(
     let mut seen_definitions = HashSet::new();
     for (new_entry, base_position) in new.entries.iter().zip(matches) {
         let Some(base_position) = *base_position else {
-            let added = Change::bare(Standing::Added, Aspect::Case, Some(&new_entry.case), "");
+            let added = Change::bare(ChangeStatus::Added, Aspect::Case, Some(&new_entry.case), "");
             findings.add(Change { new: outcome_text(new_entry), ..added }, None);
             continue;
         };
@@ -39,7 +39,8 @@ pub fn compare<'a>(
     }
     for (base_entry, is_matched) in base.entries.iter().zip(is_matched) {
         if !is_matched {
-            let removed = Change::bare(Standing::Removed, Aspect::Case, Some(&base_entry.case), "");
+            let removed =
+                Change::bare(ChangeStatus::Removed, Aspect::Case, Some(&base_entry.case), "");
             findings.add(Change { base: outcome_text(base_entry), ..removed }, None);
         }
     }
@@ -72,9 +73,9 @@ fn compare_records<'a>(
     let base_is_predicted = base_entry.case.device == DeviceKind::Virtual;
     let new_is_predicted = case.device == DeviceKind::Virtual;
     if base_is_predicted && !new_is_predicted {
-        findings.forecasts.push(Forecast { case, predicted: base, measured: new });
+        findings.prediction_checks.push(PredictionCheck { case, predicted: base, measured: new });
     } else if new_is_predicted && !base_is_predicted {
-        findings.forecasts.push(Forecast { case, predicted: new, measured: base });
+        findings.prediction_checks.push(PredictionCheck { case, predicted: new, measured: base });
     } else {
         compare_outcomes(case, base, new, findings);
         figures.compare(case, base, new, findings);
@@ -92,20 +93,20 @@ fn compare_outcomes<'a>(
     }
     let is_new_fault = new.outcome.is_fault() && !base.outcome.is_fault();
     let stopped_fitting = base.outcome == Outcome::Ok && new.outcome == Outcome::Oom;
-    let standing = if is_new_fault || stopped_fitting {
-        Standing::Regression
+    let status = if is_new_fault || stopped_fitting {
+        ChangeStatus::Regression
     } else if new.outcome == Outcome::Ok && base.outcome != Outcome::Unsupported {
-        Standing::Improvement
+        ChangeStatus::Improvement
     } else {
-        Standing::Changed
+        ChangeStatus::Changed
     };
     let change = Change {
         base: Side::text(base.outcome),
         new: Side::text(new.outcome),
         note: Note::from_reason(new.reason.as_deref()),
-        ..Change::bare(standing, Aspect::Outcome, Some(case), "")
+        ..Change::bare(status, Aspect::Outcome, Some(case), "")
     };
-    let is_allowed = findings.add(change, None) == Standing::Allowed;
+    let is_allowed = findings.add(change, None) == ChangeStatus::Allowed;
     if is_new_fault && !is_allowed {
         findings.has_new_fault = true;
     }

@@ -6,8 +6,8 @@ use crate::domain::record::Record;
 use crate::domain::units::Unit;
 
 named_enum! {
-    /// What a change means for the user, ordered from the worst. Output calls it the status.
-    Standing as "standing" {
+    /// What a change means for the user, ordered from the worst.
+    ChangeStatus as "status" {
         Regression = "regression",
         /// A regression that `--allow` accepts.
         Allowed = "allowed",
@@ -20,7 +20,7 @@ named_enum! {
 }
 
 named_enum! {
-    /// What sort of thing changed. Changes of the same standing are listed in this order.
+    /// What sort of thing changed. Changes of the same status are listed in this order.
     Aspect as "aspect" {
         Outcome = "outcome",
         Verdict = "verdict",
@@ -34,7 +34,7 @@ named_enum! {
 /// One difference between the base run and the new run.
 #[derive(Debug)]
 pub struct Change<'a> {
-    pub standing: Standing,
+    pub status: ChangeStatus,
     pub aspect: Aspect,
     /// Absent for a threshold that is judged as a whole. A definition's change has its first case.
     pub case: Option<&'a Case>,
@@ -50,13 +50,13 @@ pub struct Change<'a> {
 impl<'a> Change<'a> {
     /// A change with no values and no note. Callers fill in those that they have.
     pub(super) fn bare(
-        standing: Standing,
+        status: ChangeStatus,
         aspect: Aspect,
         case: Option<&'a Case>,
         subject: &'a str,
     ) -> Self {
         Self {
-            standing,
+            status,
             aspect,
             case,
             subject,
@@ -99,7 +99,7 @@ impl<'a> Note<'a> {
 }
 
 /// A case that is a prediction on one side and a measurement on the other.
-pub struct Forecast<'a> {
+pub struct PredictionCheck<'a> {
     pub case: &'a Case,
     pub predicted: &'a Record,
     pub measured: &'a Record,

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::change::{Note, Standing};
+use super::change::{ChangeStatus, Note};
 use crate::analysis::slowdown::{Finding, MIN_PAIRS, TimingTest};
 use crate::domain::metric::{Better, DiffRule, Gauge, Measurement, MetricFlag};
 use crate::domain::record::{Outcome, Record};
@@ -55,7 +55,7 @@ pub struct FigureChange<'a> {
     pub base: &'a Measurement,
     pub new: &'a Measurement,
     /// A regression, an improvement, or inconclusive.
-    pub standing: Standing,
+    pub status: ChangeStatus,
     /// 0.1 for a figure that grew by 10%.
     pub relative: Option<f64>,
     pub note: Note<'static>,
@@ -115,13 +115,13 @@ impl Criteria {
         }
         let has_grown = new.value > base.value;
         let is_worse = has_grown == (new.gauge.better == Better::Lower);
-        let standing = if is_worse { Standing::Regression } else { Standing::Improvement };
+        let status = if is_worse { ChangeStatus::Regression } else { ChangeStatus::Improvement };
         let relative = if base.value == 0.0 {
             None
         } else {
             Some((new.value - base.value) / base.value.abs())
         };
-        Some(FigureChange { base, new, standing, relative, note: Note::None })
+        Some(FigureChange { base, new, status, relative, note: Note::None })
     }
 
     fn has_amount_moved(&self, base: &Measurement, new: &Measurement) -> bool {
@@ -166,15 +166,15 @@ impl Criteria {
             return None;
         }
 
-        let standing = match result.finding {
+        let status = match result.finding {
             Finding::Unchanged => return None,
-            Finding::Slower if can_decide => Standing::Regression,
-            Finding::Faster if can_decide => Standing::Improvement,
-            Finding::Slower | Finding::Faster | Finding::Inconclusive => Standing::Inconclusive,
+            Finding::Slower if can_decide => ChangeStatus::Regression,
+            Finding::Faster if can_decide => ChangeStatus::Improvement,
+            Finding::Slower | Finding::Faster | Finding::Inconclusive => ChangeStatus::Inconclusive,
         };
         let ratio = if is_rate { result.ratio.recip() } else { result.ratio };
         let relative = Some(ratio - 1.0);
-        Some(FigureChange { base: base.figure, new: new.figure, standing, relative, note })
+        Some(FigureChange { base: base.figure, new: new.figure, status, relative, note })
     }
 
     /// Whether a timing is judged by its pairs of processes.

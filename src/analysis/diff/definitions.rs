@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::change::{Aspect, Change, Side, Standing};
+use super::change::{Aspect, Change, ChangeStatus, Side};
 use super::findings::Findings;
 use crate::domain::case::{Case, Definition, Member, same_value, show};
 use crate::kinds;
@@ -53,7 +53,7 @@ fn list<'a>(case: &'a Case, subject: &'a str, text: ChangedText, findings: &mut 
     let change = Change {
         base: Side::Text(text.base),
         new: Side::Text(text.new),
-        ..Change::bare(Standing::Changed, Aspect::Definition, Some(case), subject)
+        ..Change::bare(ChangeStatus::Changed, Aspect::Definition, Some(case), subject)
     };
     findings.add(change, None);
 }

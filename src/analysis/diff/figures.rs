@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::sync::{Arc, LazyLock};
 
-use super::change::{Aspect, Change, Side, Standing};
+use super::change::{Aspect, Change, ChangeStatus, Side};
 use super::criteria::{Criteria, FigureChange, is_gated_timing_or_declared};
 use super::findings::Findings;
 use crate::domain::case::{Case, Definition};
@@ -82,7 +82,7 @@ impl FigureComparer {
             return;
         }
         // `--allow` may accept the change at this batch size only, and the next must still fail.
-        if list(case, change, findings) != Standing::Allowed {
+        if list(case, change, findings) != ChangeStatus::Allowed {
             self.listed.insert(key);
         }
     }
@@ -98,16 +98,16 @@ fn is_superseded(metric: Metric, base: &Record, new: &Record) -> bool {
     false
 }
 
-/// Adds a figure's change to the findings, and gives its standing after `--allow`.
-fn list<'a>(case: &'a Case, change: FigureChange<'a>, findings: &mut Findings<'a>) -> Standing {
-    let FigureChange { base, new, standing, relative, note } = change;
+/// Adds a figure's change to the findings, and gives its status after `--allow`.
+fn list<'a>(case: &'a Case, change: FigureChange<'a>, findings: &mut Findings<'a>) -> ChangeStatus {
+    let FigureChange { base, new, status, relative, note } = change;
     let metric = &new.gauge.metric;
     let change = Change {
         base: Side::Amount(&base.gauge.unit, base.value),
         new: Side::Amount(&new.gauge.unit, new.value),
         relative,
         note,
-        ..Change::bare(standing, Aspect::Metric, Some(case), metric)
+        ..Change::bare(status, Aspect::Metric, Some(case), metric)
     };
     findings.add(change, Some(metric))
 }

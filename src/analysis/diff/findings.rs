@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::change::{Change, Forecast, Standing};
+use super::change::{Change, ChangeStatus, PredictionCheck};
 use crate::domain::case::Case;
 use crate::domain::selector::Selector;
 
@@ -25,7 +25,7 @@ impl Allowance {
     }
 }
 
-/// How many cases a diff compared, and how many changes of each standing it found.
+/// How many cases a diff compared, and how many changes of each status it found.
 #[derive(Debug, Default, Serialize)]
 pub struct Counts {
     /// Cases that gave a result on both sides.
@@ -47,7 +47,7 @@ pub struct Counts {
 pub struct Findings<'a> {
     allowance: Option<&'a Allowance>,
     pub changes: Vec<Change<'a>>,
-    pub forecasts: Vec<Forecast<'a>>,
+    pub prediction_checks: Vec<PredictionCheck<'a>>,
     pub counts: Counts,
     /// Whether a case has newly crashed or timed out, and `--allow` does not accept that.
     pub has_new_fault: bool,
@@ -58,34 +58,34 @@ impl<'a> Findings<'a> {
         Self { allowance, ..Self::default() }
     }
 
-    /// Lists and counts a change, and gives its standing after `--allow`. `metric` is the name by
+    /// Lists and counts a change, and gives its status after `--allow`. `metric` is the name by
     /// which `--allow metric=NAME` can accept it.
-    pub fn add(&mut self, mut change: Change<'a>, metric: Option<&str>) -> Standing {
-        if change.standing == Standing::Regression
+    pub fn add(&mut self, mut change: Change<'a>, metric: Option<&str>) -> ChangeStatus {
+        if change.status == ChangeStatus::Regression
             && self.allowance.is_some_and(|allowance| allowance.covers(change.case, metric))
         {
-            change.standing = Standing::Allowed;
+            change.status = ChangeStatus::Allowed;
         }
-        let standing = change.standing;
-        match standing {
-            Standing::Regression => self.counts.regressions += 1,
-            Standing::Allowed => self.counts.allowed += 1,
-            Standing::Changed => self.counts.changed += 1,
-            Standing::Removed => self.counts.removed += 1,
-            Standing::Added => self.counts.added += 1,
-            Standing::Improvement => self.counts.improvements += 1,
-            Standing::Inconclusive => self.counts.inconclusive += 1,
+        let status = change.status;
+        match status {
+            ChangeStatus::Regression => self.counts.regressions += 1,
+            ChangeStatus::Allowed => self.counts.allowed += 1,
+            ChangeStatus::Changed => self.counts.changed += 1,
+            ChangeStatus::Removed => self.counts.removed += 1,
+            ChangeStatus::Added => self.counts.added += 1,
+            ChangeStatus::Improvement => self.counts.improvements += 1,
+            ChangeStatus::Inconclusive => self.counts.inconclusive += 1,
         }
         self.changes.push(change);
-        standing
+        status
     }
 
-    /// By standing, then by aspect, then the largest change first.
+    /// By status, then by aspect, then the largest change first.
     pub fn sort_worst_first(&mut self) {
         let size = |change: &Change| change.relative.map_or(f64::INFINITY, f64::abs);
         self.changes.sort_by(|a, b| {
-            let by_standing = a.standing.cmp(&b.standing);
-            by_standing.then(a.aspect.cmp(&b.aspect)).then(size(b).total_cmp(&size(a)))
+            let by_status = a.status.cmp(&b.status);
+            by_status.then(a.aspect.cmp(&b.aspect)).then(size(b).total_cmp(&size(a)))
         });
     }
 }

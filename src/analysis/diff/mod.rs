@@ -11,7 +11,7 @@ mod tests;
 mod thresholds;
 mod warnings;
 
-pub use self::change::{Aspect, Change, Forecast, Note, Side, Standing};
+pub use self::change::{Aspect, Change, ChangeStatus, Note, PredictionCheck, Side};
 pub use self::criteria::{Criteria, are_interleaved, is_comparable, match_cases, timing_test};
 use self::findings::Findings;
 pub use self::findings::{Allowance, Counts};
@@ -26,7 +26,7 @@ pub struct Diff<'a> {
     pub interleaved: bool,
     /// Worst first.
     pub changes: Vec<Change<'a>>,
-    pub forecasts: Vec<Forecast<'a>>,
+    pub prediction_checks: Vec<PredictionCheck<'a>>,
     pub counts: Counts,
     pub warnings: Vec<String>,
     /// Whether a case has newly crashed or timed out.
@@ -47,7 +47,7 @@ impl<'a> Diff<'a> {
             new,
             interleaved: are_interleaved(base, new),
             changes: findings.changes,
-            forecasts: findings.forecasts,
+            prediction_checks: findings.prediction_checks,
             counts: findings.counts,
             warnings: warnings::between(base, new),
             has_new_fault: findings.has_new_fault,

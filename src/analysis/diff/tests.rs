@@ -12,12 +12,12 @@ use crate::domain::run::Run;
 use crate::domain::selector::Selector;
 use crate::domain::source::{Method, Source};
 
-/// Each change as its standing, aspect, subject and batch size.
+/// Each change as its status, aspect, subject and batch size.
 fn lines(diff: &Diff) -> Vec<String> {
     let mut lines = Vec::new();
     for change in &diff.changes {
         let batch_size = change.case.and_then(|case| case.batch_size).unwrap_or(0);
-        let line = format!("{} {} {} {batch_size}", change.standing, change.aspect, change.subject);
+        let line = format!("{} {} {} {batch_size}", change.status, change.aspect, change.subject);
         lines.push(line.replace("  ", " "));
     }
     lines
@@ -150,7 +150,7 @@ fn a_prediction_and_a_measurement_are_never_a_regression() {
     for diff in [Diff::new(&measured, &predicted, None), Diff::new(&predicted, &measured, None)] {
         assert!(diff.changes.is_empty());
         assert_eq!(diff.conclusion(), Conclusion::Passed);
-        assert_eq!(diff.forecasts[0].predicted.value(Metric::PeakMemory), Some(900.0));
+        assert_eq!(diff.prediction_checks[0].predicted.value(Metric::PeakMemory), Some(900.0));
     }
 }
 

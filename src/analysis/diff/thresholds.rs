@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::change::{Aspect, Change, Note, Side, Standing};
+use super::change::{Aspect, Change, ChangeStatus, Note, Side};
 use super::findings::Findings;
 use crate::domain::run::Run;
 use crate::domain::threshold::{Judgement, Level, Quantifier, Threshold, Verdict};
@@ -107,7 +107,7 @@ fn compare_thresholds<'a>(
 }
 
 fn change_of(threshold: &Threshold) -> Change<'_> {
-    Change::bare(Standing::Changed, Aspect::Threshold, None, &threshold.name)
+    Change::bare(ChangeStatus::Changed, Aspect::Threshold, None, &threshold.name)
 }
 
 fn describe(threshold: &Threshold) -> Side<'static> {
@@ -123,13 +123,13 @@ fn compare_verdicts<'a>(
     findings: &mut Findings<'a>,
 ) {
     let threshold = &new.experiment.thresholds[judgement.threshold];
-    let standing = match (base_verdict, judgement.verdict) {
+    let status = match (base_verdict, judgement.verdict) {
         (Some(Verdict::Pass), Verdict::Fail) if threshold.level == Level::Error => {
-            Standing::Regression
+            ChangeStatus::Regression
         }
-        (Some(Verdict::Fail), Verdict::Pass) => Standing::Improvement,
-        (Some(before), after) if before != after => Standing::Changed,
-        (None, Verdict::Fail) => Standing::Changed,
+        (Some(Verdict::Fail), Verdict::Pass) => ChangeStatus::Improvement,
+        (Some(before), after) if before != after => ChangeStatus::Changed,
+        (None, Verdict::Fail) => ChangeStatus::Changed,
         _ => return,
     };
     let case = judgement.case.map(|position| &new.entries[position].case);
@@ -137,7 +137,7 @@ fn compare_verdicts<'a>(
         base: base_verdict.map_or(Side::Absent, Side::text),
         new: Side::text(judgement.verdict),
         note: Note::from_reason(judgement.reason.as_deref()),
-        ..Change::bare(standing, Aspect::Verdict, case, &threshold.name)
+        ..Change::bare(status, Aspect::Verdict, case, &threshold.name)
     };
     findings.add(change, Some(&threshold.metric));
 }

@@ -5,7 +5,7 @@ mod tests;
 
 use std::collections::HashMap;
 
-use super::diff::{Criteria, Standing, are_interleaved, is_comparable, match_cases};
+use super::diff::{ChangeStatus, Criteria, are_interleaved, is_comparable, match_cases};
 use crate::domain::case::Case;
 use crate::domain::metric::Measurement;
 use crate::domain::record::Record;
@@ -123,9 +123,9 @@ impl StepFinder {
             .entry(base.run_index)
             .or_insert_with(|| Criteria::new(base.run, new.run, &match_cases(base.run, new.run)));
         let change = criteria.compare(&new.figure.gauge.metric, base.record, new.record)?;
-        match change.standing {
-            Standing::Regression => Some(Step::Worse),
-            Standing::Improvement => Some(Step::Better),
+        match change.status {
+            ChangeStatus::Regression => Some(Step::Worse),
+            ChangeStatus::Improvement => Some(Step::Better),
             _ => None,
         }
     }

@@ -1,5 +1,5 @@
 use super::{Step, tracks};
-use crate::analysis::diff::{Diff, Standing};
+use crate::analysis::diff::{ChangeStatus, Diff};
 use crate::analysis::fixtures::{DQN, ok, peak, run, run_of, timed};
 use crate::domain::metric::{Better, Gauge, Interval, Measurement, Metric};
 use crate::domain::record::{Outcome, Record};
@@ -22,9 +22,9 @@ fn steps(runs: &[Run], metric: &str) -> Vec<Option<Step>> {
 fn assert_both_find(base: Run, new: Run, metric: &str, expected: Option<Step>) {
     let diff = Diff::new(&base, &new, None);
     let change = diff.changes.iter().find(|change| change.subject == metric);
-    let in_diff = match change.map(|change| change.standing) {
-        Some(Standing::Regression) => WORSE,
-        Some(Standing::Improvement) => BETTER,
+    let in_diff = match change.map(|change| change.status) {
+        Some(ChangeStatus::Regression) => WORSE,
+        Some(ChangeStatus::Improvement) => BETTER,
         _ => None,
     };
     assert_eq!(in_diff, expected, "in the diff");

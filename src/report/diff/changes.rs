@@ -1,6 +1,6 @@
 //! The table "Changes" of a diff.
 
-use crate::analysis::diff::{Aspect, Change, Note, Side, Standing};
+use crate::analysis::diff::{Aspect, Change, ChangeStatus, Note, Side};
 use crate::domain::units::count;
 use crate::report::cases::CaseColumn;
 use crate::report::table::{Cell, Row, Table, Tone};
@@ -10,7 +10,7 @@ pub fn table(changes: &[Change], max_rows: usize) -> Table {
 }
 
 fn row(change: &Change) -> Row<'static> {
-    let mut row = vec![("Status", status_cell(change.standing))];
+    let mut row = vec![("Status", status_cell(change.status))];
     for &column in CaseColumn::ALL {
         row.push((column.title(), case_cell(change, column)));
     }
@@ -24,14 +24,14 @@ fn row(change: &Change) -> Row<'static> {
     row
 }
 
-fn status_cell(standing: Standing) -> Cell {
-    let tone = match standing {
-        Standing::Regression => Tone::Bad,
-        Standing::Improvement => Tone::Good,
-        Standing::Allowed | Standing::Changed => Tone::Warn,
-        Standing::Added | Standing::Removed | Standing::Inconclusive => Tone::Muted,
+fn status_cell(status: ChangeStatus) -> Cell {
+    let tone = match status {
+        ChangeStatus::Regression => Tone::Bad,
+        ChangeStatus::Improvement => Tone::Good,
+        ChangeStatus::Allowed | ChangeStatus::Changed => Tone::Warn,
+        ChangeStatus::Added | ChangeStatus::Removed | ChangeStatus::Inconclusive => Tone::Muted,
     };
-    Cell::toned(standing, tone)
+    Cell::toned(status, tone)
 }
 
 /// Empty where the column does not apply to the change.

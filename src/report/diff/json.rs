@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::changes::note_text;
 use super::prediction_errors::relative_error;
-use crate::analysis::diff::{Change, Counts, Diff, Forecast, Side};
+use crate::analysis::diff::{Change, Counts, Diff, PredictionCheck, Side};
 use crate::domain::metric::Metric;
 use crate::domain::record::Record;
 use crate::domain::run::RunInfo;
@@ -33,7 +33,7 @@ pub fn to_json(diff: &Diff) -> impl Serialize {
         counts: &diff.counts,
         warnings: &diff.warnings,
         changes: LazyList(diff.changes.iter().map(change_json)),
-        prediction_errors: LazyList(diff.forecasts.iter().map(prediction_error_json)),
+        prediction_errors: LazyList(diff.prediction_checks.iter().map(prediction_error_json)),
     }
 }
 
@@ -44,7 +44,7 @@ fn change_json(change: &Change) -> Value {
         Side::Absent | Side::Text(_) => None,
     };
     json!({
-        "status": change.standing,
+        "status": change.status,
         "aspect": change.aspect,
         "case": change.case,
         "subject": subject,
@@ -64,12 +64,12 @@ fn side_json(side: &Side) -> Value {
     }
 }
 
-fn prediction_error_json(forecast: &Forecast) -> Value {
+fn prediction_error_json(check: &PredictionCheck) -> Value {
     json!({
-        "case": forecast.case,
-        "predicted": outcome_and_peak(forecast.predicted),
-        "measured": outcome_and_peak(forecast.measured),
-        "error": relative_error(forecast),
+        "case": check.case,
+        "predicted": outcome_and_peak(check.predicted),
+        "measured": outcome_and_peak(check.measured),
+        "error": relative_error(check),
     })
 }
 

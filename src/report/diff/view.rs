@@ -4,7 +4,7 @@
 use serde::Serialize;
 
 use super::{changes, prediction_errors, sentences};
-use crate::analysis::diff::{Counts, Diff, Standing};
+use crate::analysis::diff::{ChangeStatus, Counts, Diff};
 use crate::domain::run::RunInfo;
 use crate::report::cases::{CaseColumn, remove_constant_columns};
 use crate::report::conclusion::conclusion_name;
@@ -44,7 +44,7 @@ impl<'a> DiffView<'a> {
     pub fn brief(diff: &'a Diff) -> Self {
         // The inconclusive changes are sorted last.
         let decided =
-            diff.changes.partition_point(|change| change.standing != Standing::Inconclusive);
+            diff.changes.partition_point(|change| change.status != ChangeStatus::Inconclusive);
         let max_changes = MAX_BRIEF_ROWS.min(decided + MAX_BRIEF_INCONCLUSIVE_ROWS);
         Self::with_limits(diff, max_changes, MAX_BRIEF_ROWS)
     }
@@ -67,7 +67,7 @@ impl<'a> DiffView<'a> {
             notices: diff.warnings.clone(),
             scope,
             changes,
-            prediction_errors: prediction_errors::table(&diff.forecasts, max_errors),
+            prediction_errors: prediction_errors::table(&diff.prediction_checks, max_errors),
             advice: sentences::advice(diff),
         }
     }
