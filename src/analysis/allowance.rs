@@ -16,7 +16,7 @@ pub fn parse(arguments: &[String], base: &Run, new: &Run) -> Result<Option<Allow
             && key.trim() == "metric"
         {
             for name in names.split(',') {
-                let (metric, _unit) = find_metric(name, new.experiment.declared())?;
+                let metric = find_metric(name, new.experiment.declared())?.name;
                 metrics.push(metric);
             }
         } else {

@@ -39,16 +39,16 @@ struct Bounds {
 pub fn read(node: Node, vocabulary: &Vocabulary, experiment: &Experiment) -> Result<Threshold> {
     let table = node.table_with_keys(&all_keys())?;
     let metric_node = table.require("metric", "\"peak_memory\"")?;
-    let (metric, metric_unit) = find_metric(metric_node.text()?, experiment.declared())
+    let metric = find_metric(metric_node.text()?, experiment.declared())
         .map_err(|error| error.at(metric_node.span()))?;
-    let bounds = read_bounds(table, metric_unit)?;
+    let bounds = read_bounds(table, metric.unit)?;
     let mut threshold = Threshold {
         name: String::new(),
         selector: table.read("where", |node| vocabulary.read(node))?.unwrap_or_default(),
         except: vocabulary.read_each(&table.items_of("except"))?,
         versus: table.read("versus", |node| vocabulary.read_versus(node))?,
         versus_text: table.read("versus", describe_selector)?,
-        metric,
+        metric: metric.name,
         quantity: bounds.quantity,
         unit: bounds.unit,
         min: bounds.min,
@@ -64,18 +64,25 @@ pub fn read(node: Node, vocabulary: &Vocabulary, experiment: &Experiment) -> Res
     Ok(threshold)
 }
 
-/// The name and unit of a metric that is built in, or is one of those `declared`.
+/// A metric that the user has named.
+pub struct FoundMetric {
+    /// Spelled as measurements have it, whatever the user's capitalization.
+    pub name: String,
+    pub unit: Unit,
+}
+
+/// Finds a metric that is built in, or is one of those `declared`.
 pub fn find_metric<'a>(
     name: &str,
     declared: impl Iterator<Item = (&'a str, &'a Unit)> + Clone,
-) -> Result<(String, Unit)> {
+) -> Result<FoundMetric> {
     if let Some(metric) = Metric::parse(name) {
-        return Ok((metric.name().into(), metric.unit()));
+        return Ok(FoundMetric { name: metric.name().into(), unit: metric.unit() });
     }
     let mut valid_names = Vec::new();
     for (declared_name, unit) in declared {
         if declared_name.eq_ignore_ascii_case(name.trim()) {
-            return Ok((declared_name.into(), unit.clone()));
+            return Ok(FoundMetric { name: declared_name.into(), unit: unit.clone() });
         }
         valid_names.push(declared_name);
     }
