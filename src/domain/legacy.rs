@@ -123,7 +123,7 @@ mod tests {
             "the program did not report `loss`",
             "its memory is unknown, as NVML saw nothing of it on the card",
             "only a decoder is scored on a `text`",
-            "batches timed: 1, 2, 4",
+            "batches timed: 1 at 7,287/s, 2 at 3,261/s, 4 at 8,537/s",
             "batches probed, with the overhead: 1 needs 201 MiB (safe), 64 ran out",
             "there was too little memory to check its accuracy",
             "candle holds the embedding table in f32, beside the stored weights",
@@ -196,7 +196,7 @@ mod tests {
                  free, while loading",
                 OomCause::Host,
             ),
-            ("the program ran out of memory: MemoryError", OomCause::Program),
+            ("the program ran out of memory: MemoryError, while sampling", OomCause::Program),
         ] {
             assert_eq!(oom_cause(reason), Some(cause), "{reason}");
         }
