@@ -15,7 +15,8 @@ fn init_writes_a_spec_that_runs_and_never_replaces_a_file() {
     project.runner(&["run", "experiment.toml", "--device=cpu", "--only=batch_size=1"]).exits(0);
     project.write("experiment.toml", "mine");
     project.runner(&["init", "--crate"]).exits(2).logs("experiment.toml already exists");
-    assert!(project.read("experiment.toml") == "mine" && !project.path("Cargo.toml").exists());
+    assert_eq!(project.read("experiment.toml"), "mine");
+    assert!(!project.path("Cargo.toml").exists());
 }
 
 #[test]
@@ -32,16 +33,18 @@ fn an_example_comes_with_the_files_that_it_names() {
     project.runner(&["init", "--example", "quik"]).exits(2).logs("did you mean `quick`?");
 }
 
+/// The parameters of the model that `init --crate` writes: an input layer, two blocks and a head.
+fn starter_parameters(width: f64) -> f64 {
+    129.0 * width + 2.0 * (8.0 * width * width + 5.0 * width) + 10.0 * (width + 1.0)
+}
+
 #[test]
 fn widening_the_model_in_its_source_is_a_regression_measured_and_predicted() {
     let project = new_crate();
     project.commit("Start");
     project.run(&[]).exits(0).prints("6 cases: 6 ok");
     assert_eq!(project.git(&["status", "--porcelain"]), "");
-    let parameters = |width: f64| {
-        129.0 * width + 2.0 * (8.0 * width * width + 5.0 * width) + 10.0 * (width + 1.0)
-    };
-    assert_eq!(project.values("classifier", "parameters"), [parameters(256.0); 6]);
+    assert_eq!(project.values("classifier", "parameters"), [starter_parameters(256.0); 6]);
     assert_has(&project.read("results/spec.md"), "head.weight");
 
     let against = ["--against", "HEAD", "--max-pairs", "1"];
@@ -53,10 +56,20 @@ fn widening_the_model_in_its_source_is_a_regression_measured_and_predicted() {
     project.run(&against).exits(1).prints("peak_memory");
     project.predict(&against).exits(1).prints("peak_memory");
     // The newest run is the working tree's, although the other commit was built after it.
-    assert_eq!(project.values("classifier", "parameters").last(), Some(&parameters(320.0)));
+    assert_eq!(project.values("classifier", "parameters").last(), Some(&starter_parameters(320.0)));
     project.run(&["--only=precision=int8"]).exits(0);
-    assert_eq!(project.values("classifier", "parameters").last(), Some(&parameters(320.0)));
+    assert_eq!(project.values("classifier", "parameters").last(), Some(&starter_parameters(320.0)));
 }
+
+const WORKER_OF_A_NEWER_PROTOCOL: &str = r#"
+use std::io::Write;
+use std::os::fd::FromRawFd;
+
+fn main() {
+    let mut socket = unsafe { std::fs::File::from_raw_fd(0) };
+    socket.write_all(b"{\"hello\":{\"protocol\":99}}\n").unwrap();
+}
+"#;
 
 #[test]
 fn mistakes_in_a_crate_or_its_params_stop_the_run_before_it_starts() {
@@ -71,14 +84,13 @@ fn mistakes_in_a_crate_or_its_params_stop_the_run_before_it_starts() {
         .logs("--> src/main.rs:1:25");
     project.write("src/main.rs", "fn main() {}");
     project.run(&[]).exits(2).logs("it needs `runner::main!(YourModel);`");
-    let newer = r#"use std::{io::Write, os::fd::FromRawFd};
-        fn main() { unsafe { std::fs::File::from_raw_fd(0) }.write_all(b"{\"hello\":{\"protocol\":99}}\n").unwrap() }"#;
-    project.write("src/main.rs", newer);
+    project.write("src/main.rs", WORKER_OF_A_NEWER_PROTOCOL);
     project.run(&[]).exits(2).logs("speaks protocol 99");
     assert!(!project.path("results").exists());
 }
 
-const STOCK: &str = r#"
+/// Two models made of candle's own layers, without a `runner::Linear`.
+const STOCK_LAYER_MODELS: &str = r#"
 use runner::candle::{Module, Result, Tensor};
 use runner::{Data, Model, Weights, nn};
 
@@ -111,17 +123,21 @@ runner::main!(Narrow, Wide);
 #[test]
 fn stock_layers_run_in_floats_and_say_what_quantizing_needs() {
     let project = new_crate();
-    project.write("src/main.rs", STOCK);
-    let model = "[[model]]\nkind = 'crate'\nparams.workload = 'Wide'\nprecisions = ['f16', 'int8']\nmetrics.width = { unit = '' }\n";
-    project.write(
-        "spec.toml",
-        format!("[target]\nmemory = '1 MiB'\n{model}max_batch = {{ where.precision = 'f16' }}"),
-    );
+    project.write("src/main.rs", STOCK_LAYER_MODELS);
+    let spec = "
+        [target]
+        memory = '1 MiB'
+        [[model]]
+        kind = 'crate'
+        params.workload = 'Wide'
+        precisions = ['f16', 'int8']
+        metrics.width = { unit = '' }
+        max_batch = { where.precision = 'f16' }
+    ";
+    project.write("spec.toml", spec);
     let run = project.run(&["--format", "json"]).exits(0).json();
-    assert_eq!(
-        [project.values("crate", "weight_memory"), project.values("crate", "width")],
-        [[260.0], [64.0]]
-    );
+    assert_eq!(project.values("crate", "weight_memory"), [260.0]);
+    assert_eq!(project.values("crate", "width"), [64.0]);
     assert!(project.values("crate", "max_batch_size")[0] > 1000.0);
     assert_ended(&run["cases"][2], "unsupported", "no `runner::Linear`");
     project.run(&["--set", "crate.workload=Other"]).exits(2).logs("Narrow, Wide");

@@ -25,6 +25,7 @@ mod outcomes;
 mod predict;
 mod pretrained;
 mod programs;
+mod promises;
 mod reports;
 mod search;
 mod signals;

@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 
 use rusqlite::Connection;
 use rusqlite::types::FromSql;
+use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
 use tempfile::TempDir;
 
@@ -23,10 +24,12 @@ pub fn synthetic(name: &str, params: &str) -> String {
     format!("[[model]]\nname = '{name}'\nkind = 'synthetic'\nparams = {{ {params} }}\n")
 }
 
+/// A temporary folder, which is the working directory of every command that it starts.
 pub struct Project {
     folder: TempDir,
 }
 
+/// How a command ended, and what it wrote.
 pub struct Outcome {
     pub code: Option<i32>,
     pub stdout: String,
@@ -34,7 +37,7 @@ pub struct Outcome {
 }
 
 impl Project {
-    /// Its name is one that careless quoting would break on.
+    /// The folder's name has a space and an accent, to reveal careless quoting.
     pub fn empty() -> Self {
         Self { folder: tempfile::Builder::new().prefix("my modèles ").tempdir().unwrap() }
     }
@@ -59,6 +62,7 @@ impl Project {
         fs::read_to_string(self.path(name)).unwrap()
     }
 
+    /// A command that runs in this folder, with the cache that all tests share.
     pub fn program(&self, program: impl AsRef<Path>, arguments: &[&str]) -> Command {
         let mut command = Command::new(program.as_ref());
         command.args(arguments).current_dir(self.folder.path());
@@ -69,7 +73,7 @@ impl Project {
     }
 
     pub fn runner(&self, arguments: &[&str]) -> Outcome {
-        self.program(RUNNER, arguments).output().unwrap().into()
+        Outcome::of(&mut self.program(RUNNER, arguments))
     }
 
     /// `runner run spec.toml`, on the CPU whatever this machine has.
@@ -95,12 +99,10 @@ impl Project {
         self.git(&["rev-parse", "HEAD"])
     }
 
+    /// Runs git, which must succeed, and returns what it printed.
     pub fn git(&self, arguments: &[&str]) -> String {
-        Outcome::from(self.program("git", arguments).output().unwrap())
-            .exits(0)
-            .stdout
-            .trim()
-            .into()
+        let outcome = Outcome::of(&mut self.program("git", arguments)).exits(0);
+        outcome.stdout.trim().to_owned()
     }
 
     /// The first column of a query on [`DB`].
@@ -112,7 +114,10 @@ impl Project {
 
     /// A metric of one model, from every run and case.
     pub fn values(&self, model: &str, metric: &str) -> Vec<f64> {
-        self.column(&format!("SELECT value FROM results WHERE model = '{model}' AND metric = '{metric}' ORDER BY run_id, batch_size"))
+        self.column(&format!(
+            "SELECT value FROM results WHERE model = '{model}' AND metric = '{metric}' \
+             ORDER BY run_id, batch_size"
+        ))
     }
 }
 
@@ -128,18 +133,25 @@ impl From<Output> for Outcome {
 }
 
 impl Outcome {
+    /// Runs a command to its end.
+    pub fn of(command: &mut Command) -> Self {
+        command.output().unwrap().into()
+    }
+
     #[track_caller]
     pub fn exits(self, code: i32) -> Self {
         assert_eq!(self.code, Some(code), "stdout:\n{}\nstderr:\n{}", self.stdout, self.stderr);
         self
     }
 
+    /// Asserts that standard output contains `text`.
     #[track_caller]
     pub fn prints(self, text: &str) -> Self {
         assert_has(&self.stdout, text);
         self
     }
 
+    /// Asserts that standard error contains `text`.
     #[track_caller]
     pub fn logs(self, text: &str) -> Self {
         assert_has(&self.stderr, text);
@@ -163,11 +175,19 @@ pub fn assert_ended(case: &Value, outcome: &str, reason: &str) {
     assert_has(case["reason"].as_str().unwrap_or_default(), reason);
 }
 
+/// The value of a metric of one case in a run's JSON output.
 #[track_caller]
-pub fn wait_for<T>(what: &str, mut look: impl FnMut() -> Option<T>) -> T {
+pub fn metric_value(case: &Value, metric: &str) -> f64 {
+    let value = case["metrics"][metric]["value"].as_f64();
+    value.unwrap_or_else(|| panic!("no {metric} in {case:#}"))
+}
+
+/// Calls `poll` until it returns a value, for up to a minute.
+#[track_caller]
+pub fn wait_for<T>(what: &str, mut poll: impl FnMut() -> Option<T>) -> T {
     let start = Instant::now();
     loop {
-        if let Some(found) = look() {
+        if let Some(found) = poll() {
             return found;
         }
         assert!(start.elapsed() < Duration::from_secs(60), "waited in vain for {what}");
@@ -184,9 +204,10 @@ pub fn spawn_until_logged(mut command: Command, prefix: &str) -> Child {
     child
 }
 
+/// Sends a signal to a process that the test started.
 pub fn signal(process: u32, number: i32) {
-    // SAFETY: no pointer is involved, and the process is one that this test started.
-    assert_eq!(unsafe { libc::kill(process as i32, number) }, 0);
+    let pid = Pid::from_raw(process as i32).unwrap();
+    kill_process(pid, Signal::from_named_raw(number).unwrap()).unwrap();
 }
 
 /// The fields of `/proc/<id>/stat` from the state on.
@@ -195,19 +216,19 @@ pub fn stat(process: u32) -> Option<Vec<String>> {
     Some(text.rsplit_once(')')?.1.split_whitespace().map(String::from).collect())
 }
 
+/// `Some` once the process has ended, which is the form that [`wait_for`] takes.
 pub fn is_gone(process: u32) -> Option<()> {
-    stat(process).is_none_or(|fields| fields[0] == "Z").then_some(())
+    let is_running = stat(process).is_some_and(|fields| fields[0] != "Z");
+    if is_running { None } else { Some(()) }
 }
 
+/// The id of every process.
 pub fn processes() -> impl Iterator<Item = u32> {
-    fs::read_dir("/proc")
-        .unwrap()
-        .flatten()
-        .filter_map(|entry| entry.file_name().to_str()?.parse().ok())
+    let entries = fs::read_dir("/proc").unwrap().flatten();
+    entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok())
 }
 
 pub fn children(parent: u32) -> Vec<u32> {
-    processes()
-        .filter(|&id| stat(id).is_some_and(|fields| fields[1] == parent.to_string()))
-        .collect()
+    let parent = parent.to_string();
+    processes().filter(|&pid| stat(pid).is_some_and(|fields| fields[1] == parent)).collect()
 }
