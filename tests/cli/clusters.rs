@@ -1,40 +1,52 @@
 //! One run in several parts: `--shard` with `merge`, and `--slurm`.
 
+use std::fs;
 use std::process::{Child, Stdio};
 
 use crate::programs::script;
 use crate::support::*;
 
 fn quick() -> Project {
-    Project::new(&std::fs::read_to_string(format!("{REPOSITORY}/experiments/quick.toml")).unwrap())
+    Project::new(&fs::read_to_string(format!("{REPOSITORY}/experiments/quick.toml")).unwrap())
+}
+
+/// What has to be the same however a run was split.
+struct RunSummary {
+    /// The case, outcome and metric of each of `bytes`.
+    labels: Vec<String>,
+    bytes: Vec<f64>,
+    verdicts: Vec<String>,
+}
+
+/// `run_id` is an SQL expression.
+fn summarize(project: &Project, run_id: &str) -> RunSummary {
+    let case = "model || precision || mode || batch_size";
+    let is_memory = "metric IN ('peak_memory', 'resident_memory', 'weight_memory')";
+    let rows =
+        format!("FROM results WHERE run_id = {run_id} AND {is_memory} ORDER BY {case}, metric");
+    RunSummary {
+        labels: project.column(&format!("SELECT {case} || outcome || metric {rows}")),
+        bytes: project.column(&format!("SELECT value {rows}")),
+        verdicts: project.column(&format!(
+            "SELECT {case} || threshold || verdict FROM verdicts WHERE run_id = {run_id} ORDER BY 1"
+        )),
+    }
 }
 
 /// The first and the newest run have the same cases, counted memory and verdicts.
 fn assert_runs_agree(project: &Project) {
-    let [first, newest] = ["1", "(SELECT max(run_id) FROM results WHERE run_id > 1)"].map(|run| {
-        let (case, memory) = (
-            "model || precision || mode || batch_size",
-            "metric IN ('peak_memory', 'resident_memory', 'weight_memory')",
-        );
-        let rows =
-            format!("FROM results WHERE run_id = {run} AND {memory} ORDER BY {case}, metric");
-        let verdicts = project.column::<String>(&format!(
-            "SELECT {case} || threshold || verdict FROM verdicts WHERE run_id = {run} ORDER BY 1"
-        ));
-        (
-            project.column::<String>(&format!("SELECT {case} || outcome || metric {rows}")),
-            verdicts,
-            project.column::<f64>(&format!("SELECT value {rows}")),
-        )
-    });
-    assert_eq!((first.0.len(), &first.0, &first.1), (16 * 3, &newest.0, &newest.1));
+    let first = summarize(project, "1");
+    let newest = summarize(project, "(SELECT max(run_id) FROM results WHERE run_id > 1)");
+    assert_eq!(first.labels.len(), 16 * 3);
+    assert_eq!(first.labels, newest.labels);
+    assert_eq!(first.verdicts, newest.verdicts);
+
     // The thread pool's queue grows by a block of this size, at a moment that its threads race for.
-    assert!(
-        first.2.iter().zip(&newest.2).all(|(a, b)| (a - b).abs() <= 1520.0),
-        "{:?}\n{:?}",
-        first.2,
-        newest.2
-    );
+    let queue_block = 1520.0;
+    for (index, label) in first.labels.iter().enumerate() {
+        let difference = newest.bytes[index] - first.bytes[index];
+        assert!(difference.abs() <= queue_block, "{label} differs by {difference} bytes");
+    }
 }
 
 #[test]
@@ -96,19 +108,33 @@ fn a_job_array_gives_the_local_run() {
     project.run(&["--slurm"]).exits(2).logs("artition");
 }
 
-/// A run whose first case has been stored, and whose second waits for the file `go`. Gives that one's task.
-fn waiting() -> (Project, Child, String) {
-    let project = script(
-        "echo $1 >> runs\n[ $1 = 1 ] && exit\necho $SLURM_JOB_ID > task\nuntil [ -e go ]; do sleep 0.05; done",
-        "batch_sizes = [1, 2]",
-    );
-    let mut command = project.program(RUNNER, &["run", "spec.toml", "--slurm"]);
-    let submitter = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
-    let task = wait_for("the second task", || {
-        std::fs::read_to_string(project.path("task")).ok().filter(|id| id.ends_with('\n'))
-    });
-    wait_for("the first case", || project.values("m", "latency").pop());
-    (project, submitter, task.trim().into())
+/// A run on Slurm whose first case has been stored, and whose second waits for the file `go`.
+struct WaitingRun {
+    project: Project,
+    submitter: Child,
+    /// Slurm's id for the second case's task.
+    task: String,
+}
+
+const WAITING_JOB: &str = "
+echo $1 >> runs
+[ $1 = 1 ] && exit
+echo $SLURM_JOB_ID > task
+until [ -e go ]; do sleep 0.05; done
+";
+
+impl WaitingRun {
+    fn start() -> Self {
+        let project = script(WAITING_JOB, "batch_sizes = [1, 2]");
+        let mut command = project.program(RUNNER, &["run", "spec.toml", "--slurm"]);
+        let submitter = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+        let task = wait_for("the second task", || {
+            let line = fs::read_to_string(project.path("task")).ok()?;
+            line.strip_suffix('\n').map(String::from)
+        });
+        wait_until("the first case", || !project.values("m", "latency").is_empty());
+        Self { project, submitter, task }
+    }
 }
 
 fn assert_resumes(project: &Project, executions: usize) {
@@ -121,13 +147,13 @@ fn assert_resumes(project: &Project, executions: usize) {
 #[test]
 #[ignore = "needs Slurm"]
 fn ctrl_c_cancels_the_jobs() {
-    let (project, mut submitter, _) = waiting();
+    let WaitingRun { project, mut submitter, .. } = WaitingRun::start();
     // Even an impatient second signal leaves none behind.
     signal(submitter.id(), libc::SIGINT);
     signal(submitter.id(), libc::SIGTERM);
     assert_eq!(submitter.wait().unwrap().code(), Some(130));
-    wait_for("an empty queue", || {
-        project.program("squeue", &["--noheader"]).output().unwrap().stdout.is_empty().then_some(())
+    wait_until("an empty queue", || {
+        project.program("squeue", &["--noheader"]).output().unwrap().stdout.is_empty()
     });
     assert_resumes(&project, 3);
 }
@@ -135,7 +161,7 @@ fn ctrl_c_cancels_the_jobs() {
 #[test]
 #[ignore = "needs Slurm"]
 fn a_killed_task_loses_only_its_own_case() {
-    let (project, mut submitter, task) = waiting();
+    let WaitingRun { project, mut submitter, task } = WaitingRun::start();
     assert!(project.program("scancel", &[&task]).status().unwrap().success());
     assert_eq!(submitter.wait().unwrap().code(), Some(3));
     project.write("spec.toml", project.read("spec.toml") + "\n[slurm]\nargs = '--time=10'");
@@ -145,7 +171,7 @@ fn a_killed_task_loses_only_its_own_case() {
 #[test]
 #[ignore = "needs Slurm"]
 fn the_tasks_of_a_killed_submitter_go_on_and_are_gathered() {
-    let (project, mut submitter, _) = waiting();
+    let WaitingRun { project, mut submitter, .. } = WaitingRun::start();
     submitter.kill().unwrap();
     submitter.wait().unwrap();
     assert_resumes(&project, 2);

@@ -4,6 +4,7 @@ use std::fs;
 use std::io::Read;
 use std::os::fd::FromRawFd;
 use std::process::Stdio;
+use std::ptr;
 
 use crate::support::*;
 
@@ -50,9 +51,13 @@ fn the_quick_experiment_gives_reports_that_the_database_alone_reproduces() {
             "Training budget",
             "Precisions",
             "Batches",
+            "Expected against actual",
+            "Every verdict",
+            "counted: the heap allocator",
         ];
-        let more = ["Expected against actual", "Every verdict", "counted: the heap allocator"];
-        parts.iter().chain(&more).for_each(|part| assert_has(&report, part));
+        for part in parts {
+            assert_has(&report, part);
+        }
     }
 }
 
@@ -77,14 +82,14 @@ fn a_closed_pipe_changes_no_exit_code() {
 
 #[test]
 fn a_spec_reads_the_same_however_it_was_saved() {
-    let text = "name = 'modèle'\r\n[[model]]\r\nkind = 'dqn'\r\n";
-    let utf16 = |bytes: fn(u16) -> [u8; 2]| {
-        format!("\u{feff}{text}").encode_utf16().flat_map(bytes).collect::<Vec<u8>>()
-    };
+    // It starts with a byte order mark, and has Windows's line endings.
+    let text = "\u{feff}name = 'modèle'\r\n[[model]]\r\nkind = 'dqn'\r\n";
+    let utf8 = text.as_bytes().to_vec();
+    let utf16_little_endian = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let utf16_big_endian = text.encode_utf16().flat_map(u16::to_be_bytes).collect();
+
     let project = Project::new("");
-    for bytes in
-        [format!("\u{feff}{text}").into_bytes(), utf16(u16::to_le_bytes), utf16(u16::to_be_bytes)]
-    {
+    for bytes in [utf8, utf16_little_endian, utf16_big_endian] {
         project.write("spec.toml", bytes);
         project.runner(&["check", "spec.toml"]).exits(0).prints("modèle is valid");
     }
@@ -92,58 +97,68 @@ fn a_spec_reads_the_same_however_it_was_saved() {
     project.runner(&["check", "spec.toml"]).exits(2).logs("limit of 4 MiB");
 }
 
+/// Prints what bash offers for the command line in its arguments.
+const COMPLETE: &str = r#"
+source completions
+COMP_WORDS=(runner "$@")
+COMP_CWORD=$#
+_runner runner "${COMP_WORDS[-1]}" "${COMP_WORDS[-2]}"
+echo "${COMPREPLY[*]}"
+"#;
+
 #[test]
 fn bash_completes_commands_and_flags() {
     let project = Project::empty();
     project.write("completions", project.runner(&["completions", "bash"]).exits(0).stdout);
-    let complete = |words: &str| {
-        let script = format!(
-            "source completions; COMP_WORDS=(runner {words}); COMP_CWORD=$((${{#COMP_WORDS[@]}} - 1)); _runner runner \"${{COMP_WORDS[-1]}}\" \"${{COMP_WORDS[-2]}}\"; echo \"${{COMPREPLY[*]}}\""
-        );
-        Outcome::from(project.program("bash", &["-c", &script]).output().unwrap()).exits(0).stdout
+    let complete = |words: &[&str]| {
+        let mut bash = project.program("bash", &["-c", COMPLETE, "bash"]);
+        Outcome::of(bash.args(words)).exits(0).stdout
     };
-    assert_eq!(
-        [complete("pre"), complete("run --res"), complete("__")],
-        ["predict\n", "--resume\n", "\n"]
-    );
+    assert_eq!(complete(&["pre"]), "predict\n");
+    assert_eq!(complete(&["run", "--res"]), "--resume\n");
+    assert_eq!(complete(&["__"]), "\n");
+}
+
+struct PseudoTerminal {
+    /// The end from which the test reads what was shown.
+    screen: fs::File,
+    /// The end that a program writes to.
+    device: fs::File,
+}
+
+impl PseudoTerminal {
+    fn open() -> Self {
+        let mut screen = 0;
+        let mut device = 0;
+        // SAFETY: both pointers outlive the call, and the other three may be null.
+        let status = unsafe {
+            libc::openpty(&mut screen, &mut device, ptr::null_mut(), ptr::null(), ptr::null())
+        };
+        assert_eq!(status, 0);
+        // SAFETY: both descriptors are open, and have no other owner.
+        unsafe {
+            Self { screen: fs::File::from_raw_fd(screen), device: fs::File::from_raw_fd(device) }
+        }
+    }
+}
+
+fn shows_colour_on_a_terminal(project: &Project, arguments: &[&str], no_color: &str) -> bool {
+    let mut terminal = PseudoTerminal::open();
+    let mut command = project.program(RUNNER, arguments);
+    command.env("TERM", "xterm").env("NO_COLOR", no_color);
+    command.stdout(terminal.device.try_clone().unwrap()).stderr(terminal.device);
+    command.status().unwrap();
+
+    let mut text = [0; 4096];
+    let length = terminal.screen.read(&mut text).unwrap();
+    text[..length].contains(&b'\x1b')
 }
 
 #[test]
 fn a_terminal_gets_colour_unless_no_color_is_set() {
     let project = Project::new("[[model]]\nkind = 'dq'");
-    let on_a_terminal = |no_color: &str, arguments: &[&str]| {
-        let (mut screen, mut terminal) = (0, 0);
-        // SAFETY: both pointers outlive the call, and the descriptors that it gives have no other owner.
-        let (mut screen, terminal) = unsafe {
-            assert_eq!(
-                libc::openpty(
-                    &mut screen,
-                    &mut terminal,
-                    std::ptr::null_mut(),
-                    std::ptr::null(),
-                    std::ptr::null()
-                ),
-                0
-            );
-            (fs::File::from_raw_fd(screen), fs::File::from_raw_fd(terminal))
-        };
-        let mut command = project.program(RUNNER, arguments);
-        command
-            .env("TERM", "xterm")
-            .env("NO_COLOR", no_color)
-            .stdout(terminal.try_clone().unwrap())
-            .stderr(terminal)
-            .status()
-            .unwrap();
-        let mut text = [0; 4096];
-        let length = screen.read(&mut text).unwrap();
-        text[..length].contains(&0x1b)
-    };
     for arguments in [&["doctor"][..], &["check", "spec.toml"], &["--help"]] {
-        assert_eq!(
-            [on_a_terminal("", arguments), on_a_terminal("1", arguments)],
-            [true, false],
-            "{arguments:?}"
-        );
+        assert!(shows_colour_on_a_terminal(&project, arguments, ""), "{arguments:?}");
+        assert!(!shows_colour_on_a_terminal(&project, arguments, "1"), "{arguments:?}");
     }
 }

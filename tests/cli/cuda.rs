@@ -29,9 +29,11 @@ fn source<'a>(run: &'a Value, metric: &str) -> &'a str {
 #[test]
 fn the_pool_and_nvml_together_see_a_peak_that_is_gone_at_each_synchronize() {
     let run = spiky().run_on_gpu(&[], "auto");
-    let metrics =
-        ["resident_memory", "peak_memory", "reserved_memory", "overhead_memory", "process_memory"];
-    assert_eq!(metrics.map(|metric| mib(&run, metric).unwrap()), [10.0, 61.0, 62.0, 200.0, 262.0]);
+    assert_eq!(mib(&run, "resident_memory"), Some(10.0));
+    assert_eq!(mib(&run, "peak_memory"), Some(61.0));
+    assert_eq!(mib(&run, "reserved_memory"), Some(62.0));
+    assert_eq!(mib(&run, "overhead_memory"), Some(200.0));
+    assert_eq!(mib(&run, "process_memory"), Some(262.0));
     assert_has(source(&run, "process_memory"), "NVML's figure for this process");
     // The process's own overhead counts, not the target's.
     assert_eq!(run["cases"][0]["metrics"]["target_share"]["value"], 0.261);
@@ -43,17 +45,12 @@ fn a_run_on_the_virtual_driver_is_stored_as_a_prediction() {
     let project = spiky();
     let run = project.run_on_gpu(&[], "cuda");
     assert_eq!(project.column::<String>("SELECT DISTINCT device FROM results"), ["virtual"]);
-    assert_eq!(
-        project.column::<String>(
-            "SELECT metric FROM results WHERE unit IN ('seconds', '1/s', 'joules')"
-        ),
-        [""; 0]
-    );
+    let timed_metrics: Vec<String> =
+        project.column("SELECT metric FROM results WHERE unit IN ('seconds', '1/s', 'joules')");
+    assert!(timed_metrics.is_empty(), "{timed_metrics:?}");
     assert!(source(&run, "peak_memory").starts_with("predicted"));
-    assert!(
-        project.path("results/spec.predicted.md").exists()
-            && !project.path("results/spec.md").exists()
-    );
+    assert!(project.path("results/spec.predicted.md").exists());
+    assert!(!project.path("results/spec.md").exists());
 }
 
 #[test]
@@ -86,11 +83,8 @@ fn without_a_pool_that_answers_the_peak_is_polled_and_says_so() {
     for quirk in ["no-pool", "mute-pool"] {
         let run = spiky().run_on_gpu(&[&format!("RUNNER_VIRTUAL_QUIRKS={quirk}")], "cuda");
         // The card's free memory falls in whole pages.
-        assert_eq!(
-            (mib(&run, "peak_memory"), mib(&run, "reserved_memory")),
-            (Some(62.0), None),
-            "{quirk}"
-        );
+        assert_eq!(mib(&run, "peak_memory"), Some(62.0), "{quirk}");
+        assert_eq!(mib(&run, "reserved_memory"), None, "{quirk}");
         assert_eq!(mib(&run, "process_memory"), Some(262.0));
         assert!(source(&run, "peak_memory").starts_with("polled"));
     }
@@ -108,10 +102,19 @@ fn where_nvml_has_no_figure_for_the_process_the_cards_rise_is_used() {
 #[test]
 fn where_nvml_refuses_its_figures_are_absent_and_the_targets_overhead_is_used() {
     let run = spiky().run_on_gpu(&["NVML_SCENARIO=refuses"], "cuda");
-    assert_eq!((mib(&run, "peak_memory"), mib(&run, "process_memory")), (Some(61.0), None));
+    assert_eq!(mib(&run, "peak_memory"), Some(61.0));
+    assert_eq!(mib(&run, "process_memory"), None);
     assert_eq!(run["machines"][0]["gpu"]["free_memory"], Value::Null);
     assert_eq!(run["cases"][0]["metrics"]["target_share"]["value"], 0.1);
     assert_has(source(&run, "target_share"), "the target's overhead");
+}
+
+/// The figures that tell the two cards apart, in MiB.
+#[derive(Debug, PartialEq)]
+struct CardFigures {
+    memory: f64,
+    used_by_others: f64,
+    overhead: f64,
 }
 
 #[test]
@@ -120,18 +123,18 @@ fn cards_are_matched_by_uuid_whatever_their_order() {
     let card = |variables: &[&str], device| {
         let run = project.run_on_gpu(&[variables, &["NVML_SCENARIO=busy"]].concat(), device);
         let gpu = &run["machines"][0]["gpu"];
-        (
-            gpu["memory"].as_f64().unwrap() / MIB,
-            gpu["used_memory"].as_f64().unwrap() / MIB,
-            mib(&run, "overhead_memory").unwrap(),
-        )
+        CardFigures {
+            memory: gpu["memory"].as_f64().unwrap() / MIB,
+            used_by_others: gpu["used_memory"].as_f64().unwrap() / MIB,
+            overhead: mib(&run, "overhead_memory").unwrap(),
+        }
     };
-    let (small, big) = ((4096.0, 300.0, 200.0), (24_576.0, 600.0, 350.0));
-    assert_eq!([card(&[], "cuda:0"), card(&[], "cuda:1")], [small, big]);
-    assert_eq!(
-        [card(&["CUDA_VISIBLE_DEVICES=1"], "cuda"), card(&["CUDA_VISIBLE_DEVICES=1,0"], "cuda:1")],
-        [big, small]
-    );
+    let small = CardFigures { memory: 4096.0, used_by_others: 300.0, overhead: 200.0 };
+    let big = CardFigures { memory: 24_576.0, used_by_others: 600.0, overhead: 350.0 };
+    assert_eq!(card(&[], "cuda:0"), small);
+    assert_eq!(card(&[], "cuda:1"), big);
+    assert_eq!(card(&["CUDA_VISIBLE_DEVICES=1"], "cuda"), big);
+    assert_eq!(card(&["CUDA_VISIBLE_DEVICES=1,0"], "cuda:1"), small);
 
     let run = |variable, device| {
         project.runner_on_gpu(&[variable], &["run", "spec.toml", "--device", device])
@@ -149,9 +152,16 @@ fn other_programs_and_throttling_are_warned_about() {
         .exits(0)
         .logs("warning: Other programs held 300 MiB");
     let report = project.read("results/spec.predicted.md");
-    ["held 300 MiB of cuda:0", "40% busy", "throttled by heat", "power state P8", "driver 1.2.3"]
-        .iter()
-        .for_each(|part| assert_has(&report, part));
+    let parts = [
+        "held 300 MiB of cuda:0",
+        "40% busy",
+        "throttled by heat",
+        "power state P8",
+        "driver 1.2.3",
+    ];
+    for part in parts {
+        assert_has(&report, part);
+    }
 }
 
 #[test]
@@ -172,7 +182,8 @@ fn a_model_pinned_to_the_cpu_is_measured_there_beside_the_others() {
     let project =
         Project::new(&(synthetic("pinned", "") + "device = 'cpu'\n" + &synthetic("free", "")));
     let cases = &project.run_on_gpu(&[], "cuda")["cases"];
-    assert_eq!([&cases[0]["device"], &cases[1]["device"]], ["cpu", "virtual"]);
+    assert_eq!(cases[0]["device"], "cpu");
+    assert_eq!(cases[1]["device"], "virtual");
     assert!(cases[0]["metrics"]["latency"].is_object());
 }
 
@@ -197,12 +208,8 @@ fn doctor_gives_target_lines_that_a_spec_accepts() {
 #[test]
 fn a_build_without_cuda_on_a_machine_with_a_card_says_how_to_rebuild() {
     let project = Project::new(&synthetic("m", ""));
-    let output = project
-        .program(RUNNER, &["run", "spec.toml"])
-        .env("LD_LIBRARY_PATH", &*crate::gpu::NVML)
-        .output()
-        .unwrap();
-    Outcome::from(output)
+    let mut command = project.program(RUNNER, &["run", "spec.toml"]);
+    Outcome::of(command.env("LD_LIBRARY_PATH", &*crate::gpu::NVML))
         .exits(0)
         .logs("this machine's Stand-in GPU")
         .logs("cargo build --release --features cuda");
@@ -221,7 +228,14 @@ fn on_a_card_that_is_not_virtual_the_worker_times_steps_and_reads_energy() {
         "model": "m", "kind": "synthetic", "params": { "step_ms": 550 }, "swept": [],
         "precision": "f32", "mode": "inference", "batch_size": 4, "device": "cuda",
     });
-    let job = json!({ "case": case, "measure": { "warmup": 0, "max_samples": 2, "max_time": 60 }, "gpu": { "ordinal": 0 }, "threads": 1, "predicts": false, "depth": "full" });
+    let job = json!({
+        "case": case,
+        "measure": { "warmup": 0, "max_samples": 2, "max_time": 60 },
+        "gpu": { "ordinal": 0 },
+        "threads": 1,
+        "predicts": false,
+        "depth": "full",
+    });
     writeln!(channel, "{}", json!({ "parent": parent.id(), "task": { "measure": job } })).unwrap();
     let mut answer = String::new();
     channel.read_to_string(&mut answer).unwrap();
@@ -250,7 +264,7 @@ fn two_virtual_cards_run_two_cases_at_once() {
     let mut outer = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
     // Neither case ever ends, so there are two workers only if each has a lane.
     let parent = wait_for("the parent", || children(outer.id()).pop());
-    wait_for("two workers", || (children(parent).len() == 2).then_some(()));
+    wait_until("two workers", || children(parent).len() == 2);
     signal(parent, libc::SIGINT);
     assert_eq!(outer.wait().unwrap().code(), Some(130));
 }

@@ -4,14 +4,31 @@ use crate::support::*;
 
 const NAME: &str = r#"=SUM(1,"<b>&")"#;
 
+/// One fails the run, one only warns, and one is skipped.
+const THRESHOLDS: &str = "
+[[threshold]]
+name = 'a<b'
+where.fault = 'none'
+metric = 'peak_memory'
+max = '1 B'
+[[threshold]]
+name = 'soft'
+where.fault = 'none'
+metric = 'peak_memory'
+max = '1 B'
+level = 'warn'
+[[threshold]]
+name = 'gpu'
+where.device = 'cuda'
+metric = 'peak_memory'
+max = '1 B'
+";
+
 fn project() -> Project {
-    let thresholds = "[[threshold]]\nname = 'a<b'\nwhere.fault = 'none'\nmetric = 'peak_memory'\nmax = '1 B'\n\
-                      [[threshold]]\nname = 'soft'\nwhere.fault = 'none'\nmetric = 'peak_memory'\nmax = '1 B'\nlevel = 'warn'\n\
-                      [[threshold]]\nname = 'gpu'\nwhere.device = 'cuda'\nmetric = 'peak_memory'\nmax = '1 B'";
     let models = synthetic(NAME, "")
         + "modes = ['inference', 'training']\n"
         + &synthetic("broken", "fault = 'abort'");
-    let project = Project::new(&(models + thresholds));
+    let project = Project::new(&(models + THRESHOLDS));
     project.run(&[]).exits(3);
     project
 }
@@ -66,9 +83,8 @@ fn bencher_gets_nanoseconds_with_bounds_and_only_cases_that_ran() {
     let measures = &benchmarks[format!("{NAME} f32 inference batch 1")];
     let latency = |key: &str| measures["latency"][key].as_f64().unwrap();
     assert_eq!(latency("value"), project.values(NAME, "latency")[0] * 1e9);
-    assert!(
-        latency("lower_value") <= latency("value") && latency("value") <= latency("upper_value")
-    );
+    assert!(latency("lower_value") <= latency("value"));
+    assert!(latency("value") <= latency("upper_value"));
     assert_eq!(measures["peak-memory"]["value"], project.values(NAME, "peak_memory")[0]);
 }
 

@@ -1,7 +1,6 @@
 //! Nothing is lost: kills, `--resume`, disks that refuse, and databases old and damaged.
 
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Stdio};
 use std::time::Instant;
@@ -9,6 +8,8 @@ use std::time::Instant;
 use rand::rngs::SmallRng;
 use rand::{Rng, SeedableRng};
 
+use crate::http::{Server, reply};
+use crate::pretrained::pretrained;
 use crate::programs::script;
 use crate::support::*;
 
@@ -18,64 +19,103 @@ fn start(project: &Project, flags: &[&str]) -> Child {
     command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap()
 }
 
+/// Short cases of three kinds. The command leaves a process behind in a session of its own.
+fn project_to_kill() -> Project {
+    let rest_of_spec = "
+        batch_sizes = [1, 2]
+        [[model]]
+        name = 's'
+        kind = 'synthetic'
+        params = { spike_bytes = 1000, step_ms = 0 }
+        batch_sizes = { to = 512 }
+        [[model]]
+        kind = 'dqn'
+        modes = ['inference', 'training']
+        [measure]
+        max_samples = 2
+        [[threshold]]
+        metric = 'peak_memory'
+        max = '100 KiB'
+        level = 'warn'
+    ";
+    script("(setsid sleep 600 &); sleep 0.02", rest_of_spec)
+}
+
+/// The outcomes, figures and verdicts that every run of [`project_to_kill`] has to repeat.
+fn repeatable_results(project: &Project) -> Vec<String> {
+    let mut rows = project.column(
+        "SELECT run_id || model || mode || batch_size || outcome
+                || iif(metric = 'latency', '', value)
+         FROM results
+         WHERE metric IN ('parameters', 'latency') OR (model = 's' AND metric = 'peak_memory')
+         ORDER BY 1",
+    );
+    rows.extend(
+        project.column("SELECT model || mode || batch_size || verdict FROM verdicts ORDER BY 1"),
+    );
+    rows
+}
+
+fn wait_until_no_process_works_in(project: &Project) {
+    let folder = project.path("").canonicalize().unwrap();
+    let works_there =
+        |pid: u32| fs::read_link(format!("/proc/{pid}/cwd")).is_ok_and(|cwd| cwd == folder);
+    wait_until("the last process", || !processes().any(works_there));
+}
+
 /// `RUNNER_KILLS=100` makes it the long check.
 #[test]
 fn a_kill_at_any_moment_leaves_a_sound_database_and_no_process_and_resumes_to_the_whole() {
-    let others = synthetic("s", "spike_bytes = 1000, step_ms = 0")
-        + "batch_sizes = { to = 512 }\n[[model]]\nkind = 'dqn'\nmodes = ['inference', 'training']";
-    let more = format!(
-        "batch_sizes = [1, 2]\n{others}\n[measure]\nmax_samples = 2\n[[threshold]]\nmetric = 'peak_memory'\nmax = '100 KiB'\nlevel = 'warn'"
-    );
-    let new_project = || script("(setsid sleep 600 &); sleep 0.02", &more);
-    let whole = |project: &Project| {
-        let counted =
-            "metric IN ('parameters', 'latency') OR (model = 's' AND metric = 'peak_memory')";
-        [
-            project.column::<String>(&format!("SELECT run_id || model || mode || batch_size || outcome || iif(metric = 'latency', '', value) FROM results WHERE {counted} ORDER BY 1")),
-            project.column("SELECT model || mode || batch_size || verdict FROM verdicts ORDER BY 1"),
-        ]
-    };
-    let (project, clock) = (new_project(), Instant::now());
-    project.run(&[]).exits(0);
-    let (duration, expected, mut rng) =
-        (clock.elapsed(), whole(&project), SmallRng::seed_from_u64(0));
-    for _ in 0..std::env::var("RUNNER_KILLS").map_or(8, |kills| kills.parse().unwrap()) {
-        let project = new_project();
+    let undisturbed = project_to_kill();
+    let started = Instant::now();
+    undisturbed.run(&[]).exits(0);
+    let duration = started.elapsed();
+    let expected = repeatable_results(&undisturbed);
+
+    let kills = std::env::var("RUNNER_KILLS").map_or(8, |kills| kills.parse().unwrap());
+    let mut rng = SmallRng::seed_from_u64(0);
+    for _ in 0..kills {
+        let project = project_to_kill();
         let mut parent = start(&project, &[]);
         std::thread::sleep(duration.mul_f64(rng.random()));
         parent.kill().unwrap();
         parent.wait().unwrap();
-        let folder = project.path("").canonicalize().unwrap();
-        let is_left =
-            |id: u32| fs::read_link(format!("/proc/{id}/cwd")).is_ok_and(|cwd| cwd == folder);
-        wait_for("the last process", || (!processes().any(is_left)).then_some(()));
+        wait_until_no_process_works_in(&project);
+
         if project.path(DB).exists() {
             project.runner(&["history", DB]).exits(0);
         }
         project.run(&["--resume"]).exits(0);
-        assert_eq!(
-            (project.column::<String>("PRAGMA integrity_check"), whole(&project)),
-            (vec!["ok".into()], expected.clone())
-        );
+        assert_eq!(project.column::<String>("PRAGMA integrity_check"), ["ok"]);
+        assert_eq!(repeatable_results(&project), expected);
     }
 }
 
-/// A run whose first case is stored, and whose second waits for the file `go`.
-fn waiting(flags: &[&str]) -> (Project, Child) {
-    let job = "trap '' TERM\n[ $1 = 1 ] && exit\ntouch \"$HERE/began\"\nuntil [ -e \"$HERE/go\" ]; do sleep 0.02; done";
+const WAITING_JOB: &str = r#"
+trap '' TERM
+[ $1 = 1 ] && exit
+touch "$HERE/began"
+until [ -e "$HERE/go" ]; do sleep 0.02; done
+"#;
+
+/// Two cases, of which the second waits for the file `go`.
+fn waiting_project() -> Project {
     let project = script("", "batch_sizes = [1, 2]");
-    project.write("job.sh", format!("HERE='{}'\n{job}", project.path("").display()));
-    if flags.contains(&"--against") {
-        project.commit("Start");
-    }
-    let parent = start(&project, flags);
-    wait_for("the second case", || project.path("began").exists().then_some(()));
-    (project, parent)
+    project.write("job.sh", format!("HERE='{}'{WAITING_JOB}", project.path("").display()));
+    project
+}
+
+/// Starts a run of [`waiting_project`], and returns once its first case is stored.
+fn start_and_reach_second_case(project: &Project, flags: &[&str]) -> Child {
+    let parent = start(project, flags);
+    wait_until("the second case", || project.path("began").exists());
+    parent
 }
 
 #[test]
 fn resume_refuses_a_run_that_is_going_or_whose_spec_code_or_device_has_changed() {
-    let (project, mut parent) = waiting(&[]);
+    let project = waiting_project();
+    let mut parent = start_and_reach_second_case(&project, &[]);
     project.run(&["--resume"]).exits(2).logs("run #1 is still going");
     project.run(&["--only=batch_size=1"]).exits(0).logs("another run is writing to this database");
     parent.kill().unwrap();
@@ -87,7 +127,7 @@ fn resume_refuses_a_run_that_is_going_or_whose_spec_code_or_device_has_changed()
         project.write(name, text);
     }
     let mut on_a_card = project.program(RUNNER, &["run", "spec.toml", "--resume", "--device=cuda"]);
-    Outcome::from(on_a_card.env("LD_LIBRARY_PATH", &*crate::gpu::NVML).output().unwrap())
+    Outcome::of(on_a_card.env("LD_LIBRARY_PATH", &*crate::gpu::NVML))
         .exits(2)
         .logs("the device has changed");
     project.write("go", "");
@@ -106,14 +146,15 @@ fn resume_refuses_a_run_that_is_going_or_whose_spec_code_or_device_has_changed()
 #[test]
 fn a_second_ctrl_c_ends_at_once_and_a_comparison_resumes_on_both_sides() {
     let against = ["--against", "HEAD", "--max-pairs=1"];
-    let (project, mut parent) = waiting(&against);
-    // The program ignores SIGTERM, so the first alone would take a second. Two of one signal could merge.
+    let project = waiting_project();
+    project.commit("Start");
+    let mut parent = start_and_reach_second_case(&project, &against);
+    // The program ignores SIGTERM, so one signal alone would take a second to end the run.
+    // The two signals differ, because two of the same kind could merge.
     signal(parent.id(), libc::SIGINT);
     signal(parent.id(), libc::SIGTERM);
-    assert_eq!(
-        (parent.wait().unwrap().code(), project.path("results/spec.md").exists()),
-        (Some(130), false)
-    );
+    assert_eq!(parent.wait().unwrap().code(), Some(130));
+    assert!(!project.path("results/spec.md").exists());
     project.write("go", "");
     project.run(&["--resume"]).exits(2).logs("it had --against");
     project.run(&[&against[..], &["--resume"]].concat()).exits(0).prints("2 cases compared");
@@ -123,13 +164,11 @@ fn a_second_ctrl_c_ends_at_once_and_a_comparison_resumes_on_both_sides() {
     );
 }
 
+/// Runs `runner` after the shell command `limits`.
 fn limited(project: &Project, limits: &str, arguments: &[&str]) -> Outcome {
     let script = format!("{limits}; exec \"$@\"");
-    project
-        .program("bash", &[&["-c", &script, "bash", RUNNER], arguments].concat())
-        .output()
-        .unwrap()
-        .into()
+    let mut bash = project.program("bash", &["-c", &script, "bash", RUNNER]);
+    Outcome::of(bash.args(arguments))
 }
 
 #[test]
@@ -143,10 +182,8 @@ fn a_disk_that_fills_keeps_what_was_stored_and_the_last_report() {
         .logs("the cases stored so far are safe");
     assert!((2..9).contains(&project.values("m", "latency").len()));
     limited(&project, "ulimit -f 4", &["report", DB]).exits(2).logs("the results are safe");
-    assert!(
-        project.read("results/spec.html") == report
-            && fs::read_dir(project.path("results")).unwrap().count() == 3
-    );
+    assert!(project.read("results/spec.html") == report);
+    assert_eq!(fs::read_dir(project.path("results")).unwrap().count(), 3);
     project.run(&["--resume"]).exits(0).prints("8 cases: 8 ok");
 }
 
@@ -155,17 +192,14 @@ fn a_read_only_folder_can_be_read_and_refuses_a_run_at_once() {
     let project = Project::new(&synthetic("m", ""));
     project.run(&[]).exits(0);
     fs::copy(RUNNER, project.path("runner")).unwrap();
-    let mode = |name, mode| {
-        fs::set_permissions(project.path(name), fs::Permissions::from_mode(mode)).unwrap()
-    };
-    mode("", 0o755);
-    mode(DB, 0o666);
-    mode("results", 0o555);
+    project.set_mode("", 0o755);
+    project.set_mode(DB, 0o666);
+    project.set_mode("results", 0o555);
     let as_a_user = |arguments: &[&str]| {
         let mut command = project.program(project.path("runner"), arguments);
-        // SAFETY: the call has no argument and cannot fail.
-        if unsafe { libc::geteuid() } == 0 {
-            command.uid(65534);
+        if rustix::process::geteuid().is_root() {
+            let nobody = 65534;
+            command.uid(nobody);
         }
         // Another test's child may still hold the copy open for writing.
         Outcome::from(wait_for("the copy to start", || command.output().ok()))
@@ -173,7 +207,7 @@ fn a_read_only_folder_can_be_read_and_refuses_a_run_at_once() {
     as_a_user(&["show", DB]).exits(0).prints("peak_memory");
     as_a_user(&["run", "spec.toml"]).exits(2).logs("check its permissions and its folder's");
     as_a_user(&["report", DB]).exits(2).logs("--out DIR");
-    mode("results", 0o755);
+    project.set_mode("results", 0o755);
 }
 
 #[test]
@@ -181,11 +215,9 @@ fn a_damaged_database_is_named_and_left_alone() {
     let project = Project::new(&synthetic("m", ""));
     project.run(&[]).exits(0);
     let sound = fs::read(project.path(DB)).unwrap();
-    let scribbled: Vec<u8> = sound
-        .iter()
-        .enumerate()
-        .map(|(at, &byte)| if at / 4096 == 1 { 0x55 } else { byte })
-        .collect();
+    // Overwrites the second page.
+    let mut scribbled = sound.clone();
+    scribbled[4096..8192].fill(0x55);
     for bytes in [&scribbled, &sound[..sound.len() / 2]] {
         project.write(DB, bytes);
         project.run(&[]).exits(2).logs("it is damaged");
@@ -194,10 +226,9 @@ fn a_damaged_database_is_named_and_left_alone() {
     }
 }
 
-#[test]
-fn input_past_a_limit_is_refused_within_little_memory_and_time() {
-    let (project, ten) = (Project::empty(), "[1, 2, 3, 4, 5, 6, 7, 8, 9, 10]");
-    let axes: String = [
+/// Ten values for each of eight params.
+fn spec_with_too_many_cases() -> String {
+    let params = [
         "inputs",
         "hidden",
         "actions",
@@ -206,78 +237,92 @@ fn input_past_a_limit_is_refused_within_little_memory_and_time() {
         "train_steps",
         "learning_rate",
         "weight_decay",
-    ]
-    .map(|key| format!("sweep.{key} = {ten}\n"))
-    .concat();
-    project.write("sweep.toml", format!("[[model]]\nkind = 'dqn'\n{axes}"));
-    project.write(
-        "wide.toml",
-        format!(
-            "[[model]]\nkind = 'dqn'\nparams.hidden = {:?}\nsweep.seed = {:?}",
-            [1; 10_000],
-            Vec::from_iter(0..10_000)
-        ),
-    );
+    ];
+    let mut spec = String::from("[[model]]\nkind = 'dqn'\n");
+    for param in params {
+        spec += &format!("sweep.{param} = [1, 2, 3, 4, 5, 6, 7, 8, 9, 10]\n");
+    }
+    spec
+}
+
+/// Each of 10,000 cases repeats a list of 10,000 widths.
+fn spec_with_too_much_in_params() -> String {
+    let widths = [1; 10_000];
+    let seeds = Vec::from_iter(0..10_000);
+    format!("[[model]]\nkind = 'dqn'\nparams.hidden = {widths:?}\nsweep.seed = {seeds:?}")
+}
+
+fn shell_command_spec(line: &str) -> String {
+    format!("[[model]]\nkind = 'command'\nparams.argv = ['sh', '-c', '{line}']")
+}
+
+#[test]
+fn input_past_a_limit_is_refused_within_little_memory_and_time() {
+    let project = Project::empty();
+    project.write("sweep.toml", spec_with_too_many_cases());
+    project.write("wide.toml", spec_with_too_much_in_params());
     project.write("deep.toml", format!("a = {}", "[".repeat(1 << 20)));
-    project.write("config.toml", crate::pretrained::pretrained("m", "/dev/zero", ""));
-    project.write("line.toml", "[[model]]\nkind = 'command'\nparams.argv = ['sh', '-c', 'truncate -s 8G \"$RUNNER_METRICS\"']");
-    project.write(
-        "log.toml",
-        "[[model]]\nkind = 'command'\nparams.argv = ['sh', '-c', 'yes | head -c 300M; exit 1']",
-    );
-    let endless =
-        crate::http::Server::start(|_| crate::http::reply(200, "", &vec![b' '; 17 << 20]));
-    project.write(
-        "reply.toml",
-        format!(
-            "[[model]]\nkind = 'ollama'\nparams = {{ endpoint = '{}', tag = 'a' }}",
-            endless.url
-        ),
-    );
+    project.write("config.toml", pretrained("m", "/dev/zero", ""));
+    project.write("line.toml", shell_command_spec(r#"truncate -s 8G "$RUNNER_METRICS""#));
+    project.write("log.toml", shell_command_spec("yes | head -c 300M; exit 1"));
+    let url = Server::start(|_| reply(200, "", &vec![b' '; 17 << 20])).url;
+    let ollama =
+        format!("[[model]]\nkind = 'ollama'\nparams = {{ endpoint = '{url}', tag = 'a' }}");
+    project.write("reply.toml", ollama);
+
     let run = |spec| {
         limited(&project, "ulimit -d 200000 -t 10", &["run", spec, "--device=cpu", "--db", DB])
     };
-    for (spec, code, words) in [
-        ("/dev/zero", 2, "limit of 4 MiB"),
-        ("sweep.toml", 2, "limit of 100,000 cases"),
-        ("wide.toml", 2, "limit of 64 MiB"),
-        ("deep.toml", 2, "invalid TOML"),
-        ("config.toml", 2, "limit of 16 MiB"),
-        ("line.toml", 3, "limit of 1 MiB"),
-        ("reply.toml", 3, "limit of 16 MiB"),
-        ("log.toml", 3, "exited with status 1"),
-    ] {
-        run(spec).exits(code).logs(words);
-    }
+    run("/dev/zero").exits(2).logs("limit of 4 MiB");
+    run("sweep.toml").exits(2).logs("limit of 100,000 cases");
+    run("wide.toml").exits(2).logs("limit of 64 MiB");
+    run("deep.toml").exits(2).logs("invalid TOML");
+    run("config.toml").exits(2).logs("limit of 16 MiB");
+    run("line.toml").exits(3).logs("limit of 1 MiB");
+    run("reply.toml").exits(3).logs("limit of 16 MiB");
+    run("log.toml").exits(3).logs("exited with status 1");
     assert_eq!(project.column::<u64>("SELECT max(length(log)) FROM cases"), [64 << 10]);
 }
 
-/// Each released format's fixture, which `tests/fixtures/fixture.toml` was run for. None ever changes.
+/// The rows that both views have for run 1.
+fn rows_of_first_run(project: &Project) -> Vec<String> {
+    let mut rows = project.column(
+        "SELECT json_array(model, precision, mode, batch_size, params,
+                           outcome, metric, value, unit, source)
+         FROM results WHERE run_id = 1",
+    );
+    rows.extend(project.column(
+        "SELECT json_array(threshold, model, precision, mode, verdict, value)
+         FROM verdicts WHERE run_id = 1",
+    ));
+    rows
+}
+
+/// Each released format has a database that `tests/fixtures/fixture.toml` made. None ever changes.
 #[test]
 fn the_database_of_every_release_opens_whole_and_can_be_added_to() {
     for format in 1..=2 {
         let project = Project::new(&synthetic("m", ""));
         let bytes = fs::read(format!("{REPOSITORY}/tests/fixtures/format-{format}.db")).unwrap();
         project.write(DB, &bytes);
-        let views = || {
-            let results = "SELECT json_array(model, precision, mode, batch_size, params, outcome, metric, value, unit, source) FROM results WHERE run_id = 1";
-            [results, "SELECT json_array(threshold, model, precision, mode, verdict, value) FROM verdicts WHERE run_id = 1"].map(|query| project.column::<String>(query))
-        };
-        let (before, run) =
-            (views(), project.runner(&["export", DB, "--format=json"]).exits(0).json());
+        let rows = rows_of_first_run(&project);
+        let run = project.runner(&["export", DB, "--format=json"]).exits(0).json();
         project.runner(&["report", DB, "--run=released"]).exits(0);
         assert!(fs::read(project.path(DB)).unwrap() == bytes);
-        assert_eq!(
-            ["cases", "ok", "oom", "crashed", "pass", "fail"]
-                .map(|key| run["tally"][key].as_u64().unwrap()),
-            [10, 3, 6, 1, 2, 2]
-        );
+
+        let tally =
+            [("cases", 10), ("ok", 3), ("oom", 6), ("crashed", 1), ("pass", 2), ("fail", 2)];
+        for (key, count) in tally {
+            assert_eq!(run["tally"][key], count, "{key}");
+        }
         assert_eq!(run["cases"][0]["repeats"][0]["samples"].as_array().unwrap().len(), 10);
-        assert_eq!(run["cases"][0]["metrics"]["parameters"]["value"], 83_717.0);
+        assert_eq!(metric_value(&run["cases"][0], "parameters"), 83_717.0);
+
         project.run(&[]).exits(0);
+        assert_eq!(rows_of_first_run(&project), rows);
         assert_eq!(
-            (views(), project.runner(&["export", DB, "--format=json", "--run=1"]).exits(0).json()),
-            (before, run)
+            project.runner(&["export", DB, "--format=json", "--run=1"]).exits(0).json(),
+            run
         );
         // A new format needs a new fixture.
         assert_eq!(project.column::<u32>("PRAGMA user_version"), [2]);

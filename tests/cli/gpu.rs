@@ -1,33 +1,33 @@
 //! A machine with a card, made of the virtual driver, the prediction worker and a stand-in NVML.
 
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
 
 use crate::support::*;
 
-/// The first test to ask for it waits while `runner predict` builds it.
+/// The prediction worker. The first test to ask for it waits while `runner predict` builds it.
 pub static WORKER: LazyLock<PathBuf> = LazyLock::new(|| {
     let project = Project::new(&synthetic("m", ""));
     project.runner(&["predict", "spec.toml"]).exits(0);
     let doctor = project.runner(&["doctor"]).exits(0).stdout;
-    doctor.lines().find_map(|line| line.split_once("the worker is built: ")).unwrap().1.into()
+    let (_, path) =
+        doctor.lines().find_map(|line| line.split_once("the worker is built: ")).unwrap();
+    PathBuf::from(path)
 });
 
 /// A folder that, as on WSL2, holds `libnvidia-ml.so.1` and no other name for it.
 pub static NVML: LazyLock<PathBuf> = LazyLock::new(|| {
-    let (folder, scratch) =
-        (Path::new(SCRATCH).join("nvml"), tempfile::tempdir_in(SCRATCH).unwrap());
+    let source = format!("{REPOSITORY}/tests/stand_in/nvml.rs");
+    let build_folder = tempfile::tempdir_in(SCRATCH).unwrap();
     let mut rustc = Command::new("rustc");
-    rustc.args([
-        "--edition=2024",
-        "--crate-type=cdylib",
-        &format!("{REPOSITORY}/tests/stand_in/nvml.rs"),
-        "--out-dir",
-    ]);
-    Outcome::from(rustc.arg(scratch.path()).output().unwrap()).exits(0);
-    std::fs::create_dir_all(&folder).unwrap();
-    std::fs::rename(scratch.path().join("libnvml.so"), folder.join("libnvidia-ml.so.1")).unwrap();
+    rustc.args(["--edition=2024", "--crate-type=cdylib", &source]);
+    Outcome::of(rustc.arg("--out-dir").arg(build_folder.path())).exits(0);
+
+    let folder = Path::new(SCRATCH).join("nvml");
+    fs::create_dir_all(&folder).unwrap();
+    fs::rename(build_folder.path().join("libnvml.so"), folder.join("libnvidia-ml.so.1")).unwrap();
     folder
 });
 
@@ -41,7 +41,7 @@ impl Project {
     }
 
     pub fn runner_on_gpu(&self, variables: &[&str], arguments: &[&str]) -> Outcome {
-        self.on_gpu_machine(variables, &[&[RUNNER], arguments].concat()).output().unwrap().into()
+        Outcome::of(self.on_gpu_machine(variables, &[RUNNER]).args(arguments))
     }
 
     /// Gives the run as JSON.

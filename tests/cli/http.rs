@@ -1,7 +1,7 @@
 //! A small HTTP server on loopback, to stand in for a peer that misbehaves.
 
 use std::io::{BufRead, BufReader, Read, Write};
-use std::net::TcpListener;
+use std::net::{TcpListener, TcpStream};
 use std::sync::{Arc, Mutex};
 
 #[derive(Clone)]
@@ -24,6 +24,19 @@ pub fn reply(status: u16, headers: &str, body: &[u8]) -> Vec<u8> {
     [head.as_bytes(), body].concat()
 }
 
+fn read_request(stream: &TcpStream) -> Request {
+    let mut reader = BufReader::new(stream);
+    let mut head = String::new();
+    // An empty line ends the head.
+    while reader.read_line(&mut head).unwrap_or(0) > "\r\n".len() {}
+
+    let content_length = head.lines().find_map(|line| line.strip_prefix("content-length: "));
+    let body_length = content_length.map_or(0, |length| length.parse().unwrap());
+    let mut body = String::new();
+    let _ = reader.take(body_length).read_to_string(&mut body);
+    Request { head, body }
+}
+
 impl Server {
     /// It serves until the tests end.
     pub fn start(mut answer: impl FnMut(&Request) -> Vec<u8> + Send + 'static) -> Self {
@@ -35,16 +48,11 @@ impl Server {
         let requests = server.requests.clone();
         std::thread::spawn(move || {
             for stream in listener.incoming() {
-                let (mut reader, mut head) = (BufReader::new(stream.unwrap()), String::new());
-                while reader.read_line(&mut head).unwrap_or(0) > 2 {}
-                let length = head.lines().find_map(|line| line.strip_prefix("content-length: "));
-                let mut body = String::new();
-                let _ = (&mut reader)
-                    .take(length.map_or(0, |length| length.parse().unwrap()))
-                    .read_to_string(&mut body);
-                let request = Request { head, body };
+                let mut stream = stream.unwrap();
+                let request = read_request(&stream);
                 requests.lock().unwrap().push(request.clone());
-                let _ = reader.get_mut().write_all(&answer(&request));
+                // The client may hang up on an answer that it does not like.
+                let _ = stream.write_all(&answer(&request));
             }
         });
         server

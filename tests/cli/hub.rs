@@ -35,7 +35,7 @@ fn run(project: &Project, server: &Server, command: &str, variables: &[(&str, &s
         .env("HF_ENDPOINT", &server.url)
         .env("HF_HUB_CACHE", project.path("hub"))
         .env("NO_PROXY", "127.0.0.1");
-    command.env("HF_TOKEN", "secret").envs(variables.iter().copied()).output().unwrap().into()
+    Outcome::of(command.env("HF_TOKEN", "secret").envs(variables.iter().copied()))
 }
 
 fn project() -> Project {
@@ -72,7 +72,8 @@ fn a_download_survives_errors_resumes_and_then_serves_offline() {
 
 #[test]
 fn a_download_that_fails_its_checksum_leaves_no_file() {
-    let (project, server) = (project(), hub("0".repeat(64), |_, whole| whole));
+    let project = project();
+    let server = hub("0".repeat(64), |_, whole| whole);
     run(&project, &server, "run", &[]).exits(3).prints("does not match its checksum");
     assert!(!weights(&project).exists());
     assert_eq!(fs::read_dir(project.path("hub/models--org--tiny/blobs")).unwrap().count(), 1);
@@ -81,7 +82,8 @@ fn a_download_that_fails_its_checksum_leaves_no_file() {
 #[test]
 fn a_prediction_fetches_only_the_config() {
     std::sync::LazyLock::force(&crate::gpu::WORKER);
-    let (project, server) = (project(), hub("def".into(), |_, whole| whole));
+    let project = project();
+    let server = hub("def".into(), |_, whole| whole);
     run(&project, &server, "predict", &[]).exits(0).prints("1 ok");
     assert!(server.requests().iter().all(|request| request.head.contains("/config.json ")));
 }

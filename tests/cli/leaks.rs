@@ -11,10 +11,8 @@ fn a_planted_leak_is_measured_within_5_percent() {
     project.run(&[]).exits(1);
     project.predict(&[]).exits(1);
     let leaks = project.values("m", "leak_per_100_steps");
-    assert!(
-        leaks.len() == 2 && leaks.iter().all(|leak| (leak / 1_234_500.0 - 1.0).abs() < 0.05),
-        "{leaks:?}"
-    );
+    assert_eq!(leaks.len(), 2);
+    assert!(leaks.iter().all(|leak| (leak / 1_234_500.0 - 1.0).abs() < 0.05), "{leaks:?}");
 }
 
 #[test]
@@ -25,8 +23,10 @@ fn no_built_in_model_leaks() {
     project.predict(&["--only", "batch_size=9"]).exits(0);
     let leaks: Vec<f64> =
         project.column("SELECT value FROM results WHERE metric = 'leak_per_100_steps'");
-    // The thread pool's queues come and go in blocks of 1.5 KiB. One tensor's bookkeeping a step would be more.
-    assert!(leaks.len() > 70 && leaks.iter().all(|leak| leak.abs() < 16_384.0), "{leaks:?}");
+    assert!(leaks.len() > 70, "{leaks:?}");
+    // The thread pool's queues come and go in blocks of 1.5 KiB. Leaking even one tensor's
+    // bookkeeping in each step would exceed this bound.
+    assert!(leaks.iter().all(|leak| leak.abs() < 16_384.0), "{leaks:?}");
 }
 
 #[test]
@@ -37,11 +37,8 @@ fn a_soak_outlasts_the_timeout_and_its_curve_is_bounded_and_reported() {
     );
     let run = project.run(&["--format", "json"]).exits(0).json();
     let curve = run["cases"][0]["residency"].as_array().unwrap();
-    assert!(
-        (128..=256).contains(&curve.len())
-            && curve[curve.len() - 1]["step"].as_u64() > Some(10_000),
-        "{curve:?}"
-    );
+    assert!((128..=256).contains(&curve.len()), "{curve:?}");
+    assert!(curve.last().unwrap()["step"].as_u64().unwrap() > 10_000, "{curve:?}");
     assert_eq!(project.values("m", "leak_per_100_steps"), [800.0]);
     assert_has(&project.read("results/spec.html"), "Resident memory from step to step");
 }

@@ -18,9 +18,22 @@ fn a_spike_of_one_millisecond_is_reported_to_the_byte() {
 
 #[test]
 fn peaks_repeat_whatever_ran_before() {
-    let settings = "[measure]\nmax_samples = 5\n[defaults]\nmodes = ['inference', 'training']\nprecisions = ['f32', 'f16', 'int4']\n\
-                    batch_sizes = [1, 16]\nexclude = { mode = 'training', precision = ['f16', 'int4'] }\n";
-    let models = "[[model]]\nkind = 'dqn'\n[[model]]\nkind = 'mamba2'\nparams = { d_model = 64, layers = 2, seq_len = 16 }\n";
+    let settings = "
+        [measure]
+        max_samples = 5
+        [defaults]
+        modes = ['inference', 'training']
+        precisions = ['f32', 'f16', 'int4']
+        batch_sizes = [1, 16]
+        exclude = { mode = 'training', precision = ['f16', 'int4'] }
+    ";
+    let models = "
+        [[model]]
+        kind = 'dqn'
+        [[model]]
+        kind = 'mamba2'
+        params = { d_model = 64, layers = 2, seq_len = 16 }
+    ";
     let project = Project::new(&format!("{settings}{models}"));
     project.run(&[]).exits(0);
     project.write(
@@ -29,7 +42,8 @@ fn peaks_repeat_whatever_ran_before() {
     );
     project.run(&[]).exits(0);
     let spreads: Vec<f64> = project.column(
-        "SELECT max(value) / min(value) - 1 FROM results WHERE metric = 'peak_memory' AND model != 'hog'
+        "SELECT max(value) / min(value) - 1 FROM results
+         WHERE metric = 'peak_memory' AND model != 'hog'
          GROUP BY model, precision, mode, batch_size HAVING count(*) = 2",
     );
     assert_eq!(spreads.len(), 16);
@@ -38,7 +52,14 @@ fn peaks_repeat_whatever_ran_before() {
 
 #[test]
 fn the_f32_original_is_no_part_of_a_narrower_case() {
-    let spec = "[measure]\nmax_samples = 2\n[[model]]\nkind = 'dqn'\nprecisions = 'f16'\nparams.hidden = [4096, 4096]";
+    let spec = "
+        [measure]
+        max_samples = 2
+        [[model]]
+        kind = 'dqn'
+        precisions = 'f16'
+        params.hidden = [4096, 4096]
+    ";
     let project = Project::new(spec);
     project.run(&[]).exits(0);
     let value = |metric| project.values("dqn", metric)[0];

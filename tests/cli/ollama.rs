@@ -5,15 +5,22 @@ use serde_json::{Value, json};
 use crate::http::{Server, reply};
 use crate::support::*;
 
-fn good() -> Value {
-    json!({ "done": true, "prompt_eval_count": 5, "prompt_eval_duration": 1_000_000, "eval_count": 9, "eval_duration": 2_000_000 })
+/// The reply to a generation that went well.
+fn good_reply() -> Value {
+    json!({
+        "done": true,
+        "prompt_eval_count": 5,
+        "prompt_eval_duration": 1_000_000,
+        "eval_count": 9,
+        "eval_duration": 2_000_000,
+    })
 }
 
 /// A server that gives every timed generation this reply.
 fn server(status: u16, generation: Value) -> Server {
     Server::start(move |request| {
         let asked: Value = serde_json::from_str(&request.body).unwrap();
-        let mut probe = good();
+        let mut probe = good_reply();
         probe["eval_count"] = 1.into();
         match asked["options"]["num_predict"].as_u64() {
             Some(2..) => reply(status, "", generation.to_string().as_bytes()),
@@ -24,27 +31,33 @@ fn server(status: u16, generation: Value) -> Server {
 
 fn run(url: &str, code: i32) -> Value {
     let spec = format!(
-        "[measure]\nthreads = 3\nmax_samples = 10\n[[model]]\nkind = 'ollama'\nparams = {{ endpoint = '{url}', tag = 'tiny', new_tokens = 9 }}"
+        "
+        [measure]
+        threads = 3
+        max_samples = 10
+        [[model]]
+        kind = 'ollama'
+        params = {{ endpoint = '{url}', tag = 'tiny', new_tokens = 9 }}
+        "
     );
     Project::new(&spec).run(&["--format", "json"]).exits(code).json()["cases"][0].take()
 }
 
 #[test]
 fn requests_avoid_the_cache_and_end_by_unloading() {
-    let server = server(200, good());
+    let server = server(200, good_reply());
     let case = run(&server.url, 0);
     assert_eq!(case["metrics"]["decode_tps"]["value"], 8.0 / 0.002);
     assert_eq!(case["metrics"]["prefill_tps"]["value"], 5.0 / 0.001);
-    assert_eq!(
-        (&case["precision"], &case["metrics"]["process_memory"]),
-        (&json!("native"), &Value::Null)
-    );
+    assert_eq!(case["precision"], "native");
+    assert_eq!(case["metrics"]["process_memory"], Value::Null);
+
     let asked: Vec<Value> = server
         .requests()
         .iter()
         .map(|request| serde_json::from_str(&request.body).unwrap())
         .collect();
-    let [.., before, last, unload] = &asked[..] else { panic!() };
+    let [.., before, last, unload] = &asked[..] else { panic!("too few requests: {asked:?}") };
     let first_word = |request: &Value| {
         request["prompt"]
             .as_str()
@@ -54,11 +67,17 @@ fn requests_avoid_the_cache_and_end_by_unloading() {
             .to_owned()
     };
     assert_ne!(first_word(before), first_word(last));
-    let options = json!({ "num_predict": 9, "num_thread": 3, "num_gpu": 0, "num_ctx": 256, "temperature": 0, "repeat_penalty": 1 });
-    assert_eq!(
-        (&last["options"], &last["raw"], &unload["keep_alive"]),
-        (&options, &json!(true), &json!(0))
-    );
+    let options = json!({
+        "num_predict": 9,
+        "num_thread": 3,
+        "num_gpu": 0,
+        "num_ctx": 256,
+        "temperature": 0,
+        "repeat_penalty": 1,
+    });
+    assert_eq!(last["options"], options);
+    assert_eq!(last["raw"], true);
+    assert_eq!(unload["keep_alive"], 0);
 }
 
 #[test]
@@ -70,7 +89,7 @@ fn a_reply_without_trustworthy_figures_stores_none() {
         ("eval_count", json!(1), "generated 1 of 9 tokens"),
         ("eval_duration", json!(3_600_000_000_000u64), "more time than the request took"),
     ] {
-        let mut generation = good();
+        let mut generation = good_reply();
         generation[field] = value;
         let server = server(200, generation);
         let case = run(&server.url, 3);
@@ -94,7 +113,8 @@ fn a_missing_model_or_server_says_how_to_fix_it() {
 #[test]
 #[ignore = "needs Ollama, with the model that experiments/parity-small.toml describes"]
 fn the_small_parity_experiment_judges_each_claim_against_a_real_server() {
-    let (project, spec) = (Project::new(""), format!("{REPOSITORY}/experiments/parity-small.toml"));
+    let project = Project::new("");
+    let spec = format!("{REPOSITORY}/experiments/parity-small.toml");
     let run = project
         .runner(&["run", &spec, "--db", DB, "--device", "cpu", "--format", "json"])
         .exits(0)
@@ -108,10 +128,8 @@ fn the_small_parity_experiment_judges_each_claim_against_a_real_server() {
     let ratio =
         project.values("candle", "decode_tps")[0] / project.values("ollama", "decode_tps")[0];
     let verdict = &run["verdicts"][2];
-    assert!(
-        (verdict["value"].as_f64().unwrap() - ratio).abs() < 1e-9 && verdict["p_value"].is_f64(),
-        "{verdict}"
-    );
+    assert!((verdict["value"].as_f64().unwrap() - ratio).abs() < 1e-9, "{verdict}");
+    assert!(verdict["p_value"].is_f64(), "{verdict}");
     let report = project.read("results/spec.md");
     assert_has(&report, "| candle is within 10 times of Ollama | held |");
     assert_has(

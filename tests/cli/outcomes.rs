@@ -8,11 +8,8 @@ fn printing_a_backtrace_does_not_make_a_panic_an_oom() {
         "[target]\nmemory = '100 KiB'\n{}",
         synthetic("m", "fault = 'panic'")
     ));
-    let output = project
-        .program(RUNNER, &["run", "spec.toml", "--device=cpu"])
-        .env("RUST_BACKTRACE", "1")
-        .output();
-    Outcome::from(output.unwrap()).exits(3).logs("crashed: panic");
+    let mut command = project.program(RUNNER, &["run", "spec.toml", "--device=cpu"]);
+    Outcome::of(command.env("RUST_BACKTRACE", "1")).exits(3).logs("crashed: panic");
 }
 
 #[test]
@@ -112,7 +109,8 @@ fn a_model_that_prints_breaks_nothing_and_its_log_keeps_the_end() {
     let project = Project::new(&synthetic("m", "print_lines = 20000, fault = 'exit'"));
     assert!(!project.run(&[]).exits(3).stdout.contains("synthetic step"));
     let shown = project.runner(&["show", DB]).exits(0).prints("line 20000 of").stdout;
-    assert!(!shown.contains("line 1 of") && shown.len() < 90_000, "{}", shown.len());
+    assert!(!shown.contains("line 1 of"));
+    assert!(shown.len() < 90_000, "{}", shown.len());
 }
 
 #[test]

@@ -1,8 +1,7 @@
 //! `runner predict` and `runner virtual`.
 
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
-use std::process::Stdio;
+use std::process::{Command, Stdio};
 
 use crate::gpu::WORKER;
 use crate::support::*;
@@ -35,7 +34,12 @@ params = { static = 2, known = 2, unknown = 2, hidden = 32, layers = 1, seq_len 
 #[test]
 fn an_mlps_peak_is_the_one_worked_out_by_hand() {
     let project = Project::new(
-        "[[model]]\nkind = 'dqn'\nbatch_sizes = 32\nparams = { inputs = 8, hidden = 16, actions = 4 }",
+        "
+        [[model]]
+        kind = 'dqn'
+        batch_sizes = 32
+        params = { inputs = 8, hidden = 16, actions = 4 }
+        ",
     );
     project.predict(&[]).exits(0);
     let weights = 4 * (8 * 16 + 16 + 16 * 4 + 4);
@@ -43,7 +47,9 @@ fn an_mlps_peak_is_the_one_worked_out_by_hand() {
     // The peak comes as the hidden layer adds its bias. The product and the sum are both live, and
     // the broadcasting kernel gets the dimensions and both operands' strides: six 64-bit numbers.
     // The ReLU that follows holds the same two sizes without those, and the head is narrower.
-    let (product, sum, layout) = (4 * 32 * 16, 4 * 32 * 16, 6 * 8);
+    let product = 4 * 32 * 16;
+    let sum = 4 * 32 * 16;
+    let layout = 6 * 8;
     assert_eq!(project.values("dqn", "resident_memory"), [f64::from(weights + input)]);
     assert_eq!(
         project.values("dqn", "peak_memory"),
@@ -59,14 +65,23 @@ fn predicted_weights_take_the_same_bytes_as_real_ones_every_time() {
     project.run_on_gpu(&[], "cuda");
     let agreeing: Vec<bool> = project.column(
         "SELECT count(*) = 3 AND min(value) = max(value) FROM results
-         WHERE metric IN ('peak_memory', 'resident_memory', 'weight_memory') GROUP BY model, precision, mode, batch_size, metric",
+         WHERE metric IN ('peak_memory', 'resident_memory', 'weight_memory')
+         GROUP BY model, precision, mode, batch_size, metric",
     );
     assert_eq!(agreeing, [true; 120 * 3]);
 }
 
 #[test]
 fn a_prediction_judges_memory_skips_time_and_says_what_it_is() {
-    let thresholds = "[[threshold]]\nmetric = 'peak_memory'\nwhere.device = 'cuda'\nmax = '1 MiB'\n[[threshold]]\nmetric = 'latency'\nmax = '1 s'";
+    let thresholds = "
+        [[threshold]]
+        metric = 'peak_memory'
+        where.device = 'cuda'
+        max = '1 MiB'
+        [[threshold]]
+        metric = 'latency'
+        max = '1 s'
+    ";
     let project = Project::new(&(synthetic("m", "spike_bytes = 2000000") + thresholds));
     project.predict(&[]).exits(1);
     assert_eq!(
@@ -78,9 +93,9 @@ fn a_prediction_judges_memory_skips_time_and_says_what_it_is() {
         ["leak_per_100_steps", "peak_memory", "resident_memory"]
     );
     for report in ["results/spec.predicted.md", "results/spec.predicted.html"] {
-        ["(predicted)", "predicted, not measured", "leaves out the context"]
-            .iter()
-            .for_each(|part| assert_has(&project.read(report), part));
+        for part in ["(predicted)", "predicted, not measured", "leaves out the context"] {
+            assert_has(&project.read(report), part);
+        }
     }
 }
 
@@ -92,16 +107,18 @@ fn a_case_that_does_not_fit_says_how_much_it_needs_and_another_card_can_be_tried
     );
     project.predict(&[]).exits(0).prints("needs 6000 MiB plus 200 MiB of overhead");
     let run = project.predict(&["--gpu", "RTX 3090", "--format", "json"]).exits(0).json();
-    assert_eq!([&run["target"]["gpu"], &run["cases"][0]["fit"]], ["rtx3090", "tight"]);
+    assert_eq!(run["target"]["gpu"], "rtx3090");
+    assert_eq!(run["cases"][0]["fit"], "tight");
     project.predict(&["--gpu", "rtx309"]).exits(2).logs("did you mean `rtx3090`?");
 }
 
-/// A cache of its own, and a cargo that notes each call and hands over the worker that is already built.
-fn with_stand_in_cargo(project: &Project, script: &str) -> std::process::Command {
+/// A prediction with an empty cache and a stand-in for cargo. The stand-in notes each call, runs
+/// `script`, and hands over the worker that is already built.
+fn with_stand_in_cargo(project: &Project, script: &str) -> Command {
     let answer = serde_json::json!({ "executable": *WORKER });
     project
         .write("cargo", format!("#!/bin/sh\necho call >> \"$CALLS\"\n{script}\necho '{answer}'\n"));
-    fs::set_permissions(project.path("cargo"), fs::Permissions::from_mode(0o755)).unwrap();
+    project.set_mode("cargo", 0o755);
     let mut command = project.program(RUNNER, &["predict", "spec.toml"]);
     command
         .env("RUNNER_CACHE_DIR", project.path("cache"))
@@ -117,9 +134,9 @@ fn predictions_that_start_together_build_once() {
     let children: Vec<_> = (0..3)
         .map(|_| command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap())
         .collect();
-    children
-        .into_iter()
-        .for_each(|child| drop(Outcome::from(child.wait_with_output().unwrap()).exits(0)));
+    for child in children {
+        Outcome::from(child.wait_with_output().unwrap()).exits(0);
+    }
     assert_eq!(project.read("calls"), "call\n");
     assert_eq!(project.column::<u32>("SELECT DISTINCT run_id FROM results ORDER BY 1"), [1, 2, 3]);
 }
@@ -127,7 +144,7 @@ fn predictions_that_start_together_build_once() {
 #[test]
 fn a_build_that_failed_or_was_killed_leaves_nothing_that_passes_for_a_worker() {
     let project = Project::new(&synthetic("m", ""));
-    let attempt = |script| Outcome::from(with_stand_in_cargo(&project, script).output().unwrap());
+    let attempt = |script| Outcome::of(&mut with_stand_in_cargo(&project, script));
     attempt("echo 'no network' >&2; exit 101").exits(2).logs("no network");
     attempt("kill -INT $PPID").exits(130);
     assert_eq!(attempt("kill -KILL $PPID").code, None);
@@ -137,21 +154,18 @@ fn a_build_that_failed_or_was_killed_leaves_nothing_that_passes_for_a_worker() {
 
     let mut without_cargo = with_stand_in_cargo(&project, "");
     without_cargo.env("RUNNER_CACHE_DIR", project.path("another")).env("CARGO", "no-such-cargo");
-    Outcome::from(without_cargo.output().unwrap()).exits(2).logs("cannot run `no-such-cargo`");
+    Outcome::of(&mut without_cargo).exits(2).logs("cannot run `no-such-cargo`");
 }
 
 #[test]
 fn a_build_with_empty_kernels_has_its_own_folder_and_cannot_start_on_a_real_driver() {
     let project = Project::new("");
     let mut command = project.program(RUNNER, &["virtual", "--", "printenv", "CARGO_TARGET_DIR"]);
-    let output = command.env("CARGO_TARGET_DIR", "/builds").output().unwrap();
-    Outcome::from(output)
+    Outcome::of(command.env("CARGO_TARGET_DIR", "/builds"))
         .exits(0)
         .prints("/builds/virtual-gpu\n")
         .logs("No program used the virtual GPU");
-    Outcome::from(project.program(&*WORKER, &[]).output().unwrap())
-        .exits(127)
-        .logs("librunner_virtual_gpu.so");
+    Outcome::of(&mut project.program(&*WORKER, &[])).exits(127).logs("librunner_virtual_gpu.so");
     project
         .runner(&["virtual", "--", "no-such-program"])
         .exits(2)
@@ -199,7 +213,7 @@ fn a_built_program_runs_on_the_virtual_gpu_without_a_compiler() {
     let project = Project::empty();
     project.write("client.rs", DRIVER_CLIENT);
     let mut rustc = project.program("rustc", &["--edition=2024", "client.rs"]);
-    Outcome::from(rustc.output().unwrap()).exits(0);
+    Outcome::of(&mut rustc).exits(0);
 
     let mut command = project.program(RUNNER, &["virtual", "--", "./client"]);
     command
@@ -207,9 +221,25 @@ fn a_built_program_runs_on_the_virtual_gpu_without_a_compiler() {
         .env("PATH", project.path("no programs"))
         .env("RUNNER_CACHE_DIR", project.path("empty cache"));
 
-    Outcome::from(command.output().unwrap()).exits(0).prints("client: predicted peak 2 MiB");
+    Outcome::of(&mut command).exits(0).prints("client: predicted peak 2 MiB");
 }
 
+const MANIFEST: &str = "
+[package]
+name = 'theirs'
+edition = '2024'
+
+[dependencies]
+candle-core = { version = '0.11.1', features = ['cuda'] }
+
+[profile.dev]
+debug = false
+debug-assertions = false
+overflow-checks = false
+incremental = false
+";
+
+/// Squares a matrix whose side is its argument. Any other argument makes it capture a CUDA graph.
 const PROGRAM: &str = r#"
 use candle_core::{DType, Device, Result, Tensor};
 
@@ -229,9 +259,7 @@ fn main() -> Result<()> {
 #[test]
 fn a_program_with_no_line_of_ours_gets_its_peak() {
     let project = Project::new("");
-    let manifest = "[package]\nname = 'theirs'\nedition = '2024'\n[dependencies]\ncandle-core = { version = '0.11.1', features = ['cuda'] }\n\
-                    [profile.dev]\ndebug = false\ndebug-assertions = false\noverflow-checks = false\nincremental = false\n";
-    project.write("Cargo.toml", manifest);
+    project.write("Cargo.toml", MANIFEST);
     project.write("Cargo.lock", fs::read(format!("{REPOSITORY}/Cargo.lock")).unwrap());
     project.write("src/main.rs", PROGRAM);
     // Sharing the worker's target folder and profile only saves building most of candle again.

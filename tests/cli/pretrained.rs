@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::support::*;
 
@@ -19,7 +19,12 @@ fn expected() -> Value {
 
 pub fn pretrained(name: &str, source: &str, params: &str) -> String {
     format!(
-        "[[model]]\nname = '{name}'\nkind = 'pretrained'\nparams = {{ source = '{source}', {params} }}\n"
+        "
+        [[model]]
+        name = '{name}'
+        kind = 'pretrained'
+        params = {{ source = '{source}', {params} }}
+        "
     )
 }
 
@@ -27,13 +32,18 @@ pub fn pretrained(name: &str, source: &str, params: &str) -> String {
 pub fn tokenizer() -> String {
     let vocabulary: serde_json::Map<_, _> =
         (0..64).map(|index| (format!("w{index}"), index.into())).collect();
-    let model = serde_json::json!({ "type": "WordLevel", "vocab": vocabulary, "unk_token": "w0" });
-    serde_json::json!({ "version": "1.0", "pre_tokenizer": { "type": "Whitespace" }, "model": model }).to_string()
+    let tokenizer = json!({
+        "version": "1.0",
+        "pre_tokenizer": { "type": "Whitespace" },
+        "model": { "type": "WordLevel", "vocab": vocabulary, "unk_token": "w0" },
+    });
+    tokenizer.to_string()
 }
 
 #[test]
 fn a_decoder_gives_its_speeds_its_growing_context_and_its_distance_from_f32() {
-    let params = "tokenizer = 'words.json', prompt = 'w1 w2 w3', new_tokens = 8, text = 'text.txt', seq_len = 16";
+    let params = "tokenizer = 'words.json', prompt = 'w1 w2 w3', new_tokens = 8, \
+                  text = 'text.txt', seq_len = 16";
     let project = Project::new(&format!(
         "{BRIEF}{}precisions = ['f32', 'int4']",
         pretrained("m", &golden("llama"), params)
@@ -44,9 +54,8 @@ fn a_decoder_gives_its_speeds_its_growing_context_and_its_distance_from_f32() {
         (0..40).map(|index| format!("w{} ", index * 5 % 64)).collect::<String>(),
     );
     let run = project.run(&["--format", "json"]).exits(0).json();
-    let value = |case: usize, metric: &str| {
-        run["cases"][case]["metrics"][metric]["value"].as_f64().unwrap()
-    };
+    let in_f32 = &run["cases"][0];
+    let in_int4 = &run["cases"][1];
     for metric in [
         "load_time",
         "prefill_tps",
@@ -55,15 +64,16 @@ fn a_decoder_gives_its_speeds_its_growing_context_and_its_distance_from_f32() {
         "bandwidth_share",
         "perplexity",
     ] {
-        assert!(value(0, metric) > 0.0 && value(1, metric) > 0.0, "{metric}");
+        assert!(metric_value(in_f32, metric) > 0.0, "{metric}");
+        assert!(metric_value(in_int4, metric) > 0.0, "{metric}");
     }
-    assert_eq!([value(0, "top1_agreement"), value(0, "kl_divergence")], [1.0, 0.0]);
-    assert!(
-        value(1, "kl_divergence") > 0.0
-            && value(1, "weight_memory") < 0.2 * value(0, "weight_memory")
-    );
+    assert_eq!(metric_value(in_f32, "top1_agreement"), 1.0);
+    assert_eq!(metric_value(in_f32, "kl_divergence"), 0.0);
+    assert!(metric_value(in_int4, "kl_divergence") > 0.0);
+    assert!(metric_value(in_int4, "weight_memory") < 0.2 * metric_value(in_f32, "weight_memory"));
+
     // Keys and values of one head of 16, in two layers, in f32.
-    let bytes = |token: usize| run["cases"][0]["context"][token]["bytes"].as_u64().unwrap();
+    let bytes = |token: usize| in_f32["context"][token]["bytes"].as_u64().unwrap();
     assert_eq!(bytes(8) - bytes(7), 2 * 16 * 2 * 4);
     assert_has(&project.read("results/spec.html"), "Memory as the context grows");
 }
@@ -100,7 +110,8 @@ fn a_prediction_from_the_config_takes_the_bytes_that_real_weights_do() {
             "SELECT value FROM results WHERE metric = 'peak_memory' AND run_id = {run}"
         ))
     };
-    assert_eq!((peaks(1).len(), peaks(1)), (12, peaks(2)));
+    assert_eq!(peaks(1).len(), 12);
+    assert_eq!(peaks(1), peaks(2));
 }
 
 #[test]
@@ -144,10 +155,8 @@ fn on_a_gpu_a_quantized_decoder_takes_a_batch_only_of_single_tokens() {
 #[test]
 fn a_wrong_or_truncated_file_is_refused_before_anything_runs() {
     let project = Project::new(&pretrained("m", "x", ""));
-    let (config, weights) = (
-        fs::read(golden("qwen2/config.json")).unwrap(),
-        fs::read(golden("qwen2/model.safetensors")).unwrap(),
-    );
+    let config = fs::read(golden("qwen2/config.json")).unwrap();
+    let weights = fs::read(golden("qwen2/model.safetensors")).unwrap();
     project.write("cut/config.json", &config);
     project.write("cut/model.safetensors", &weights[..weights.len() / 2]);
     project.write("bare/config.json", &config);
@@ -170,12 +179,20 @@ fn a_wrong_or_truncated_file_is_refused_before_anything_runs() {
 #[test]
 fn a_product_gives_its_speed_from_its_own_steps_and_times_its_copies_apart() {
     let project = Project::new(
-        "[measure]\nmin_samples = 11\nmax_samples = 11\n[[model]]\nkind = 'matmul'\nparams = { m = 8, k = 64, n = 32 }",
+        "
+        [measure]
+        min_samples = 11
+        max_samples = 11
+        [[model]]
+        kind = 'matmul'
+        params = { m = 8, k = 64, n = 32 }
+        ",
     );
     project.run(&[]).exits(0).prints("Matrix products");
-    let [speed, latency, copies] =
-        ["gflops", "latency", "copy_time"].map(|metric| project.values("matmul", metric)[0]);
-    assert!((speed * 1e9 * latency / (2.0 * 8.0 * 64.0 * 32.0) - 1.0).abs() < 1e-9 && copies > 0.0);
+    let value = |metric| project.values("matmul", metric)[0];
+    let operations = value("gflops") * 1e9 * value("latency");
+    assert!((operations / (2.0 * 8.0 * 64.0 * 32.0) - 1.0).abs() < 1e-9, "{operations}");
+    assert!(value("copy_time") > 0.0);
 }
 
 #[test]
@@ -187,13 +204,10 @@ fn smollm2_continues_as_in_pytorch_and_has_the_perplexity_of_transformers() {
         "[measure]\nwarmup = 0\nmax_samples = 1\n{}",
         pretrained("m", SMOLLM2, &params)
     ));
-    let (run, expected) =
-        (project.run(&["--format", "json"]).exits(0).json(), &expected()["smollm2"]);
+    let run = project.run(&["--format", "json"]).exits(0).json();
+    let expected = &expected()["smollm2"];
     let continuation = format!("it continues {:?}", expected["continuation"].as_str().unwrap());
     assert!(run["cases"][0]["notes"].as_array().unwrap().contains(&continuation.into()), "{run:#}");
-    assert!(
-        (project.values("m", "perplexity")[0] / expected["perplexity"].as_f64().unwrap() - 1.0)
-            .abs()
-            < 0.005
-    );
+    let ratio = project.values("m", "perplexity")[0] / expected["perplexity"].as_f64().unwrap();
+    assert!((ratio - 1.0).abs() < 0.005, "{ratio}");
 }

@@ -138,14 +138,14 @@ fn wait_for_daemon_id(project: &Project) -> u32 {
 fn no_descendant_outlives_the_program() {
     let project = script(&job_with_daemon("exit 0"), "");
     project.run(&[]).exits(0);
-    assert!(is_gone(wait_for_daemon_id(&project)).is_some());
+    assert!(is_gone(wait_for_daemon_id(&project)));
 }
 
 #[test]
 fn no_descendant_outlives_the_programs_deadline() {
     let project = script(&job_with_daemon("sleep 600"), "measure.timeout = '2 s'");
     assert_ended(&run_case(&project, 3), "timeout", "2 s");
-    assert!(is_gone(wait_for_daemon_id(&project)).is_some());
+    assert!(is_gone(wait_for_daemon_id(&project)));
 }
 
 #[test]
@@ -156,7 +156,7 @@ fn no_descendant_outlives_a_killed_runner() {
     let daemon = wait_for_daemon_id(&project);
     runner.kill().unwrap();
     runner.wait().unwrap();
-    wait_for("the daemon's end", || is_gone(daemon));
+    wait_until("the daemon's end", || is_gone(daemon));
 }
 
 #[test]

@@ -15,11 +15,18 @@ fn project(params: &str, keys: &str) -> Project {
 fn the_answer_is_safe_and_its_successor_is_not() {
     let project = project(
         "step_ms = 0",
-        "batch_sizes = [69, 70]\nmax_batch = true\n[[threshold]]\nmetric = 'max_batch_size'\nmin = 70",
+        "
+        batch_sizes = [69, 70]
+        max_batch = true
+        [[threshold]]
+        metric = 'max_batch_size'
+        min = 70
+        ",
     );
     for run in [project.run(&["--format", "json"]), project.predict(&["--format", "json"])] {
         let run = run.exits(1).json();
-        assert_eq!([&run["cases"][0]["fit"], &run["cases"][1]["fit"]], ["safe", "tight"]);
+        assert_eq!(run["cases"][0]["fit"], "safe");
+        assert_eq!(run["cases"][1]["fit"], "tight");
         assert_eq!(run["verdicts"].as_array().unwrap().len(), 1, "only the search has the metric");
         assert_has(run["cases"][2]["notes"][0].as_str().unwrap(), "70 needs 80 MiB");
     }
@@ -39,14 +46,18 @@ fn the_answer_is_safe_and_its_successor_is_not() {
 fn a_search_says_when_nothing_fits_when_it_met_its_limit_and_when_a_probe_crashed() {
     let project = project(
         "step_ms = 0",
-        "max_batch = { up_to = 20 }\n[[threshold]]\nmetric = 'max_batch_size'\nmin = 30\nlevel = 'warn'",
+        "
+        max_batch = { up_to = 20 }
+        [[threshold]]
+        metric = 'max_batch_size'
+        min = 30
+        level = 'warn'
+        ",
     );
     project.run(&[]).exits(0).prints("20 or more").prints("1 inconclusive");
     project.run(&["--set", "m.resident_bytes=999999999"]).exits(0);
-    assert_eq!(
-        (project.values("m", "max_batch_size"), project.values("m", "probes")[1]),
-        (vec![20.0, 0.0], 1.0)
-    );
+    assert_eq!(project.values("m", "max_batch_size"), [20.0, 0.0]);
+    assert_eq!(project.values("m", "probes")[1], 1.0);
     project.run(&["--set", "m.fault=panic"]).exits(3).prints("at batch 1: panic");
     project.runner(&["diff", DB, "--base", "1", "--new", "2"]).exits(1).prints("max_batch_size");
 }
@@ -61,19 +72,39 @@ fn where_a_step_takes_the_same_time_at_any_size_the_largest_batch_is_recommended
 
 #[test]
 fn no_built_in_model_takes_more_than_six_probes() {
-    let models = ["dqn", "ppo", "liquid", "mamba2", "transformer", "tft"]
-        .map(|kind| format!("[[model]]\nkind = '{kind}'\n"));
-    // The first has a staircase for a curve, and the second a long flat start.
-    let awkward = "[[model]]\nname = 'parts'\nkind = 'transformer'\nparams.accumulate = 4\nmodes = 'training'\n\
-                   [[model]]\nname = 'wide'\nkind = 'dqn'\nparams.hidden = [4096, 4096]\nmodes = 'training'";
-    let project = Project::new(&format!(
-        "[target]\ngpu = 'rtx3050ti'\n[defaults]\nmodes = ['inference', 'training']\nprecisions = ['f32', 'bf16', 'int4']\n\
-         exclude = [{{ batch_size = 1 }}, {{ mode = 'training', precision = 'int4' }}]\nmax_batch.up_to = 100000000\n{}{awkward}",
-        models.concat()
-    ));
+    let mut spec = String::from(
+        "
+        [target]
+        gpu = 'rtx3050ti'
+        [defaults]
+        modes = ['inference', 'training']
+        precisions = ['f32', 'bf16', 'int4']
+        exclude = [{ batch_size = 1 }, { mode = 'training', precision = 'int4' }]
+        max_batch.up_to = 100000000
+
+        # Its memory grows with the batch like a staircase.
+        [[model]]
+        name = 'parts'
+        kind = 'transformer'
+        params.accumulate = 4
+        modes = 'training'
+
+        # Its memory stays flat until the batch is large.
+        [[model]]
+        name = 'wide'
+        kind = 'dqn'
+        params.hidden = [4096, 4096]
+        modes = 'training'
+        ",
+    );
+    for kind in ["dqn", "ppo", "liquid", "mamba2", "transformer", "tft"] {
+        spec += &format!("[[model]]\nkind = '{kind}'\n");
+    }
+    let project = Project::new(&spec);
     project.predict(&[]).exits(0);
     let probes: Vec<f64> = project.column("SELECT value FROM results WHERE metric = 'probes'");
-    assert!(probes.len() == 34 && probes.iter().all(|&count| count <= 6.0), "{probes:?}");
+    assert_eq!(probes.len(), 34);
+    assert!(probes.iter().all(|&count| count <= 6.0), "{probes:?}");
 }
 
 #[test]

@@ -1,9 +1,12 @@
 //! What is left when the parent or a worker gets a signal.
 
-use std::io::{BufRead, BufReader};
-use std::process::{Child, Stdio};
+use std::process::Child;
 
 use crate::support::*;
+
+// Indices into the fields that `stat` gives.
+const PROCESS_GROUP: usize = 2;
+const THREAD_COUNT: usize = 17;
 
 /// A run whose first case has finished, and whose second hangs.
 struct Stuck {
@@ -18,13 +21,11 @@ impl Stuck {
             synthetic("first", "") + &synthetic("stuck", "fault = 'hang'") + &synthetic("last", "");
         let project =
             Project::new(&(spec + "[[threshold]]\nmetric = 'peak_memory'\nmax = '1 GiB'"));
-        let mut command = project.program(RUNNER, &["run", "spec.toml", "--device", "cpu"]);
-        let mut parent = command.stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
-        // Dropping the pipe afterwards also shows that a closed standard error harms nothing.
-        let mut lines = BufReader::new(parent.stderr.take().unwrap()).lines();
-        assert!(lines.any(|line| line.unwrap().starts_with("[1/3]")));
+        let command = project.program(RUNNER, &["run", "spec.toml", "--device", "cpu"]);
+        // This closes the parent's standard error, which also shows that doing so harms nothing.
+        let parent = spawn_until_logged(command, "[1/3]");
         // A worker has more than one thread once it has taken its request.
-        let is_at_work = |id: &u32| stat(*id).is_some_and(|fields| fields[17] != "1");
+        let is_at_work = |pid: &u32| stat(*pid).is_some_and(|fields| fields[THREAD_COUNT] != "1");
         let worker =
             wait_for("the second worker", || children(parent.id()).into_iter().find(is_at_work));
         Self { project, parent, worker }
@@ -46,13 +47,13 @@ impl Drop for Stuck {
 fn ctrl_c_stores_what_finished_writes_the_reports_and_exits_130() {
     let mut stuck = Stuck::start();
     assert_eq!(
-        stat(stuck.worker).unwrap()[2],
+        stat(stuck.worker).unwrap()[PROCESS_GROUP],
         stuck.worker.to_string(),
         "a worker leads its own group"
     );
     signal(stuck.parent.id(), libc::SIGINT);
     assert_eq!(stuck.parent.wait().unwrap().code(), Some(130));
-    assert_eq!(is_gone(stuck.worker), Some(()));
+    assert!(is_gone(stuck.worker));
     assert_eq!(stuck.outcomes(), ["first ok"]);
     assert_has(&stuck.project.read("results/spec.md"), "2 of 3 cases did not run");
 }
@@ -61,7 +62,7 @@ fn ctrl_c_stores_what_finished_writes_the_reports_and_exits_130() {
 fn workers_die_with_a_killed_parent_and_its_run_can_be_reported() {
     let mut stuck = Stuck::start();
     stuck.parent.kill().unwrap();
-    wait_for("the worker's end", || is_gone(stuck.worker));
+    wait_until("the worker's end", || is_gone(stuck.worker));
     stuck.project.runner(&["report", DB]).exits(0);
     assert_has(
         &stuck.project.read("results/spec.md"),

@@ -11,10 +11,6 @@ fn run_cases(project: &Project) -> Vec<Value> {
     run["cases"].as_array().unwrap().clone()
 }
 
-fn metric(case: &Value, name: &str) -> f64 {
-    case["metrics"][name]["value"].as_f64().unwrap_or_else(|| panic!("no {name} in {case:#}"))
-}
-
 /// A 64 × 32 matrix in 8 fragments of 4 components each.
 fn matrix_project() -> Project {
     let source = golden("qwen2/model.safetensors");
@@ -37,17 +33,20 @@ fn a_matrix_improves_with_its_fragments_and_stands_beside_quantization() {
     let [two_fragments, quantized, all_fragments, _] = &cases[..] else {
         panic!("{} cases", cases.len())
     };
-    assert!(metric(two_fragments, "weight_cosine") < 0.9);
-    assert!(metric(quantized, "weight_cosine") > 0.99);
-    assert!(metric(all_fragments, "weight_cosine") > 0.99999);
+    assert!(metric_value(two_fragments, "weight_cosine") < 0.9);
+    assert!(metric_value(quantized, "weight_cosine") > 0.99);
+    assert!(metric_value(all_fragments, "weight_cosine") > 0.99999);
 
     let component_bytes = (64.0 + 32.0) * 4.0;
-    assert_eq!(metric(two_fragments, "encoded_size"), 8.0 * component_bytes);
-    assert_eq!(metric(all_fragments, "encoded_size"), 32.0 * component_bytes);
+    assert_eq!(metric_value(two_fragments, "encoded_size"), 8.0 * component_bytes);
+    assert_eq!(metric_value(all_fragments, "encoded_size"), 32.0 * component_bytes);
     // Each row is one block of 18 bytes.
-    assert_eq!(metric(quantized, "encoded_size"), 64.0 * 18.0);
+    assert_eq!(metric_value(quantized, "encoded_size"), 64.0 * 18.0);
 
-    assert!(metric(all_fragments, "peak_memory") < 100_000.0, "the encoder's memory is counted");
+    assert!(
+        metric_value(all_fragments, "peak_memory") < 100_000.0,
+        "the encoder's memory is counted"
+    );
     assert_has(&project.read("results/spec.md"), "1, excellent");
     assert_has(&project.read("results/spec.html"), "Cosine against fragments");
 }
@@ -99,15 +98,18 @@ fn a_model_generates_while_its_fragments_arrive_and_ends_as_the_whole_one() {
         assert_eq!(loaded, [2, 3, 4, 5, 6, 7, 8, 8]);
 
         let first_level = &case["levels"][0];
-        assert_eq!(first_level["perplexity"], metric(case, "perplexity"));
+        assert_eq!(first_level["perplexity"], metric_value(case, "perplexity"));
 
         // At full rank nothing is lost, with or without a base.
         let last_level = &case["levels"][6];
         assert_eq!(last_level["loaded"], 8);
-        let ratio = last_level["perplexity"].as_f64().unwrap() / metric(whole, "perplexity");
+        let ratio = last_level["perplexity"].as_f64().unwrap() / metric_value(whole, "perplexity");
         assert!((ratio - 1.0).abs() < 1e-4, "{last_level}");
     }
-    assert!(metric(without_base, "kl_divergence") > 10.0 * metric(with_base, "kl_divergence"));
+    assert!(
+        metric_value(without_base, "kl_divergence")
+            > 10.0 * metric_value(with_base, "kl_divergence")
+    );
     assert_has(&project.read("results/spec.md"), "Token by token");
 }
 
@@ -145,14 +147,14 @@ fn every_strategy_gives_the_same_output_and_holds_only_the_layers_that_it_needs(
     let cases = run_cases(&project);
     assert_eq!(layers_held(&project), [6.0, 1.0, 2.0, 3.0]);
     for case in &cases {
-        assert_eq!(metric(case, "output_error"), 0.0);
+        assert_eq!(metric_value(case, "output_error"), 0.0);
     }
 
     let naive = &cases[1];
-    assert_eq!(metric(naive, "hidden_share"), 0.0);
+    assert_eq!(metric_value(naive, "hidden_share"), 0.0);
     // 13 GiB cross PCIe in 0.44 s, where the card would read all the weights in 42 ms.
-    assert!((metric(naive, "projected_slowdown") - 11.54).abs() < 0.01);
-    assert_eq!(metric(naive, "tokens_to_hide"), 225.0);
+    assert!((metric_value(naive, "projected_slowdown") - 11.54).abs() < 0.01);
+    assert_eq!(metric_value(naive, "tokens_to_hide"), 225.0);
     assert_has(&project.read("results/spec.md"), "projected: (C + T - overlap × min(C, T)) / C");
 }
 

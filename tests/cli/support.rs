@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::io::{BufRead, BufReader};
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Output, Stdio};
 use std::time::{Duration, Instant};
@@ -105,6 +106,11 @@ impl Project {
         outcome.stdout.trim().to_owned()
     }
 
+    /// Sets the Unix permissions of a file or folder.
+    pub fn set_mode(&self, name: &str, mode: u32) {
+        fs::set_permissions(self.path(name), fs::Permissions::from_mode(mode)).unwrap();
+    }
+
     /// The first column of a query on [`DB`].
     pub fn column<T: FromSql>(&self, query: &str) -> Vec<T> {
         let connection = Connection::open(self.path(DB)).unwrap();
@@ -182,6 +188,12 @@ pub fn metric_value(case: &Value, metric: &str) -> f64 {
     value.unwrap_or_else(|| panic!("no {metric} in {case:#}"))
 }
 
+/// Calls `condition` until it holds, for up to a minute.
+#[track_caller]
+pub fn wait_until(what: &str, mut condition: impl FnMut() -> bool) {
+    wait_for(what, || if condition() { Some(()) } else { None });
+}
+
 /// Calls `poll` until it returns a value, for up to a minute.
 #[track_caller]
 pub fn wait_for<T>(what: &str, mut poll: impl FnMut() -> Option<T>) -> T {
@@ -216,10 +228,9 @@ pub fn stat(process: u32) -> Option<Vec<String>> {
     Some(text.rsplit_once(')')?.1.split_whitespace().map(String::from).collect())
 }
 
-/// `Some` once the process has ended, which is the form that [`wait_for`] takes.
-pub fn is_gone(process: u32) -> Option<()> {
-    let is_running = stat(process).is_some_and(|fields| fields[0] != "Z");
-    if is_running { None } else { Some(()) }
+/// Whether a process has ended, even if its parent has not yet waited for it.
+pub fn is_gone(process: u32) -> bool {
+    stat(process).is_none_or(|fields| fields[0] == "Z")
 }
 
 /// The id of every process.

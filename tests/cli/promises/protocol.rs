@@ -2,9 +2,6 @@
 //!
 //! A script replays that worker's recorded answers, so nothing has to be built.
 
-use std::fs::{self, Permissions};
-use std::os::unix::fs::PermissionsExt;
-
 use serde_json::Value;
 
 use super::release::fixture;
@@ -29,7 +26,7 @@ fn replay(model: &str, exit_code: i32) -> Replay {
     let project = Project::new(&fixture("protocol-2/spec.toml"));
     project.write("answer.jsonl", fixture(&format!("protocol-2/{model}.jsonl")));
     project.write("worker", REPLAYING_WORKER);
-    fs::set_permissions(project.path("worker"), Permissions::from_mode(0o755)).unwrap();
+    project.set_mode("worker", 0o755);
 
     let only = format!("--only=model={model}");
     let arguments = ["run", "spec.toml", "--device=cpu", "--format=json", &only];
