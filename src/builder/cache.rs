@@ -30,7 +30,8 @@ impl Cache {
         } else {
             return Err(io::Error::other("HOME is not set").into());
         };
-        let root = path::absolute(root)?;
+        // Links are resolved, since cargo builds candle again whenever the cache's path changes.
+        let root = root.canonicalize().or_else(|_| path::absolute(root))?;
         if root.to_string_lossy().contains([':', ';']) {
             let problem =
                 format!("{} holds a `:` or `;`, which LD_LIBRARY_PATH cannot", root.display());
