@@ -8,6 +8,8 @@ use serde_json::{Map, Value};
 use crate::domain::protocol::MAX_MESSAGE_BYTES;
 
 const MAX_VALUES: usize = 1_000_000;
+/// The keys that can say which metric a line's `value` belongs to.
+const NAME_KEYS: [&str; 2] = ["metric", "name"];
 /// Some Windows tools start a UTF-8 file with this character.
 const BYTE_ORDER_MARK: char = '\u{feff}';
 
@@ -30,7 +32,8 @@ pub fn read(
         if line.is_empty() {
             break;
         }
-        for (name, value) in parse_line(&line).map_err(at_this_line)? {
+        let fields = parse_line(&line).map_err(at_this_line)?;
+        for (name, value) in values_in(fields, &is_declared) {
             if let Some(number) = value.as_f64() {
                 reported.entry(name).or_default().push(number);
             } else if is_declared(&name) {
@@ -57,23 +60,42 @@ fn read_line(file: &mut impl BufRead, line: &mut Vec<u8>) -> Result<(), String> 
     Ok(())
 }
 
-/// The values on a line, by the name of their metric. A blank line has none.
+/// The fields of a line's JSON object. A blank line has none.
 fn parse_line(line: &[u8]) -> Result<Map<String, Value>, String> {
     let text = String::from_utf8_lossy(line);
     let text = text.trim_start_matches(BYTE_ORDER_MARK).trim();
     if text.is_empty() {
         return Ok(Map::new());
     }
-    let Ok(fields) = serde_json::from_str::<Map<String, Value>>(text) else {
-        return Err(format!("is not a JSON object of finite numbers: {text:.80}"));
-    };
-    let name_field = fields.get("metric").or(fields.get("name"));
-    if let Some(Value::String(name)) = name_field
-        && let Some(value) = fields.get("value")
-    {
-        return Ok(Map::from_iter([(name.clone(), value.clone())]));
+    serde_json::from_str(text)
+        .map_err(|_| format!("is not a JSON object of finite numbers: {text:.80}"))
+}
+
+/// The values among a line's fields, each with the name of its metric.
+fn values_in(
+    mut fields: Map<String, Value>,
+    is_declared: impl Fn(&str) -> bool,
+) -> Vec<(String, Value)> {
+    let Some(value) = fields.get("value").cloned() else { return fields.into_iter().collect() };
+    let mut names = Vec::new();
+    for key in NAME_KEYS {
+        if let Some(Value::String(name)) = fields.get(key) {
+            names.push(name.clone());
+            fields.remove(key);
+        }
     }
-    Ok(fields)
+    let declared_name = names.iter().find(|name| is_declared(name));
+    let Some(name) = declared_name.or(names.first()) else { return fields.into_iter().collect() };
+
+    // A model may declare a metric called `value`. An undeclared name is then only a label.
+    let is_value_of_name = is_declared(name) || !is_declared("value");
+    // The undeclared fields of such a line are labels, such as `step`, which deserve no note.
+    let mut values: Vec<_> = fields.into_iter().filter(|(key, _)| is_declared(key)).collect();
+    if is_value_of_name {
+        values.retain(|(key, _)| key != "value");
+        values.push((name.clone(), value));
+    }
+    values
 }
 
 #[cfg(test)]
@@ -95,6 +117,42 @@ mod tests {
         );
         let expected = Reported::from([("a".into(), vec![1.0, 3.5]), ("b".into(), vec![2.0])]);
         assert_eq!(read_text(text).unwrap(), expected);
+    }
+
+    #[test]
+    fn a_declared_metric_counts_whatever_else_is_on_its_line() {
+        for line in [
+            r#"{"name": "ppo", "value": 0.7, "a": 9}"#,
+            r#"{"metric": "b", "value": 0.7, "a": 9}"#,
+            r#"{"metric": "accuracy", "name": "a", "value": 9}"#,
+            r#"{"metric": 0.5, "name": "a", "value": 9}"#,
+            r#"{"name": "ppo", "a": 9}"#,
+            r#"{"value": 0.7, "a": 9}"#,
+        ] {
+            assert_eq!(read_text(line).unwrap()["a"], [9.0], "{line}");
+        }
+        let not_a_number = read_text(r#"{"name": "ppo", "value": 0.7, "a": null}"#).unwrap_err();
+        assert!(not_a_number.contains("gives `a` a value that is no number"));
+    }
+
+    #[test]
+    fn the_labels_of_a_named_value_are_no_metrics() {
+        let reported = read_text(r#"{"metric": "a", "value": 9, "step": 5}"#).unwrap();
+        assert_eq!(reported, Reported::from([("a".into(), vec![9.0])]));
+    }
+
+    #[test]
+    fn a_metric_can_be_called_value() {
+        let text = concat!(
+            r#"{"name": "ppo", "value": 1}"#,
+            "\n",
+            r#"{"name": "value", "value": 2}"#,
+            "\n",
+            r#"{"name": "a", "value": 3}"#,
+        );
+        let reported = read(text.as_bytes(), |name| name == "value" || name == "a").unwrap();
+        let expected = Reported::from([("a".into(), vec![3.0]), ("value".into(), vec![1.0, 2.0])]);
+        assert_eq!(reported, expected);
     }
 
     #[test]

@@ -163,7 +163,13 @@ impl Workload for ProgramWorkload {
             };
             let first_taken = if declared.take == Take::Last { values.len() - 1 } else { 0 };
             for &value in &values[first_taken..] {
-                out.sample(|| declared.measured(name, value, REPORTED_SOURCE));
+                let figure = declared.measured(name, value, REPORTED_SOURCE);
+                if !figure.value.is_finite() {
+                    let reason =
+                        format!("the program's `{name}` of {value:e} is too large to store");
+                    return Err(Failure::crashed(reason));
+                }
+                out.sample(|| figure);
             }
         }
         // The loop above has removed every metric that is declared.

@@ -53,6 +53,10 @@ impl<M: Model> NetworkWorkload<M> {
         let mut unreported = self.params.declared.clone();
         for (name, value) in self.model.metrics(&self.batch)? {
             if let Some(declared) = unreported.remove(name) {
+                if !value.is_finite() {
+                    let reason = format!("`Model::metrics` gives `{name}` the value {value}");
+                    return Err(Failure::crashed(reason));
+                }
                 let source = Source::new(Method::Reported, "by the model, after its steps");
                 out.figure(|| declared.measured(name, value, source));
             }
