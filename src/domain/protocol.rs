@@ -166,6 +166,15 @@ pub enum Message {
         warmups: u64,
         stop: Stop,
     },
+    /// The worker has started a program, which leads this process group. If the worker is killed,
+    /// the parent has to end the group.
+    ProgramStarted {
+        group: u32,
+    },
+    /// That program and its descendants have ended. The status is as `wait` gives it.
+    ProgramEnded {
+        wait_status: i32,
+    },
     /// The heap would have grown to `needed` bytes. The allocator writes this message without
     /// serde, since it cannot allocate.
     HeapExhausted {

@@ -1,6 +1,7 @@
 //! Turns a worker's output into its transcript, within fixed bounds of memory.
 
 use std::collections::VecDeque;
+use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
 use std::process::ExitStatus;
 use std::time::Duration;
@@ -30,6 +31,9 @@ pub struct Listener {
     open_samples: Vec<f64>,
     /// The latest that the worker has reported.
     pub progress: Option<Progress>,
+    /// The process group of the program that the worker is running now.
+    pub program_group: Option<u32>,
+    program_status: Option<ExitStatus>,
     ending: Option<Ending>,
     phase: Option<Phase>,
     measurements: Vec<Measurement>,
@@ -44,7 +48,7 @@ pub struct Listener {
 }
 
 impl Listener {
-    pub fn has_ending(&self) -> bool {
+    fn has_ending(&self) -> bool {
         self.ending.is_some()
     }
 
@@ -114,6 +118,11 @@ impl Listener {
             Message::Sampled { warmups, stop } => {
                 self.repeat = Repeat::new(warmups, stop, std::mem::take(&mut self.open_samples));
             }
+            Message::ProgramStarted { group } => self.program_group = Some(group),
+            Message::ProgramEnded { wait_status } => {
+                self.program_group = None;
+                self.program_status = Some(ExitStatus::from_raw(wait_status));
+            }
             Message::Refused(problem) => self.ending = Some(Ending::Refused(problem)),
             Message::HeapExhausted { needed } => {
                 self.ending = Some(Ending::HeapExhausted { needed });
@@ -158,6 +167,7 @@ impl Listener {
         let silent_ending = if timed_out { Ending::TimedOut } else { Ending::Died(status) };
         Transcript {
             ending: self.ending.unwrap_or(silent_ending),
+            program_status: self.program_status,
             phase: self.phase.unwrap_or(Phase::Starting),
             measurements: self.measurements,
             repeat: self.repeat,
@@ -185,8 +195,6 @@ fn check_version(protocol: u32) -> Result<(), String> {
 
 #[cfg(test)]
 mod tests {
-    use std::os::unix::process::ExitStatusExt;
-
     use super::*;
     use crate::domain::note::NoteKind;
     use crate::domain::record::OomCause;

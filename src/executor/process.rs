@@ -19,6 +19,11 @@ use crate::sys::{self, Signal};
 const GRACE: Duration = Duration::from_secs(2);
 /// How soon an interruption is noticed when its signal went to another thread.
 const POLL_INTERVAL: Duration = Duration::from_millis(100);
+/// When a whole job is stopped, its processes get their signals one by one. A worker that a signal
+/// has ended counts as crashed only if ours has not come after this long.
+const WAIT_AFTER_SIGNAL: Duration = Duration::from_secs(1);
+/// The same after any other crash, since a program may turn the signal into an error of its own.
+const WAIT_AFTER_CRASH: Duration = Duration::from_millis(100);
 const READ_BYTES: usize = 64 << 10;
 /// After a worker's end, its log is read at most this often. A descendant that has left the process
 /// group could write forever.
@@ -91,10 +96,12 @@ impl Launcher {
         worker.drain_log()?;
 
         let listener = std::mem::take(&mut worker.listener);
-        if sys::interrupted() && !listener.has_ending() {
+        let transcript = listener.finish(status, timed_out, start.elapsed());
+        // Even an answer is dropped: a program that is told to stop may exit early with status 0.
+        if sys::wait_for_interrupt(time_to_wait_for_interrupt(&transcript)) {
             return Err(Halt::Interrupted);
         }
-        Ok(listener.finish(status, timed_out, start.elapsed()))
+        Ok(transcript)
     }
 
     fn spawn(&self, task: Task, threads: u64, timeout: Duration) -> io::Result<Worker> {
@@ -130,7 +137,17 @@ impl Launcher {
     }
 }
 
-/// A running worker and its process group. Both are killed when this is dropped.
+fn time_to_wait_for_interrupt(transcript: &Transcript) -> Duration {
+    if !transcript.crashed() {
+        Duration::ZERO
+    } else if transcript.was_terminated() {
+        WAIT_AFTER_SIGNAL
+    } else {
+        WAIT_AFTER_CRASH
+    }
+}
+
+/// A running worker. It, its process group and its program's are killed when this is dropped.
 struct Worker {
     child: Child,
     /// Present once the worker has been reaped.
@@ -168,10 +185,13 @@ impl Worker {
         Ok(())
     }
 
-    /// Kills the group, then reaps its leader. A leader that was already exiting keeps its status.
+    /// Kills the groups, then reaps the worker. A worker that was already exiting keeps its status.
     fn kill(&mut self) -> io::Result<ExitStatus> {
         if let Some(status) = self.status {
             return Ok(status);
+        }
+        if let Some(group) = self.listener.program_group {
+            sys::signal_group(group, Signal::Kill);
         }
         sys::signal_group(self.child.id(), Signal::Kill);
         // In case it has moved to another group.

@@ -42,6 +42,8 @@ pub struct Series {
 
 pub struct Transcript {
     pub ending: Ending,
+    /// How the last program that it ran ended, if it ran one.
+    pub program_status: Option<ExitStatus>,
     /// The last phase that it began.
     pub phase: Phase,
     pub measurements: Vec<Measurement>,
@@ -74,6 +76,19 @@ impl Transcript {
             Ending::HeapExhausted { .. } | Ending::Answered { outcome: Outcome::Oom, .. }
         );
         ran_out && self.phase == Phase::Comparing
+    }
+
+    pub fn crashed(&self) -> bool {
+        matches!(self.ending, Ending::Died(_) | Ending::Answered { outcome: Outcome::Crashed, .. })
+    }
+
+    /// Whether a signal such as SIGTERM ended the worker, or the program that it ran.
+    pub fn was_terminated(&self) -> bool {
+        let status = match self.ending {
+            Ending::Died(status) => Some(status),
+            _ => self.program_status,
+        };
+        status.and_then(sys::fatal_signal).is_some_and(sys::is_termination_signal)
     }
 
     /// What went wrong and when, as in "killed by SIGSEGV, while loading".

@@ -1,6 +1,7 @@
 //! What a kind of model has to provide.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use serde_json::{Map, Value};
 
@@ -48,6 +49,11 @@ pub trait Kind: 'static {
 pub trait Workload {
     /// Does the unit of work that is timed. The worker synchronizes the device afterwards.
     fn step(&mut self, out: &mut Recorder) -> Result<(), Failure>;
+
+    /// How long the last step's work took, if `step` also does things that must not be timed.
+    fn step_time(&self) -> Option<Duration> {
+        None
+    }
 
     /// Reports the workload's own metrics for the last step, which took `seconds`. It is called
     /// after each sampled step, and is not timed.

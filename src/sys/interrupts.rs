@@ -1,12 +1,14 @@
 //! Counts interrupts: Ctrl-C, SIGTERM and SIGHUP.
 
 use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
+use std::time::{Duration, Instant};
 
 use super::own_process::exit_now;
-use super::signals::set_handler;
+use super::signals::handle_interrupts;
 
 /// What a shell reports for a process that Ctrl-C ended.
 const EXIT_CODE: i32 = 130;
+const POLL_INTERVAL: Duration = Duration::from_millis(5);
 
 static INTERRUPT_COUNT: AtomicU32 = AtomicU32::new(0);
 /// The count at which the handler ends the process.
@@ -14,15 +16,8 @@ static EXIT_AT_COUNT: AtomicU32 = AtomicU32::new(2);
 
 /// After this call, the first interrupt only sets [`interrupted`], and a second ends the process.
 pub fn catch_interrupts() {
-    for signal in [libc::SIGINT, libc::SIGTERM, libc::SIGHUP] {
-        // SAFETY: the handler only touches atomics and calls `_exit`.
-        let previous = unsafe { set_handler(signal, count_interrupt) };
-        // Under `nohup` a hang-up must stay ignored.
-        if signal == libc::SIGHUP && previous == libc::SIG_IGN {
-            // SAFETY: ignoring a signal runs no code.
-            unsafe { libc::signal(signal, libc::SIG_IGN) };
-        }
-    }
+    // SAFETY: the handler only touches atomics and calls `_exit`.
+    unsafe { handle_interrupts(count_interrupt) };
 }
 
 extern "C" fn count_interrupt(_: libc::c_int) {
@@ -34,6 +29,15 @@ extern "C" fn count_interrupt(_: libc::c_int) {
 
 pub fn interrupted() -> bool {
     INTERRUPT_COUNT.load(SeqCst) > 0
+}
+
+/// Waits up to `timeout` for an interrupt, and returns whether there has been one.
+pub fn wait_for_interrupt(timeout: Duration) -> bool {
+    let start = Instant::now();
+    while !interrupted() && start.elapsed() < timeout {
+        std::thread::sleep(POLL_INTERVAL);
+    }
+    interrupted()
 }
 
 /// Runs `work`, which cleans up something that would outlive the process. A second interrupt

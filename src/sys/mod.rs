@@ -17,7 +17,11 @@ mod signals;
 pub mod subreaper;
 
 pub use self::descriptors::{take_stdin_socket, wait_readable};
-pub use self::interrupts::{before_a_second_interrupt, catch_interrupts, interrupted};
+pub use self::interrupts::{
+    before_a_second_interrupt, catch_interrupts, interrupted, wait_for_interrupt,
+};
 pub use self::malloc::{map_large_blocks, trim_heap};
 pub use self::own_process::{die_with_parent, exit_now, own_executable, raise_stack_limit};
-pub use self::signals::{Signal, describe_signal, signal_group, survive_size_limits};
+pub use self::signals::{
+    Signal, describe_signal, fatal_signal, is_termination_signal, signal_group, survive_size_limits,
+};

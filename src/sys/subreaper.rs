@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use rustix::process::{self, WaitId, WaitIdOptions};
 
 use super::processes;
-use super::signals::{Signal, set_handler, signal_process};
+use super::signals::{Signal, handle_interrupts, signal_process};
 
 /// The time from SIGTERM to SIGKILL. It is shorter than the time that the parent gives the worker.
 const GRACE_PERIOD: Duration = Duration::from_secs(1);
@@ -20,15 +20,13 @@ const POLL_INTERVAL: Duration = Duration::from_millis(2);
 static MUST_END: AtomicBool = AtomicBool::new(false);
 
 /// Makes this process a subreaper: its orphaned descendants become its children.
-/// From then on SIGTERM, SIGINT and the parent's death only set [`must_end`].
+/// From then on SIGTERM, SIGINT, SIGHUP and the parent's death only set [`must_end`].
 pub fn become_subreaper() -> io::Result<()> {
     extern "C" fn set_must_end(_: libc::c_int) {
         MUST_END.store(true, SeqCst);
     }
-    for signal in [libc::SIGTERM, libc::SIGINT] {
-        // SAFETY: the handler only touches an atomic.
-        unsafe { set_handler(signal, set_must_end) };
-    }
+    // SAFETY: the handler only touches an atomic.
+    unsafe { handle_interrupts(set_must_end) };
     process::set_parent_process_death_signal(Some(process::Signal::TERM))?;
     process::set_child_subreaper(Some(process::getpid()))?;
     Ok(())

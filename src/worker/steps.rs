@@ -67,7 +67,8 @@ impl<'a> LoadedCase<'a> {
         let start = Instant::now();
         self.workload.step(&mut self.recorder)?;
         self.recorder.device().synchronize()?;
-        let seconds = start.elapsed().as_secs_f64();
+        let elapsed = start.elapsed();
+        let seconds = self.workload.step_time().unwrap_or(elapsed).as_secs_f64();
         if is_first {
             self.recorder.send_timeline();
         }

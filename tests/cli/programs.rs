@@ -160,6 +160,38 @@ fn no_descendant_outlives_a_killed_runner() {
 }
 
 #[test]
+fn ending_what_a_program_left_running_is_no_part_of_its_latency() {
+    let project = script(&job_with_daemon("exit 0"), "");
+    let case = run_case(&project, 0);
+    let wall_time: f64 = project.column("SELECT wall_time FROM cases")[0];
+    // The daemon ignores SIGTERM, so it is killed a whole second after the program's end.
+    assert!(metric_value(&case, "latency") <= wall_time - 1.0, "{wall_time} s for {case:#}");
+}
+
+#[test]
+fn a_program_that_signals_its_own_group_does_not_reach_the_worker() {
+    script("sleep 600 & trap '' TERM; kill 0", "").run(&[]).exits(0).prints("1 ok");
+
+    let killed = script(&job_with_daemon("kill -KILL 0"), "");
+    assert_ended(&run_case(&killed, 3), "crashed", "the program was killed by SIGKILL");
+    assert!(is_gone(wait_for_daemon_id(&killed)));
+
+    let stopped = script(&job_with_daemon("kill -STOP 0"), "measure.timeout = '2 s'");
+    assert_ended(&run_case(&stopped, 3), "timeout", "2 s");
+    assert!(is_gone(wait_for_daemon_id(&stopped)));
+}
+
+#[test]
+fn a_program_does_not_outlive_a_killed_worker() {
+    // The worker reads the program's output only after it has told the parent of the program.
+    let job = "sleep 600 & echo $! > pid; head -c 1000000 /dev/zero; kill -KILL $PPID; wait";
+    let project = script(job, "");
+    assert_ended(&run_case(&project, 3), "crashed", "killed by SIGKILL");
+    let child = wait_for_daemon_id(&project);
+    wait_until("the end of the program's child", || is_gone(child));
+}
+
+#[test]
 fn a_program_that_cannot_start_fails_before_anything_runs() {
     let project = script("", "");
     for (argv, message) in [

@@ -1,7 +1,8 @@
 //! What is left when the parent or a worker gets a signal.
 
-use std::process::Child;
+use std::process::{Child, Stdio};
 
+use crate::programs::script;
 use crate::support::*;
 
 // Indices into the fields that `stat` gives.
@@ -77,4 +78,51 @@ fn a_killed_worker_is_a_crash_and_the_run_goes_on() {
     assert_eq!(stuck.parent.wait().unwrap().code(), Some(3));
     assert_eq!(stuck.outcomes(), ["first ok", "last ok", "stuck crashed"]);
     assert_has(&stuck.project.read("results/spec.md"), "killed by SIGKILL");
+}
+
+#[test]
+fn a_worker_that_gets_its_signal_before_the_parent_is_interrupted() {
+    for number in [libc::SIGTERM, libc::SIGINT, libc::SIGHUP] {
+        let mut stuck = Stuck::start();
+        signal(stuck.worker, number);
+        wait_until("the worker's end", || is_gone(stuck.worker));
+        signal(stuck.parent.id(), number);
+        assert_eq!(stuck.parent.wait().unwrap().code(), Some(130), "signal {number}");
+        assert_eq!(stuck.outcomes(), ["first ok"], "signal {number}");
+    }
+}
+
+#[test]
+fn a_worker_that_is_killed_just_before_the_parent_leaves_no_crash() {
+    let mut stuck = Stuck::start();
+    signal(stuck.worker, libc::SIGKILL);
+    wait_until("the worker's end", || stat(stuck.worker).is_none());
+    stuck.parent.kill().unwrap();
+    stuck.parent.wait().unwrap();
+    assert_eq!(stuck.outcomes(), ["first ok"]);
+}
+
+#[test]
+fn a_program_that_gets_its_signal_before_the_parent_runs_again_on_resuming() {
+    // The first dies of the signal, and the second reports it as a shell does.
+    for last_command in ["exec sleep 600", "sleep 600 & wait"] {
+        let job =
+            format!("[ -e pid ] && exit 0; trap 'exit 143' TERM; echo $$ > pid; {last_command}");
+        let project = script(&job, "");
+        let mut command = project.program(RUNNER, &["run", "spec.toml", "--device=cpu"]);
+        let mut parent = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+        let program = wait_for("the program's id", || {
+            std::fs::read_to_string(project.path("pid")).ok()?.trim().parse().ok()
+        });
+        signal(program, libc::SIGTERM);
+        wait_until("the worker's end", || children(parent.id()).is_empty());
+        signal(parent.id(), libc::SIGTERM);
+        assert_eq!(parent.wait().unwrap().code(), Some(130), "{last_command}");
+        project.run(&["--resume"]).exits(0).prints("1 ok");
+    }
+}
+
+#[test]
+fn a_program_that_alone_gets_a_signal_has_crashed() {
+    script("kill -TERM $$", "").run(&[]).exits(3).prints("the program was killed by SIGTERM");
 }

@@ -2,6 +2,7 @@
 
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
+use std::time::Duration;
 
 use crate::domain::record::OomCause;
 use crate::recorder::Failure;
@@ -24,6 +25,8 @@ const MAX_QUOTED_CHARS: usize = 300;
 
 pub struct Exit {
     pub status: ExitStatus,
+    /// From its start to the end of its main process. Ending what it left running is no part of it.
+    pub run_time: Duration,
     /// The end of what the program printed, on standard output and standard error together.
     pub output_tail: String,
 }

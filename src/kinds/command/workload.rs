@@ -5,6 +5,7 @@ use std::fs::File;
 use std::io::{BufReader, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::time::Duration;
 
 use serde_json::Value;
 use tempfile::TempPath;
@@ -47,6 +48,8 @@ pub struct ProgramWorkload {
     peak: PeakMemory,
     /// The metrics that the latest execution wrote.
     reported: Reported,
+    /// How long the latest execution ran.
+    run_time: Option<Duration>,
 }
 
 impl ProgramWorkload {
@@ -79,10 +82,11 @@ impl ProgramWorkload {
             card: cx.limits.card.as_ref().and_then(|uuid| Card::find(uuid).ok()),
             peak: PeakMemory::default(),
             reported: Reported::new(),
+            run_time: None,
         })
     }
 
-    fn execute(&mut self, metrics_file: &Path) -> Result<Exit, Failure> {
+    fn execute(&mut self, metrics_file: &Path, out: &mut Recorder) -> Result<Exit, Failure> {
         let mut command = Command::new(&self.program);
         command
             .args(&self.arguments)
@@ -90,7 +94,7 @@ impl ProgramWorkload {
             .envs(&self.environment)
             .env("RUNNER_METRICS", metrics_file);
         let watch = MemoryWatch { card: self.card.as_ref(), limit: self.enforceable_limit() };
-        execution::execute(command, watch, &mut self.peak).map_err(|error| {
+        execution::execute(command, watch, &mut self.peak, out).map_err(|error| {
             Failure::crashed(format!("cannot run {}: {error}", self.program.display()))
         })
     }
@@ -138,13 +142,13 @@ fn exit_without_answer(metrics_file: TempPath) -> ! {
 }
 
 impl Workload for ProgramWorkload {
-    fn step(&mut self, _: &mut Recorder) -> Result<(), Failure> {
+    fn step(&mut self, out: &mut Recorder) -> Result<(), Failure> {
         let metrics_file =
             tempfile::Builder::new().prefix("runner-metrics-").tempfile()?.into_temp_path();
         if subreaper::must_end() {
             exit_without_answer(metrics_file);
         }
-        let executed = self.execute(&metrics_file);
+        let executed = self.execute(&metrics_file, out);
         if subreaper::must_end() {
             exit_without_answer(metrics_file);
         }
@@ -152,7 +156,12 @@ impl Workload for ProgramWorkload {
         self.check_not_stopped_at_limit()?;
         exit.check_success()?;
         self.reported = self.read_metrics(&metrics_file)?;
+        self.run_time = Some(exit.run_time);
         Ok(())
+    }
+
+    fn step_time(&self) -> Option<Duration> {
+        self.run_time
     }
 
     fn sample(&mut self, _: f64, out: &mut Recorder) -> Result<(), Failure> {
