@@ -1,7 +1,7 @@
 //! Gives types to the notes and reasons of earlier releases, which were only text. They come from
 //! old databases, and from users' crates that were built against an old release.
 //!
-//! This is the only place that reads meaning from a sentence. The phrases are those that were
+//! This is the only place that reads meaning from one of our sentences. The phrases are those that were
 //! released, so they do not follow today's wording, and a new note needs no entry here.
 //!
 //! A source needs no phrases. It is still stored as "method: detail", which `source.rs` reads.

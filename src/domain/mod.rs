@@ -4,6 +4,7 @@ pub mod case;
 pub mod catalog;
 pub mod declared;
 pub mod experiment;
+pub mod fatal_error;
 pub mod legacy;
 pub mod machine;
 pub mod measure;

@@ -65,18 +65,29 @@ pub fn heap_exhausted(needed: u64, target: Option<&Target>, machine: &Machine) -
     // Only on a CPU does the heap stand for the target's memory.
     if machine.gpu.is_none()
         && let Some(target) = target
-        && needed.saturating_add(target.overhead) > target.memory
+        && let Some(excess) = excess_over(target, needed)
     {
-        let excess = describe_excess(needed, target.overhead, "target", target.memory);
         let reason =
             format!("stopped at the limit, so its whole need is unknown: it had reached {excess}");
         return Shortage { cause: OomCause::Target, reason };
     }
+    host_exhausted(needed)
+}
+
+/// Why a worker stopped when its heap would have grown past what the machine has free.
+pub fn host_exhausted(needed: u64) -> Shortage {
     let reason = format!(
-        "needs at least {} of this machine's own memory, which is more than it has free",
+        "the host ran out of memory: the model needs at least {} of this machine's own memory, \
+         which is more than it has free",
         bytes(needed)
     );
     Shortage { cause: OomCause::Host, reason }
+}
+
+/// Describes how far a peak, with the target's overhead, passes the target. Absent if it does not.
+pub fn excess_over(target: &Target, peak: u64) -> Option<String> {
+    let is_over = peak.saturating_add(target.overhead) > target.memory;
+    is_over.then(|| describe_excess(peak, target.overhead, "target", target.memory))
 }
 
 /// As in "4000 MiB plus 200 MiB of overhead, 104 MiB over the target's 4096 MiB".

@@ -3,10 +3,11 @@
 use std::sync::Arc;
 
 use super::assignment::Assignment;
+use super::count_folder::CountFolder;
 use super::halt::Halt;
 use super::process::Launcher;
 use super::transcript::Transcript;
-use super::{fit, record};
+use super::{fit, host_shortage, record};
 use crate::domain::case::DeviceKind;
 use crate::domain::machine::Machine;
 use crate::domain::protocol::{Depth, Job, Task};
@@ -64,8 +65,13 @@ impl Lane {
         }
 
         let was_crowded_at_start = self.is_crowded(threads);
-        let launcher = self.launcher.with_program(setup.program.as_deref());
+        let mut launcher = self.launcher.with_program(setup.program.as_deref());
+        let count_folder = if count_only { CountFolder::attach_to(&mut launcher) } else { None };
         let mut transcript = launcher.run(Task::Measure(Box::new(job)), threads, timeout)?;
+        if count_only {
+            let counted_peak = count_folder.and_then(|folder| folder.peak());
+            host_shortage::judge_prediction(&mut transcript, counted_peak, target);
+        }
         if let Some(repeat) = &mut transcript.repeat {
             repeat.crowded = was_crowded_at_start || self.is_crowded(threads);
         }

@@ -2,10 +2,12 @@
 //! It never touches a device or the database.
 
 mod assignment;
+mod count_folder;
 mod fit;
 mod fleet;
 mod gpus;
 mod halt;
+mod host_shortage;
 mod lane;
 mod listener;
 mod pairs;

@@ -10,10 +10,11 @@ use std::process::{Child, Command, ExitStatus};
 use std::time::{Duration, Instant};
 
 use super::halt::Halt;
+use super::host_shortage;
 use super::listener::Listener;
 use super::transcript::Transcript;
 use crate::domain::protocol::{Progress, Request, Task, WORKER_ARGUMENT};
-use crate::sys::{self, Signal};
+use crate::sys::{self, OomKills, Signal};
 
 /// How long a worker has between SIGTERM and SIGKILL.
 const GRACE: Duration = Duration::from_secs(2);
@@ -71,6 +72,7 @@ impl Launcher {
         if sys::interrupted() {
             return Err(Halt::Interrupted);
         }
+        let oom_kills = OomKills::now();
         let start = Instant::now();
         let timeout = Duration::try_from_secs_f64(timeout).unwrap_or(Duration::MAX);
         let mut worker = self.spawn(task, threads, timeout)?;
@@ -96,7 +98,11 @@ impl Launcher {
         worker.drain_log()?;
 
         let listener = std::mem::take(&mut worker.listener);
-        let transcript = listener.finish(status, timed_out, start.elapsed());
+        let mut transcript = listener.finish(status, timed_out, start.elapsed());
+        if transcript.crashed() {
+            let saw_oom_kill = oom_kills.is_some_and(|kills| kills.have_risen());
+            host_shortage::recognize(&mut transcript, saw_oom_kill);
+        }
         // Even an answer is dropped: a program that is told to stop may exit early with status 0.
         if sys::wait_for_interrupt(time_to_wait_for_interrupt(&transcript)) {
             return Err(Halt::Interrupted);

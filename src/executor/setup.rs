@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::halt::Halt;
 use super::process::Launcher;
 use super::transcript::Ending;
+use super::{fit, host_shortage};
 use crate::domain::case::{Case, Definition, Params};
 use crate::domain::protocol::{PrepareRequest, Progress, Task};
 use crate::domain::record::{OomCause, Outcome};
@@ -67,11 +68,15 @@ pub fn prepare(
     request: PrepareRequest,
     on_progress: &mut dyn FnMut(&Progress),
 ) -> Result<Setup, PrepareError> {
+    let is_prediction = request.count_only;
     let task = Task::Prepare(request.into());
     let threads = sys::host::cores() as u64;
-    let transcript = launcher
+    let mut transcript = launcher
         .run_with_progress(task, threads, NO_TIMEOUT, on_progress)
         .map_err(PrepareError::Halt)?;
+    if is_prediction {
+        host_shortage::judge_prediction(&mut transcript, None, None);
+    }
     let failure_with = |outcome, oom_cause| {
         Some(SetupFailure { outcome, reason: transcript.describe_failure(NO_TIMEOUT), oom_cause })
     };
@@ -81,6 +86,11 @@ pub fn prepare(
         }
         Ending::Answered { outcome: Outcome::Ok, .. } => None,
         Ending::Answered { outcome, oom_cause, .. } => failure_with(*outcome, *oom_cause),
+        Ending::HeapExhausted { needed } => {
+            let shortage = fit::host_exhausted(*needed);
+            let oom_cause = Some(shortage.cause);
+            Some(SetupFailure { outcome: Outcome::Oom, reason: shortage.reason, oom_cause })
+        }
         _ => failure_with(Outcome::Crashed, None),
     };
     Ok(Setup {

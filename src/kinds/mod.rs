@@ -100,6 +100,7 @@ pub fn fuzz(bytes: &[u8]) {
     let value_of = |name: &str| if is_known(name) { Some(name.into()) } else { None };
     let _ = command::template::fill(&text, value_of);
     let _ = command::reported::read(bytes, is_known);
+    let _ = crate::domain::fatal_error::find(&text, &text);
     let _ = ollama::server::address(&text);
     let _ = serde_json::from_slice(bytes).map(pretrained::config::Config::new);
     if let Ok(mut content) = pretrained::gguf::parse(bytes) {

@@ -10,6 +10,7 @@ pub mod host;
 mod interrupts;
 pub mod locks;
 mod malloc;
+mod oom_killer;
 mod own_process;
 pub mod processes;
 mod procfs;
@@ -21,6 +22,7 @@ pub use self::interrupts::{
     before_a_second_interrupt, catch_interrupts, interrupted, wait_for_interrupt,
 };
 pub use self::malloc::{map_large_blocks, trim_heap};
+pub use self::oom_killer::OomKills;
 pub use self::own_process::{die_with_parent, exit_now, own_executable, raise_stack_limit};
 pub use self::signals::{
     Signal, describe_signal, fatal_signal, is_termination_signal, signal_group, survive_size_limits,

@@ -21,6 +21,7 @@ mod manual;
 mod memory;
 mod merge;
 mod ollama;
+mod out_of_memory;
 mod outcomes;
 mod predict;
 mod pretrained;

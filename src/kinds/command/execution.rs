@@ -1,7 +1,6 @@
 //! One execution of a program, which leaves none of its processes running.
 
-use std::collections::VecDeque;
-use std::io::{self, PipeReader, Read, Write};
+use std::io;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Command, ExitStatus, Stdio};
 use std::sync::mpsc;
@@ -9,13 +8,10 @@ use std::time::{Duration, Instant};
 
 use super::exit::Exit;
 use super::memory::{MemoryWatch, PeakMemory};
+use super::output;
 use crate::domain::protocol::Message;
 use crate::recorder::Recorder;
-use crate::sys::subreaper;
-
-const READ_BUFFER_BYTES: usize = 16 << 10;
-/// How much of the end of the program's output is kept, to explain a failure.
-const TAIL_BYTES: usize = 8 << 10;
+use crate::sys::{OomKills, subreaper};
 
 /// Runs the program to its end, and updates `peak`. Whatever it leaves running is then ended too.
 pub fn execute(
@@ -24,31 +20,35 @@ pub fn execute(
     peak: &mut PeakMemory,
     out: &mut Recorder,
 ) -> io::Result<Exit> {
-    let (output_reader, output_writer) = io::pipe()?;
-    command.stdin(Stdio::null()).stdout(output_writer.try_clone()?).stderr(output_writer);
+    let (stdout, stdout_writer) = io::pipe()?;
+    let (stderr, stderr_writer) = io::pipe()?;
+    command.stdin(Stdio::null()).stdout(stdout_writer).stderr(stderr_writer);
     // In a group of its own, a script's `kill 0` does not reach this worker.
     command.process_group(0);
+    let oom_kills = OomKills::now();
     let start = Instant::now();
     let main_process = command.spawn()?.id();
     out.send(|| Message::ProgramStarted { group: main_process });
-    // The command still holds the pipe's writing end, which would keep the output from ending.
+    // The command still holds the pipes' writing ends, which would keep the output from ending.
     drop(command);
 
     let earlier_peak = *peak;
     let (done_sender, done_receiver) = mpsc::channel();
     std::thread::scope(|scope| {
         let watcher = scope.spawn(move || watch.poll_until(&done_receiver, earlier_peak));
-        let relay = scope.spawn(|| relay_output(output_reader));
+        let relay = scope.spawn(|| output::relay(stdout, stderr));
         let ended = wait_for_all_processes(main_process, start);
         drop(done_sender);
         out.send(|| Message::ProgramEnded { wait_status: ended.main_status.into_raw() });
 
         *peak = watcher.join().map_err(|_| io::Error::other("watching the program failed"))?;
         peak.record_process_peak(ended.largest_peak);
+        let output = relay.join().map_err(|_| io::Error::other("reading its output failed"))??;
         Ok(Exit {
             status: ended.main_status,
             run_time: ended.main_run_time,
-            output_tail: relay.join().unwrap_or_default(),
+            output,
+            saw_oom_kill: oom_kills.is_some_and(|kills| kills.have_risen()),
         })
     })
 }
@@ -76,20 +76,4 @@ fn wait_for_all_processes(main_process: u32, start: Instant) -> EndedProcesses {
         }
     }
     ended
-}
-
-/// Copies the program's output to standard error, which is the case's log. Gives its end.
-fn relay_output(mut output: PipeReader) -> String {
-    let mut tail = VecDeque::new();
-    let mut buffer = [0; READ_BUFFER_BYTES];
-    while let Ok(length) = output.read(&mut buffer)
-        && length > 0
-    {
-        let chunk = &buffer[..length];
-        let _ = io::stderr().write_all(chunk);
-        tail.extend(chunk);
-        let excess = tail.len().saturating_sub(TAIL_BYTES);
-        tail.drain(..excess);
-    }
-    String::from_utf8_lossy(tail.make_contiguous()).into()
 }

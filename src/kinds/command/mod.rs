@@ -5,6 +5,7 @@ mod exit;
 mod input_files;
 mod lookup;
 mod memory;
+mod output;
 mod params;
 pub mod reported;
 pub mod template;

@@ -27,7 +27,16 @@ impl Pinned {
     pub fn push(&mut self, content: &[u8], length: usize) -> Result<()> {
         assert!(content.len() <= length, "the content is larger than the block");
         // SAFETY: only the driver ever reads the block, through a raw pointer.
-        let mut block = unsafe { self.stream.context().alloc_pinned::<u8>(length) }.w()?;
+        let allocation = unsafe { self.stream.context().alloc_pinned::<u8>(length) };
+        // The driver has one code for this and for a full card.
+        if allocation
+            .as_ref()
+            .is_err_and(|error| error.0 == sys::CUresult::CUDA_ERROR_OUT_OF_MEMORY)
+        {
+            let error = std::io::Error::from_raw_os_error(libc::ENOMEM);
+            bail!("cannot pin {length} bytes: {error}");
+        }
+        let mut block = allocation.w()?;
         let start = block.as_mut_ptr().w()?;
         // SAFETY: the block has room for `content`, and is new, so the two cannot overlap.
         unsafe { start.copy_from_nonoverlapping(content.as_ptr(), content.len()) };

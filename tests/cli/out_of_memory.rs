@@ -1,0 +1,71 @@
+//! Which failures are an `oom`, and whose memory the reason names.
+
+use serde_json::Value;
+
+use crate::programs::script;
+use crate::support::*;
+
+fn first_case(outcome: Outcome, exit_code: i32) -> Value {
+    outcome.exits(exit_code).json()["cases"][0].take()
+}
+
+fn run_job(job: &str, exit_code: i32) -> Value {
+    first_case(script(job, "").run(&["--format=json"]), exit_code)
+}
+
+#[test]
+fn a_program_is_judged_by_the_error_that_ended_it() {
+    let recovered = "echo 'batch 512 hit CUDA out of memory'; echo 'KeyError: 7' >&2; exit 1";
+    assert_ended(&run_job(recovered, 3), "crashed", "exited with status 1: KeyError: 7");
+
+    let with_a_long_farewell = "echo 'cudaMalloc failed: out of memory' >&2; seq 5000 >&2; exit 1";
+    assert_ended(&run_job(with_a_long_farewell, 0), "oom", "cudaMalloc failed");
+}
+
+#[test]
+fn output_that_is_flushed_at_the_exit_does_not_hide_the_error() {
+    let job = "echo 'KeyError: 7' >&2; echo 'RuntimeError: CUDA out of memory'; exit 1";
+    assert_ended(&run_job(job, 3), "crashed", "KeyError: 7");
+}
+
+#[test]
+fn a_program_that_the_host_refuses_memory_is_an_oom_that_names_the_host() {
+    let job = "ulimit -v 100000; dd if=/dev/zero of=/dev/null bs=1G count=1";
+    assert_ended(&run_job(job, 0), "oom", "ran out of memory on the host");
+}
+
+#[test]
+#[ignore = "needs a `python` with PyTorch"]
+fn real_tracebacks_are_told_apart() {
+    let project = script("python train.py", "");
+    let run = |code: &str, exit_code| {
+        project.write("train.py", format!("import atexit, torch, traceback\n{code}"));
+        first_case(project.run(&["--format=json"]), exit_code)
+    };
+    let fatal = "atexit.register(lambda: 1 / 0)\ntorch.empty(1 << 58)";
+    assert_ended(&run(fatal, 0), "oom", "on the host: RuntimeError");
+    let survived = "try: torch.empty(1 << 58)\nexcept RuntimeError: traceback.print_exc()\n{}[7]";
+    assert_ended(&run(survived, 3), "crashed", "KeyError: 7");
+}
+
+/// Runs a job in a private mount namespace, where the file `vmstat` stands for the kernel's count
+/// of out-of-memory kills.
+fn run_with_own_kill_count(job: &str, exit_code: i32) -> Value {
+    let project = script(job, "");
+    project.write("vmstat", "oom_kill 0\n");
+    let setup = "mount -t tmpfs none /sys/fs/cgroup && mount --bind vmstat /proc/vmstat && \
+                 exec \"$0\" run spec.toml --device=cpu --format=json";
+    let arguments = ["--map-root-user", "--mount", "sh", "-c", setup, RUNNER];
+    first_case(Outcome::of(&mut project.program("unshare", &arguments)), exit_code)
+}
+
+#[test]
+#[ignore = "needs the right to make a mount namespace"]
+fn sigkill_is_an_oom_only_if_the_kernel_counted_one() {
+    // The program, its child and the worker.
+    for kill in ["kill -KILL $$", "sh -c 'kill -KILL $$'; exit $?", "kill -KILL $PPID"] {
+        let counted = run_with_own_kill_count(&format!("echo 'oom_kill 1' > vmstat; {kill}"), 0);
+        assert_ended(&counted, "oom", "the host");
+        assert_eq!(run_with_own_kill_count(kill, 3)["outcome"], "crashed");
+    }
+}
