@@ -10,6 +10,7 @@ pub mod machine;
 pub mod measure;
 pub mod metric;
 pub mod named;
+pub mod named_file;
 pub mod note;
 pub mod param_error;
 pub mod preset;

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::machine::Machine;
 use super::metric::{Measurement, Metric};
 use super::named::{Named, named_enum};
+use super::named_file::FileState;
 use super::note::Note;
 use super::stats::Sorted;
 use super::target::{Fit, Target};
@@ -156,6 +157,9 @@ pub struct Record {
     pub repeats: Vec<Repeat>,
     pub curves: Curves,
     pub notes: Vec<Note>,
+    /// The files that the case names, as they were before and after it.
+    #[serde(default)]
+    pub files: Vec<FileState>,
     /// The end of what the worker printed.
     pub log: String,
     /// Seconds from the first spawn to the last exit.
@@ -177,6 +181,7 @@ impl Record {
             repeats: Vec::new(),
             curves: Curves::default(),
             notes: Vec::new(),
+            files: Vec::new(),
             log: String::new(),
             wall_time: 0.0,
         }

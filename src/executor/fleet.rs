@@ -1,6 +1,7 @@
 //! The lanes of one run, and which of them a case belongs on.
 
 use super::assignment::Assignment;
+use super::file_watch::FileWatch;
 use super::halt::Halt;
 use super::lane::Lane;
 use super::pairs::{self, Pair, PairedTimes};
@@ -39,6 +40,12 @@ impl Fleet {
 
     /// Runs a case or a search, on `free_lane` unless its model is pinned to another device.
     pub fn run(&self, free_lane: &Lane, assignment: Assignment) -> Result<Record, Halt> {
+        let watch = FileWatch::start(assignment);
+        let record = self.run_unwatched(free_lane, assignment)?;
+        Ok(Record { files: watch.finish(), ..record })
+    }
+
+    fn run_unwatched(&self, free_lane: &Lane, assignment: Assignment) -> Result<Record, Halt> {
         let device = assignment.case.device;
         let Some(lane) = self.lane_for(free_lane, device) else {
             let reason = format!("the model is pinned to `{device}`, which this run does not have");
@@ -75,7 +82,12 @@ impl Fleet {
             && new.case.batch_size.is_some()
             && let Some(lane) = self.lane_for(free_lane, new.case.device)
         {
-            return pairs::run_in_turns(lane, sides, should_stop);
+            let base_watch = FileWatch::start(base);
+            let new_watch = FileWatch::start(new);
+            let mut records = pairs::run_in_turns(lane, sides, should_stop)?;
+            records.base.files = base_watch.finish();
+            records.new.files = new_watch.finish();
+            return Ok(records);
         }
         Ok(Pair { base: self.run(free_lane, base)?, new: self.run(free_lane, new)? })
     }

@@ -3,6 +3,7 @@
 
 mod assignment;
 mod count_folder;
+mod file_watch;
 mod fit;
 mod fleet;
 mod gpus;
@@ -20,6 +21,7 @@ mod timing;
 mod transcript;
 
 pub use self::assignment::Assignment;
+pub use self::file_watch::file_digest;
 pub use self::fleet::Fleet;
 pub use self::gpus::{GpuCheck, check_gpu, find_gpus};
 pub use self::halt::Halt;

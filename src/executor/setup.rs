@@ -10,9 +10,10 @@ use super::process::Launcher;
 use super::transcript::Ending;
 use super::{fit, host_shortage};
 use crate::domain::case::{Case, Definition, Params};
+use crate::domain::named_file::NamedFile;
 use crate::domain::protocol::{PrepareRequest, Progress, Task};
 use crate::domain::record::{OomCause, Outcome};
-use crate::sys;
+use crate::{kinds, sys};
 
 /// A download takes as long as it takes.
 const NO_TIMEOUT: f64 = f64::INFINITY;
@@ -50,6 +51,11 @@ impl Setup {
         let failure =
             SetupFailure { outcome: Outcome::Unsupported, reason: reason.into(), oom_cause: None };
         Self { failure: Some(failure), ..Self::default() }
+    }
+
+    /// The paths that one of its cases may read or write.
+    pub fn named_files(&self, case: &Case) -> Vec<NamedFile> {
+        kinds::named_files(&self.apply(case))
     }
 
     /// The case as its worker gets it.

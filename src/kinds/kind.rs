@@ -5,8 +5,9 @@ use std::time::Duration;
 
 use serde_json::{Map, Value};
 
-use crate::domain::case::Params;
+use crate::domain::case::{Case, Params};
 use crate::domain::catalog::Capabilities;
+use crate::domain::named_file::NamedFile;
 use crate::domain::param_error::ParamError;
 use crate::domain::protocol::{PrepareRequest, Progress};
 use crate::domain::traits::KindTraits;
@@ -16,7 +17,8 @@ use crate::recorder::{Failure, Recorder};
 /// What a spec can name in a model's `kind`.
 ///
 /// The parent process calls [`properties`](Self::properties), [`parse`](Self::parse) and
-/// [`describe`](Self::describe) to check a spec. Workers call the rest.
+/// [`describe`](Self::describe) to check a spec, and [`named_files`](Self::named_files) around each
+/// case. Workers call the rest.
 pub trait Kind: 'static {
     /// Its params, parsed and checked.
     type Params: 'static;
@@ -39,6 +41,12 @@ pub trait Kind: 'static {
         _on_progress: OnProgress,
     ) -> Result<Prepared, Failure> {
         Ok(Prepared::default())
+    }
+
+    /// The paths that a prepared case may read or write, where the kind cannot know which it does.
+    /// `--resume` compares those that the case left as they were.
+    fn named_files(_params: &Self::Params, _case: &Case) -> Vec<NamedFile> {
+        Vec::new()
     }
 
     /// Builds the workload of one case. What it allocates counts towards the case's memory.

@@ -39,7 +39,7 @@ use std::sync::LazyLock;
 pub use self::kind::Workload;
 pub use self::registry::Registry;
 #[cfg(feature = "cli")]
-use crate::domain::{catalog::KindInfo, traits::KindTraits};
+use crate::domain::{case::Case, catalog::KindInfo, named_file::NamedFile, traits::KindTraits};
 
 /// `Cargo.toml` pins this version, since the virtual GPU implements exactly its driver calls.
 pub const CANDLE_VERSION: &str = "0.11.1";
@@ -89,6 +89,13 @@ pub fn traits(kind: &str) -> KindTraits {
         Some(info) => info.traits,
         None => KindTraits::PLAIN,
     }
+}
+
+/// The paths that a case may read or write. Its params are the prepared ones.
+#[cfg(feature = "cli")]
+pub fn named_files(case: &Case) -> Vec<NamedFile> {
+    static REGISTRY: LazyLock<Registry> = LazyLock::new(Registry::built_in);
+    REGISTRY.named_files(case)
 }
 
 /// Feeds arbitrary bytes to each of the kinds' parsers. They may fail, but must not panic.

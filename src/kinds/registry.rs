@@ -5,8 +5,9 @@ use serde_json::{Map, Value};
 use super::kind::{Kind, Loader, OnProgress, Prepared};
 use super::network::Network;
 use super::user_crate;
-use crate::domain::case::{Definition, Params};
+use crate::domain::case::{Case, Definition, Params};
 use crate::domain::catalog::{Capabilities, KindInfo};
+use crate::domain::named_file::NamedFile;
 use crate::domain::param_error::ParamError;
 use crate::domain::protocol::PrepareRequest;
 use crate::domain::traits::KindTraits;
@@ -20,6 +21,7 @@ struct Entry {
     properties: fn() -> Map<String, Value>,
     check: fn(&Params) -> Result<Capabilities, ParamError>,
     prepare: fn(&PrepareRequest, OnProgress) -> Result<Prepared, Failure>,
+    named_files: fn(&Case) -> Vec<NamedFile>,
     loader: fn(&Params) -> Result<Loader, ParamError>,
 }
 
@@ -33,6 +35,10 @@ impl Entry {
             prepare: |request, on_progress| {
                 let params = K::parse(&request.definition.params)?;
                 K::prepare(&params, request, on_progress)
+            },
+            named_files: |case| match K::parse(&case.definition.params) {
+                Ok(params) => K::named_files(&params, case),
+                Err(_) => Vec::new(),
             },
             loader: |params| {
                 let params = K::parse(params)?;
@@ -96,6 +102,14 @@ impl Registry {
             user_crate::refuse_unknown_params(&request.definition.params, &(entry.properties)())?;
         }
         (entry.prepare)(request, on_progress)
+    }
+
+    /// Calls [`Kind::named_files`] for the case's model.
+    pub(crate) fn named_files(&self, case: &Case) -> Vec<NamedFile> {
+        match self.entry(&case.definition) {
+            Ok(entry) => (entry.named_files)(case),
+            Err(_) => Vec::new(),
+        }
     }
 
     /// Parses a model's params, and gives the function that loads it.

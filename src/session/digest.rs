@@ -1,20 +1,22 @@
 //! A digest of the code and files that a run's cases use, by which `--resume` notices a change.
 
-use std::fs;
+use std::collections::HashMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::Path;
 use std::sync::Arc;
 
 use super::side::Side;
 use crate::builder;
-use crate::domain::units::MIB;
+use crate::executor::file_digest;
 use crate::git::Repository;
-
-/// A larger file is not read. Its size and modification time stand for its content.
-const MAX_HASHED_BYTES: u64 = 4 * MIB;
 
 /// Covers this program, the working tree's uncommitted changes, users' crates and the input files.
 pub fn code_digest(side: &Side) -> String {
+    code_digest_assuming(side, &HashMap::new())
+}
+
+/// What the digest would be if these files had these digests.
+pub fn code_digest_assuming(side: &Side, files: &HashMap<&Path, Option<u64>>) -> String {
     let mut hasher = DefaultHasher::new();
     builder::source::program_fingerprint().hash(&mut hasher);
     uncommitted_changes(side).hash(&mut hasher);
@@ -24,7 +26,8 @@ pub fn code_digest(side: &Side) -> String {
         // The name of a crate's binary holds a digest of its content.
         setup.program.as_deref().and_then(Path::file_name).hash(&mut hasher);
         for path in &setup.input_files {
-            hash_file(path, &mut hasher);
+            let assumed = files.get(path.as_path()).copied();
+            assumed.unwrap_or_else(|| file_digest(path)).hash(&mut hasher);
         }
     }
     format!("{:016x}", hasher.finish())
@@ -36,17 +39,4 @@ fn uncommitted_changes(side: &Side) -> Option<String> {
     }
     let changes = Repository::holding(&side.spec.working_tree_path).uncommitted_changes()?;
     if changes.is_empty() { None } else { Some(changes) }
-}
-
-fn hash_file(path: &Path, hasher: &mut DefaultHasher) {
-    let Ok(metadata) = fs::metadata(path) else { return };
-    if !metadata.is_file() {
-        return;
-    }
-    if metadata.len() <= MAX_HASHED_BYTES {
-        fs::read(path).ok().hash(hasher);
-    } else {
-        metadata.len().hash(hasher);
-        metadata.modified().ok().hash(hasher);
-    }
 }

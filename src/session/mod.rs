@@ -8,6 +8,7 @@ mod checkout;
 pub mod devices;
 mod digest;
 mod event;
+mod file_history;
 mod finished;
 mod local;
 mod options;

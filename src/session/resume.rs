@@ -1,5 +1,7 @@
 //! `--resume`: finds the stored run to go on with, and checks that nothing has changed since.
 
+use super::digest::code_digest_assuming;
+use super::file_history::FileHistory;
 use super::side::{Side, Sides};
 use crate::domain::case::DeviceKind;
 use crate::domain::run::{Listing, Run, RunInfo, Status};
@@ -20,7 +22,7 @@ pub fn resume(sides: &mut Sides<Side>, store: &Store, claims: &Claims) -> Result
     }
 
     let stored_new = store.load(id, Detail::Everything)?;
-    let mut change = describe_change(&stored_new, &sides.new.run);
+    let mut change = describe_change(&stored_new, &sides.new);
     let mut stored_base = None;
     let partner =
         listings.iter().find(|other| candidate.paired_with.as_ref() == Some(&other.info.uuid));
@@ -29,7 +31,7 @@ pub fn resume(sides: &mut Sides<Side>, store: &Store, claims: &Claims) -> Result
         && let Some(base) = &sides.base
     {
         let stored = store.load(partner.info.id, Detail::Everything)?;
-        change = describe_change(&stored, &base.run);
+        change = describe_change(&stored, base);
         stored_base = Some(stored);
     }
 
@@ -73,8 +75,9 @@ fn find_candidate<'a>(listings: &'a [Listing], planned: &Run) -> Option<&'a RunI
     newest_unfinished
 }
 
-/// The first difference that keeps `planned` from continuing `stored`.
-fn describe_change(stored: &Run, planned: &Run) -> Option<String> {
+/// The first difference that keeps the side's planned run from continuing `stored`.
+fn describe_change(stored: &Run, side: &Side) -> Option<String> {
+    let planned = &side.run;
     let old = &stored.info;
     let new = &planned.info;
     if !source::differ_only_for_slurm(&old.spec_text, &new.spec_text) {
@@ -99,7 +102,11 @@ fn describe_change(stored: &Run, planned: &Run) -> Option<String> {
     if old.git_commit != new.git_commit {
         return Some("the code has changed: the repository is at another commit".into());
     }
-    if old.code != new.code {
+    let files = FileHistory::of(stored, side);
+    // A file that was taken for an input, such as `out.yaml`, may have proved to be an output.
+    if old.code != new.code
+        && old.code != Some(code_digest_assuming(side, &files.outputs_at_start()))
+    {
         let what = "runner itself, a tracked file, or a model's program or files";
         return Some(format!("the code has changed: {what}"));
     }
@@ -111,7 +118,8 @@ fn describe_change(stored: &Run, planned: &Run) -> Option<String> {
     if stored.experiment != planned.experiment || !stored_cases.eq(planned_cases) {
         return Some("the target or the cases have changed".into());
     }
-    None
+    let file = files.changed_file(old.status == Status::Finished)?;
+    Some(format!("the file {} has changed", file.display()))
 }
 
 fn describe_device(info: &RunInfo) -> String {

@@ -1,15 +1,16 @@
-//! The JSON object in a case's `curves` column: its curves, the kinds of its notes, and the cause
-//! of an `oom`.
+//! The JSON object in a case's `curves` column: its curves, the kinds of its notes, the cause of
+//! an `oom`, and the digests of the files that it names.
 //!
-//! The last two are kept there because earlier releases ignore keys that they do not know, and so
-//! can still open the database. A row that such a release wrote lacks them, and gets them from its
-//! text.
+//! The last three are kept there because earlier releases ignore keys that they do not know, and so
+//! can still open the database. A row that such a release wrote lacks them, and gets the kinds
+//! and the cause from its text.
 
 use std::borrow::Cow;
 
 use serde::{Deserialize, Serialize};
 
 use crate::domain::legacy;
+use crate::domain::named_file::FileState;
 use crate::domain::note::{Note, NoteKind};
 use crate::domain::record::{Curves, OomCause, Outcome, Record};
 
@@ -22,6 +23,8 @@ pub struct Details<'a> {
     note_kinds: Vec<NoteKind>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     oom_cause: Option<OomCause>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    files: Vec<FileState>,
 }
 
 impl<'a> Details<'a> {
@@ -30,6 +33,7 @@ impl<'a> Details<'a> {
             curves: Cow::Borrowed(&record.curves),
             note_kinds: record.notes.iter().map(|note| note.kind).collect(),
             oom_cause: record.oom_cause,
+            files: record.files.clone(),
         }
     }
 
@@ -50,7 +54,8 @@ impl<'a> Details<'a> {
         if record.outcome == Outcome::Oom && record.oom_cause.is_none() {
             record.oom_cause = record.reason.as_deref().and_then(legacy::oom_cause);
         }
-        record.curves = self.into_curves();
+        record.files = self.files;
+        record.curves = self.curves.into_owned();
     }
 }
 

@@ -28,6 +28,7 @@ mod pretrained;
 mod programs;
 mod promises;
 mod reports;
+mod resume;
 mod search;
 mod signals;
 mod streaming;

@@ -205,31 +205,6 @@ fn a_program_that_cannot_start_fails_before_anything_runs() {
     assert!(!project.path("results").exists());
 }
 
-#[test]
-fn resume_notices_a_change_to_an_input_among_the_arguments_but_not_to_an_output() {
-    let project = Project::new(
-        "[[model]]
-         kind = 'command'
-         params.argv = ['sh', 'job.sh', 'out.json', 'model.gguf', '--config=train.yaml']",
-    );
-    project.write("job.sh", r#"echo ran >> "$1""#);
-    project.write("model.gguf", "");
-    project.write("train.yaml", "");
-    let executions = || project.read("out.json").lines().count();
-
-    // A finished run is only reported again, unless one of its inputs has changed.
-    project.run(&[]).exits(0);
-    project.run(&["--resume"]).exits(0);
-    assert_eq!(executions(), 1);
-
-    for input in ["job.sh", "model.gguf", "train.yaml"] {
-        let before = executions();
-        project.write(input, project.read(input) + "\n# edited");
-        project.run(&["--resume"]).exits(0);
-        assert_eq!(executions(), before + 1, "{input}");
-    }
-}
-
 /// `runner run spec.toml`, with a stand-in for NVML that shows two cards.
 fn run_with_fake_nvml(project: &Project, flags: &[&str]) -> Command {
     let mut command = project.program(RUNNER, &["run", "spec.toml"]);

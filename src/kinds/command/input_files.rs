@@ -7,14 +7,11 @@ use super::params::Params;
 use crate::domain::case::show;
 use crate::recorder::Failure;
 
-/// An argument with one of these extensions is taken for an input: a script, settings or a model.
-///
-/// Any other file, such as `out.json` or `model.pt`, may be one that the program writes. If that
-/// counted as an input, each case would change it, and the run could never be resumed.
-const INPUT_EXTENSIONS: [&str; 15] = [
-    "py", "sh", "js", "jl", "r", "rb", "pl", "lua", "yaml", "yml", "toml", "ini", "cfg", "gguf",
-    "onnx",
-];
+const SCRIPT_EXTENSIONS: [&str; 8] = ["py", "sh", "js", "jl", "r", "rb", "pl", "lua"];
+/// Besides a script, an argument with one of these extensions is taken for an input before any
+/// case has run: settings or a model. Any other file, such as `out.json` or `model.pt`, is as
+/// likely to be an output, and only running a case shows which it is.
+const DATA_EXTENSIONS: [&str; 7] = ["yaml", "yml", "toml", "ini", "cfg", "gguf", "onnx"];
 
 /// The program, and the inputs among its arguments. Fails if the program cannot be run.
 ///
@@ -28,7 +25,7 @@ pub fn find(params: &Params, folders: &[PathBuf]) -> Result<Vec<PathBuf>, Failur
     for argument in params.arguments() {
         let Ok(argument) = params.fill(&show(argument), None) else { continue };
         let path = working_folder.join(without_option_name(&argument));
-        if has_input_extension(&path) {
+        if is_script(&path) || has_extension(&path, &DATA_EXTENSIONS) {
             files.push(path);
         }
     }
@@ -43,7 +40,11 @@ fn without_option_name(argument: &str) -> &str {
     }
 }
 
-fn has_input_extension(path: &Path) -> bool {
+pub fn is_script(path: &Path) -> bool {
+    has_extension(path, &SCRIPT_EXTENSIONS)
+}
+
+fn has_extension(path: &Path, extensions: &[&str]) -> bool {
     let Some(extension) = path.extension() else { return false };
-    INPUT_EXTENSIONS.iter().any(|known| extension.eq_ignore_ascii_case(known))
+    extensions.iter().any(|known| extension.eq_ignore_ascii_case(known))
 }

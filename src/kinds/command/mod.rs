@@ -5,6 +5,7 @@ mod exit;
 mod input_files;
 mod lookup;
 mod memory;
+mod named_files;
 mod output;
 mod params;
 pub mod reported;
@@ -17,9 +18,10 @@ use serde_json::{Map, Value};
 
 use self::params::Params;
 use self::workload::ProgramWorkload;
-use crate::domain::case::{self, Mode};
+use crate::domain::case::{self, Case, Mode};
 use crate::domain::catalog::Capabilities;
 use crate::domain::metric::Metric;
+use crate::domain::named_file::NamedFile;
 use crate::domain::param_error::ParamError;
 use crate::domain::protocol::PrepareRequest;
 use crate::domain::traits::{KindTraits, Preparation};
@@ -69,6 +71,10 @@ impl Kind for Program {
         let folders =
             serde_json::to_value(folders).map_err(|error| Failure::refusal(error.to_string()))?;
         Ok(Prepared { params: [("found folders".into(), folders)].into(), input_files })
+    }
+
+    fn named_files(params: &Params, case: &Case) -> Vec<NamedFile> {
+        named_files::list(params, case)
     }
 
     fn load(params: &Params, cx: &Context, _: &mut Recorder) -> Loaded {

@@ -9,7 +9,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use super::template;
-use crate::domain::case::{self, show};
+use crate::domain::case::{self, Case, DeviceKind, show};
 use crate::domain::declared::{self, Declarations};
 use crate::domain::param_error::ParamError;
 use crate::kinds::params;
@@ -59,6 +59,17 @@ impl CaseValues {
             batch_size: cx.batch_size.to_string(),
             precision: cx.precision.to_string(),
             mode: cx.mode.to_string(),
+            device: device.into(),
+        }
+    }
+
+    /// A search has no batch size of its own, so a batch of 1 stands in.
+    pub fn of_case(case: &Case) -> Self {
+        let device = if case.device == DeviceKind::Cpu { "cpu" } else { "cuda" };
+        Self {
+            batch_size: case.batch_size.unwrap_or(1).to_string(),
+            precision: case.precision.to_string(),
+            mode: case.mode.to_string(),
             device: device.into(),
         }
     }
