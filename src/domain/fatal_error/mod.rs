@@ -11,19 +11,7 @@ mod scanner;
 mod tests;
 
 use self::line::Severity;
-use crate::domain::record::OomCause;
-
-#[derive(Debug)]
-pub struct FatalError {
-    /// The line that says it best. If no line is clearly an error, the last one.
-    pub line: String,
-    /// Present if the error is that memory ran out.
-    pub oom_cause: Option<OomCause>,
-    /// Whether the output shows the program on its way out after this error. A segmentation fault
-    /// is then a result of the error, and not a fault of its own.
-    pub began_the_exit: bool,
-    severity: Severity,
-}
+pub use self::scanner::FatalError;
 
 /// Absent if the program printed nothing.
 ///

@@ -1,11 +1,22 @@
 //! Reads one stream of output in order, and keeps the last error that still stands.
 
-use super::FatalError;
 use super::line::{self, Line, Severity};
 use super::oom::oom_cause;
 use crate::domain::record::OomCause;
 
 const ESCAPE: char = '\x1b';
+
+#[derive(Debug)]
+pub struct FatalError {
+    /// The line that says it best. If no line is clearly an error, the last one.
+    pub line: String,
+    /// Present if the error is that memory ran out.
+    pub oom_cause: Option<OomCause>,
+    /// Whether the output shows the program on its way out after this error. A segmentation fault
+    /// is then a result of the error, and not a fault of its own.
+    pub began_the_exit: bool,
+    pub(super) severity: Severity,
+}
 
 /// What the lines so far have announced.
 #[derive(Clone, Copy, Default, PartialEq)]

@@ -1,7 +1,7 @@
 //! Whole outputs, shortened from those that the programs print.
 
 use super::*;
-use crate::domain::record::OomCause::{Card, Host, Program};
+use crate::domain::record::OomCause::{self, Card, Host, Program};
 
 const TORCH_OOM: &str = "torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 2.00 GiB.";
 const KEY_ERROR: &str = "KeyError: 'label'";
