@@ -69,3 +69,31 @@ fn sigkill_is_an_oom_only_if_the_kernel_counted_one() {
         assert_eq!(run_with_own_kill_count(kill, 3)["outcome"], "crashed");
     }
 }
+
+/// Predicts a model whose graph needs more of the host than the worker is allowed.
+fn predict_with_little_host_memory(target: &str, exit_code: i32) -> Value {
+    let project = Project::new(&synthetic("m", ""));
+    // Builds the worker, with no limit.
+    project.predict(&[]).exits(0);
+    project.write(
+        "spec.toml",
+        format!(
+            "[target]
+             memory = '{target}'
+             [[model]]
+             kind = 'transformer'
+             modes = 'training'
+             params = {{ layers = 50000, d_model = 32, seq_len = 8 }}"
+        ),
+    );
+    let limited = "ulimit -d 200000; exec \"$0\" predict spec.toml --format=json";
+    first_case(Outcome::of(&mut project.program("sh", &["-c", limited, RUNNER])), exit_code)
+}
+
+#[test]
+fn the_hosts_memory_says_nothing_about_the_card_in_a_prediction() {
+    let undecided = predict_with_little_host_memory("1000 GiB", 3);
+    assert_ended(&undecided, "crashed", "because the host ran out of memory");
+    let past_the_card = predict_with_little_host_memory("1 MiB", 0);
+    assert_ended(&past_the_card, "oom", "the count had reached");
+}

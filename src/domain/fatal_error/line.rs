@@ -4,9 +4,6 @@ use super::oom::oom_cause;
 
 /// Lines with one of these are printed around an error, and are none themselves.
 const BOILERPLATE: &[&str] = &[
-    "clean-up",
-    "cleaning up",
-    "cleanup",
     "continuing without source file",
     "cuda kernel errors might be",
     "exception raised from",
@@ -18,6 +15,8 @@ const BOILERPLATE: &[&str] = &[
 /// The same for lines that start with one of these: a boxed traceback's frames, and tools that
 /// tidy up.
 const BOILERPLATE_STARTS: &[&str] = &["│", "frame #", "kill:", "rm:", "wandb:"];
+/// What goes wrong while a program tidies up has not ended it.
+const CLEAN_UP: &[&str] = &["clean-up", "cleaning up", "cleanup"];
 /// The levels at which a logger prints what does not end a program.
 const HARMLESS_LEVELS: &[&str] = &["debug", "help", "hint", "info", "note", "tip", "warn"];
 
@@ -36,13 +35,14 @@ const RECOVERIES: &[&str] = &[
     "trying again",
     "will retry",
 ];
+/// These say the same, but only on the error's own line.
+const RECOVERIES_IN_AN_ERROR: &[&str] = &["fallback", "ignoring", "skipped", "skipping"];
 /// A line that starts with one of these and a number shows that the program is at work.
 const PROGRESS_WORDS: &[&str] = &["epoch", "iter", "iteration", "step"];
 
 /// How launchers, shells and llama.cpp pass on a failure whose cause was printed before.
 const CONSEQUENCES: &[&str] = &[
     "aborted",
-    "aborting",
     "any { .. }",
     "childfailederror",
     "command failed",
@@ -52,13 +52,13 @@ const CONSEQUENCES: &[&str] = &[
     "exit status",
     "exitcode",
     "exited with",
-    "exiting",
     "failed to allocate",
     "failed to create llama_context",
     "failed to decode",
     "failed to initialize the context",
     "job failed",
     "llama_kv_cache_init() failed",
+    "model loading error",
     "run failed",
     "segmentation fault",
     "thread exited unexpectedly",
@@ -128,10 +128,11 @@ pub fn classify(text: &str, is_uncaught: bool) -> Line {
     let lowercase = text.to_lowercase();
     let is_oom = oom_cause(text).is_some();
     let is_exception = exception_type(text).is_some_and(is_name_of_an_error);
-    if !is_uncaught && (is_oom || !is_exception) && shows_recovery(&lowercase) {
+    if !is_uncaught && (is_oom || !is_exception) && shows_recovery(&lowercase, is_oom) {
         return Line::Recovery;
     }
-    if !is_uncaught && !is_exception && is_harmless(text, &lowercase) {
+    let is_clean_up = !is_oom && has_any(&lowercase, CLEAN_UP);
+    if !is_uncaught && !is_exception && (is_clean_up || is_harmless(text, &lowercase)) {
         return Line::Harmless;
     }
     if !is_oom && is_consequence(&lowercase) {
@@ -167,21 +168,22 @@ fn is_cpp_terminate(text: &str) -> bool {
     text.starts_with("terminate called after throwing") || text.starts_with("what():")
 }
 
-fn shows_recovery(lowercase: &str) -> bool {
+fn shows_recovery(lowercase: &str, is_oom: bool) -> bool {
     if is_boilerplate(lowercase) {
         return false;
+    }
+    if has_any(lowercase, RECOVERIES) {
+        return true;
+    }
+    if is_oom {
+        return has_any(lowercase, RECOVERIES_IN_AN_ERROR);
     }
     let mut words = lowercase.split([' ', ':', '[', '=']).filter(|word| !word.is_empty());
     let is_progress = words.next().is_some_and(|word| PROGRESS_WORDS.contains(&word))
         && words.next().is_some_and(|word| word.starts_with(|first: char| first.is_ascii_digit()));
     // A progress bar is drawn once more as the program dies.
     let is_bar = lowercase.contains("%|");
-    let is_at_work = is_progress
-        && !is_bar
-        && oom_cause(lowercase).is_none()
-        && !has_any(lowercase, CAUSES)
-        && !has_any(lowercase, FAILURES);
-    is_at_work || has_any(lowercase, RECOVERIES)
+    is_progress && !is_bar && !has_any(lowercase, CAUSES) && !has_any(lowercase, FAILURES)
 }
 
 fn is_boilerplate(lowercase: &str) -> bool {

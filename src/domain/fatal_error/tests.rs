@@ -75,6 +75,7 @@ fn a_later_error_counts_and_an_earlier_shortage_does_not() {
         "FileNotFoundError: out/model.pt".into(),
         "error: the config has no `model`".into(),
         "no such dataset: mnist".into(),
+        "error: the labels are empty, exiting".into(),
         "the loss is NaN".into(),
         "train.sh: line 4: evaluate: command not found".into(),
         "CUDA error: an illegal memory access was encountered".into(),
@@ -104,6 +105,8 @@ fn a_shortage_that_the_program_survived_ended_nothing() {
         assert_fatal(&(traceback(TORCH_OOM) + sequel), None, sequel);
     }
     assert_fatal("CUDA out of memory, retrying", None, "retrying");
+    assert_fatal("ERROR: CUDA out of memory in batch 3, skipping", None, "skipping");
+    assert_fatal("fatal: CUDA out of memory, cleaning up", Some(Card), "cleaning up");
     assert_fatal("UserWarning: CUDA out of memory in the search", None, "UserWarning");
     assert_fatal("batch 512 hit CUDA out of memory\nwrote the plots", None, "wrote the plots");
     assert_fatal("the GPU ran out of memory", Some(Card), "the GPU");
