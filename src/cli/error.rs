@@ -14,7 +14,11 @@ pub fn report(error: &CommandError) -> u8 {
     let error = if sys::interrupted() { &CommandError::Interrupted } else { error };
     match error {
         CommandError::InSpec { error, path, text } => {
-            output::log_escaped(&error.render(path, text, output::stderr_has_color()));
+            // The renderer replaces the other unprintable characters, but not the C1 controls.
+            let message = error.render(path, text, output::stderr_has_color());
+            output::log_escaped(
+                &message.replace(|it| matches!(it, '\u{80}'..='\u{9f}'), "\u{fffd}"),
+            );
             BAD_USAGE
         }
         CommandError::Plain { problem, hint } => {

@@ -51,7 +51,7 @@ pub fn print_page(page: Page) -> Result<()> {
 
 pub fn print_json(value: &impl Serialize) -> Result<()> {
     stream(|out| {
-        serde_json::to_writer_pretty(&mut *out, value)?;
+        serde_json::to_writer_pretty(escape::JsonWriter(&mut *out), value)?;
         writeln!(out)
     })
 }

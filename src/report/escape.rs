@@ -1,6 +1,7 @@
 //! Escapes users' text, so that no terminal, browser or spreadsheet takes it for an instruction.
 
 use std::borrow::Cow;
+use std::io::{self, Write};
 
 /// Invisible. After an `@` in a pull request's comment, it keeps the name from notifying anyone.
 const WORD_JOINER: &str = "&#8288;";
@@ -33,11 +34,52 @@ fn spell_out_unprintable<'a>(text: &'a str, kept: &[char]) -> Cow<'a, str> {
 }
 
 /// Whether the character can move the cursor, start an escape sequence, reorder the text after it,
-/// or make an XML file invalid.
+/// break a line, or make an XML file invalid.
 fn is_unprintable(character: char) -> bool {
-    let sets_direction = matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    let sets_direction = matches!(
+        character,
+        '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}'
+    );
+    let breaks_line = matches!(character, '\u{2028}' | '\u{2029}');
     let is_forbidden_in_xml = matches!(character, '\u{fffe}' | '\u{ffff}');
-    character.is_control() || sets_direction || is_forbidden_in_xml
+    character.is_control() || sets_direction || breaks_line || is_forbidden_in_xml
+}
+
+/// The same JSON value, with a `\u` escape for each unprintable character. serde_json escapes only
+/// those below the space.
+pub fn json(json: &str) -> Cow<'_, str> {
+    let needs_escape = |character| character > ' ' && is_unprintable(character);
+    if !json.contains(needs_escape) {
+        return Cow::Borrowed(json);
+    }
+
+    let mut escaped = String::with_capacity(json.len());
+    for character in json.chars() {
+        if needs_escape(character) {
+            escaped += &format!("\\u{:04x}", u32::from(character));
+        } else {
+            escaped.push(character);
+        }
+    }
+    Cow::Owned(escaped)
+}
+
+/// Applies [`json`] to what serde_json writes, which is always whole characters.
+pub struct JsonWriter<W>(pub W);
+
+impl<W: Write> Write for JsonWriter<W> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        if bytes.iter().all(|&byte| byte <= b'~') {
+            self.0.write_all(bytes)?;
+        } else {
+            self.0.write_all(json(&String::from_utf8_lossy(bytes)).as_bytes())?;
+        }
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.0.flush()
+    }
 }
 
 /// Safe in HTML and XML, as content and in a quoted attribute.
@@ -95,11 +137,15 @@ fn is_markdown_syntax(characters: &[char], index: usize, leading_digits: usize) 
         }
         // A list, a rule or a heading's underline, unless it is a number's sign.
         '-' | '+' | '=' => index == 0 && !next.is_some_and(|it| it.is_ascii_digit()),
-        // A numbered list, as in `1. first`.
+        // A numbered list, as in `1. first`, or a link, as in `www.example.com`.
         '.' | ')' => {
             let follows_number = leading_digits > 0 && index == leading_digits;
-            follows_number && matches!(next, None | Some(' '))
+            let starts_list = follows_number && matches!(next, None | Some(' '));
+            starts_list
+                || matches!(characters[..=index], [.., 'w' | 'W', 'w' | 'W', 'w' | 'W', '.'])
         }
+        // A link, as in `https://example.com`.
+        ':' => characters[index + 1..].starts_with(&['/', '/']),
         _ => false,
     }
 }
@@ -115,6 +161,23 @@ mod tests {
         assert_eq!(markdown("1. first"), r"1\. first");
         assert_eq!(markdown("@someone"), "@&#8288;someone");
         assert_eq!(markdown("peak_memory 1.5 MiB, -3%"), "peak_memory 1.5 MiB, -3%");
+    }
+
+    #[test]
+    fn an_address_does_not_become_a_link() {
+        assert_eq!(markdown("(www.example.com)"), r"(www\.example.com)");
+        assert_eq!(markdown("at HTTPS://example.com: 1.5"), r"at HTTPS\://example.com: 1.5");
+        assert_eq!(markdown("mailto:a@example.com"), "mailto:a@&#8288;example.com");
+    }
+
+    #[test]
+    fn json_keeps_its_value_without_a_raw_control_character() {
+        let value = serde_json::json!({ "é\u{2028}": "a\u{202e}b\u{9b}\u{7f}\n" });
+        let mut written = Vec::new();
+        serde_json::to_writer_pretty(JsonWriter(&mut written), &value).unwrap();
+        let text = String::from_utf8(written).unwrap();
+        assert_eq!(text, "{\n  \"é\\u2028\": \"a\\u202eb\\u009b\\u007f\\n\"\n}");
+        assert_eq!(serde_json::from_str::<serde_json::Value>(&text).unwrap(), value);
     }
 
     #[test]

@@ -141,3 +141,24 @@ fn users_text_stays_text_in_reports_diffs_and_the_terminal() {
         assert_lacks(&output.stderr, ESCAPE);
     }
 }
+
+#[test]
+fn an_address_is_no_link_and_no_export_has_a_raw_control_character() {
+    let project = Project::new(
+        "[[model]]\nname = 'www.example.invalid'\nkind = 'command'\nparams.argv = ['true']\n\
+         sweep.x = ['https://example.invalid', \"a\\u202Eb\\u009Bc\"]",
+    );
+    project.run(&[]).exits(0);
+    let markdown = project.read(MARKDOWN_REPORT);
+    assert_has(&markdown, r"www\.example.invalid");
+    assert_lacks(&markdown, "www.");
+    assert_lacks(&markdown, "https://");
+
+    for format in ["csv", "json", "junit", "bencher"] {
+        let export = project.runner(&["export", DB, "--format", format]).exits(0).stdout;
+        assert_has(&export, "202e");
+        assert!(!export.contains(['\u{202e}', '\u{9b}']), "{export}");
+    }
+    let run = project.runner(&["export", DB, "--format=json"]).json();
+    assert_eq!(run["cases"][1]["params"]["x"], "a\u{202e}b\u{9b}c");
+}

@@ -55,7 +55,7 @@ fn case_fields(
         case.precision.to_string(),
         case.mode.to_string(),
         case.batch_size.map(|size| size.to_string()).unwrap_or_default(),
-        serde_json::to_string(&case.definition.params)?,
+        escape::json(&serde_json::to_string(&case.definition.params)?).into_owned(),
         record.outcome.to_string(),
     ])
 }

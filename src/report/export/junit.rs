@@ -25,7 +25,7 @@ enum TestResult {
 
 pub fn write(run: &Run, out: &mut dyn Write) -> io::Result<()> {
     writeln!(out, r#"<?xml version="1.0" encoding="UTF-8"?>"#)?;
-    writeln!(out, r#"<testsuites name="{}">"#, escape::markup(&run.experiment.name))?;
+    writeln!(out, r#"<testsuites name="{}">"#, one_line_of_xml(&run.experiment.name))?;
 
     let cases: Vec<_> = run.entries.iter().map(test_of_case).collect();
     write_suite(out, run, "cases", &cases)?;
@@ -101,7 +101,7 @@ fn result_of_verdict(verdict: Verdict, level: Level, is_strict: bool) -> TestRes
 }
 
 fn write_suite(out: &mut dyn Write, run: &Run, title: &str, tests: &[TestCase]) -> io::Result<()> {
-    let name = escape::markup(&format!("{} {title} on {}", run.experiment.name, run.info.device));
+    let name = one_line_of_xml(&format!("{} {title} on {}", run.experiment.name, run.info.device));
     let count_of = |result| tests.iter().filter(|test| test.result == result).count();
     let total = tests.len();
     let failures = count_of(TestResult::Failure);
