@@ -2,6 +2,7 @@
 
 mod database;
 pub mod merge;
+mod report_file;
 pub mod reports;
 
 pub use self::database::{Database, check_label, load_for_diff};

@@ -58,7 +58,13 @@ pub fn print_json(value: &impl Serialize) -> Result<()> {
 
 /// Writes one line to standard error, with any control characters in it escaped.
 pub fn log_line(text: &str) {
-    log_escaped(&escape::line(text));
+    log_escaped(&escape::line(&Secrets::of_process().mask_output(text)));
+}
+
+pub fn log_warnings(warnings: &[String]) {
+    for warning in warnings {
+        log_line(&format!("warning: {warning}"));
+    }
 }
 
 /// Writes text to standard error that the caller has made safe for a terminal.

@@ -29,10 +29,11 @@ pub fn main(arguments: &Arguments) -> Result<Conclusion> {
     let templates = Templates::new(arguments.templates.as_deref())?;
     let database = Database::open(db)?;
     let run = Arc::new(database.load_named(name.as_deref(), Detail::Figures)?);
-    let paths = reports::write(&run, &database.store, &templates, db, arguments.out.as_deref())?;
+    let written = reports::write(&run, &database.store, &templates, db, arguments.out.as_deref())?;
+    output::log_warnings(&written.warnings);
 
     let mut page = Page::default();
-    for path in paths {
+    for path in written.paths {
         page.line(&path.display().to_string());
     }
     output::print_page(page)?;

@@ -128,9 +128,10 @@ pub fn run_and_print(
     let assessment = finished.assess();
     // The summary is printed even if the reports could not be written.
     print_summary(&finished.new, assessment.diff.as_ref(), &templates, arguments.format)?;
-    let report_paths = written?;
+    let written = written?;
+    output::log_warnings(&written.warnings);
     if !arguments.quiet {
-        output::log_line(&describe_files(&finished, &report_paths));
+        output::log_line(&describe_files(&finished, &written.paths));
     }
     Ok(assessment.conclusion)
 }

@@ -10,6 +10,7 @@ mod digest;
 mod event;
 mod file_history;
 mod finished;
+mod inputs;
 mod local;
 mod options;
 mod plan;
@@ -54,6 +55,7 @@ pub fn run(options: &Options, choice: &BackendChoice, on_event: OnEvent) -> Resu
     let database = database_path(options, &sides.new.run);
     reports::check_database_name(&database)?;
     prepare::prepare_sides(&mut sides, &backend, options, on_event)?;
+    inputs::check_reports_spare_them(&sides, &database)?;
 
     let store = Store::create(&database)?;
     let claims = store.claims();

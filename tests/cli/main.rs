@@ -27,6 +27,7 @@ mod predict;
 mod pretrained;
 mod programs;
 mod promises;
+mod report_files;
 mod reports;
 mod resume;
 mod search;

@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
 
 use minijinja::{Error, ErrorKind};
 
@@ -44,11 +45,20 @@ pub fn built_in_names() -> Vec<&'static str> {
 #[derive(Clone)]
 pub struct Loader {
     user_folder: Option<PathBuf>,
+    /// The user's files that this loader and its clones have read.
+    files_read: Arc<Mutex<Vec<PathBuf>>>,
 }
 
 impl Loader {
     pub fn new(user_folder: Option<&Path>) -> Self {
-        Self { user_folder: user_folder.map(PathBuf::from) }
+        Self { user_folder: user_folder.map(PathBuf::from), files_read: Arc::default() }
+    }
+
+    /// The user's templates, and the other files that those have included so far.
+    pub fn user_files(&self) -> Vec<PathBuf> {
+        let mut files = self.files_read.lock().unwrap().clone();
+        files.extend(BUILT_IN.iter().filter_map(|template| self.user_file(template.name)));
+        files
     }
 
     pub fn replaces_any_template(&self) -> bool {
@@ -73,6 +83,7 @@ impl Loader {
     /// The template's text. Absent if no template has this name.
     pub fn load(&self, name: &str) -> Result<Option<String>, Error> {
         if let Some(path) = self.user_file(name) {
+            self.files_read.lock().unwrap().push(path.clone());
             return Ok(Some(read_user_file(&path)?));
         }
         let name = name.strip_prefix(BUILT_IN_PREFIX).unwrap_or(name);

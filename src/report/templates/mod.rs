@@ -4,7 +4,7 @@ mod environment;
 mod error;
 mod loader;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use minijinja::value::{Serde, merge_maps};
 use minijinja::{Environment, Value};
@@ -28,6 +28,15 @@ impl Templates {
             return Err(TemplateError::useless_folder(folder));
         }
         Ok(Self { environment: environment::new(loader.clone()), loader })
+    }
+
+    pub fn are_built_in(&self) -> bool {
+        !self.loader.replaces_any_template()
+    }
+
+    /// The user's templates, and the other files that those have included so far.
+    pub fn user_files(&self) -> Vec<PathBuf> {
+        self.loader.user_files()
     }
 
     pub fn render(&self, name: &str, context: &impl Serialize) -> Result<String, TemplateError> {
