@@ -3,6 +3,7 @@
 use crate::builder::BuildError;
 use crate::executor::Halt;
 use crate::report::templates::TemplateError;
+use crate::secrets::{MaskedMistake, Secrets};
 use crate::spec::SpecError;
 use crate::store::StoreError;
 
@@ -31,6 +32,26 @@ impl CommandError {
 
     pub fn with_hint(problem: impl ToString, hint: impl ToString) -> Self {
         Self::Plain { problem: problem.to_string(), hint: Some(hint.to_string()) }
+    }
+
+    /// A mistake in a spec or its `--set` arguments, with their secrets masked.
+    pub fn in_spec(error: SpecError, path: &str, text: &str, overrides: &[String]) -> Self {
+        let MaskedMistake { text, span, secrets } = MaskedMistake::new(text, overrides, error.span);
+        let title = secrets.mask_output(&error.title);
+        let hint = secrets.mask_output(&error.hint);
+        if span.is_none() {
+            return Self::with_hint(title, hint);
+        }
+        Self::InSpec { error: SpecError { title, span, hint }, path: path.into(), text }
+    }
+
+    /// The same error, without these secrets. A mistake in a spec is masked already.
+    pub fn masked(self, secrets: &Secrets) -> Self {
+        let Self::Plain { problem, hint } = self else { return self };
+        Self::Plain {
+            problem: secrets.mask_output(&problem),
+            hint: hint.map(|hint| secrets.mask_output(&hint)),
+        }
     }
 }
 

@@ -33,6 +33,8 @@ mod recorder;
 #[cfg(feature = "cli")]
 mod report;
 #[cfg(feature = "cli")]
+mod secrets;
+#[cfg(feature = "cli")]
 mod session;
 #[cfg(feature = "cli")]
 mod spec;

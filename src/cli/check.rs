@@ -15,6 +15,7 @@ use crate::error::Result;
 use crate::report::cases::{CaseColumn, case_cells};
 use crate::report::table::{Cell, Table};
 use crate::report::text::Page;
+use crate::secrets::Secrets;
 use crate::session::{DevicePlan, SpecFile};
 
 #[derive(clap::Args)]
@@ -45,7 +46,10 @@ pub fn main(arguments: &Arguments) -> Result<Conclusion> {
         Some(device) => vec![device],
         None => vec![DeviceKind::Cuda, DeviceKind::Cpu],
     };
-    let plans = file.plans(&devices, &arguments.spec.only)?;
+    let secrets = Secrets::of_spec(&file.text, &arguments.spec.set);
+    let mut plans =
+        file.plans(&devices, &arguments.spec.only).map_err(|error| error.masked(&secrets))?;
+    secrets.mask_cases(plans.iter_mut().flat_map(|it| &mut it.plan.cases));
     let experiment = &file.spec.experiment;
     match arguments.format {
         ListFormat::Text => output::print_page(text_page(experiment, &plans))?,

@@ -4,9 +4,21 @@ use super::output;
 use crate::analysis::tally::Conclusion;
 use crate::error::CommandError;
 use crate::report::escape;
+use crate::secrets::Secrets;
 use crate::sys;
 
 const BAD_USAGE: u8 = 2;
+
+/// Exits as clap would, but without repeating a secret from the arguments.
+pub fn exit_for_usage(error: &clap::Error) -> ! {
+    let message = error.to_string();
+    let masked = Secrets::of_process().mask_output(&message);
+    if !error.use_stderr() || masked == message {
+        error.exit();
+    }
+    output::log_escaped(&escape::lines(masked.trim_end()));
+    std::process::exit(BAD_USAGE.into());
+}
 
 /// Prints the error, and gives the exit code.
 pub fn report(error: &CommandError) -> u8 {
@@ -26,7 +38,7 @@ pub fn report(error: &CommandError) -> u8 {
             if let Some(hint) = hint {
                 message += &format!("\n  = help: {hint}");
             }
-            output::log_escaped(&escape::lines(&message));
+            output::log_escaped(&escape::lines(&Secrets::of_process().mask_output(&message)));
             BAD_USAGE
         }
         CommandError::Interrupted => {

@@ -87,7 +87,9 @@ pub fn main() -> ExitCode {
     let result = if is_slurm_task {
         task::main(task::Arguments::parse_from(env::args_os().skip(1))).map(|()| 0)
     } else {
-        dispatch(Arguments::parse().command)
+        let arguments =
+            Arguments::try_parse().unwrap_or_else(|usage| error::exit_for_usage(&usage));
+        dispatch(arguments.command)
     };
     ExitCode::from(result.unwrap_or_else(|failure| error::report(&failure)))
 }

@@ -9,6 +9,7 @@ use serde::Serialize;
 use crate::error::{CommandError, Result};
 use crate::report::escape;
 use crate::report::text::Page;
+use crate::secrets::Secrets;
 
 #[derive(Clone, Copy, ValueEnum)]
 pub enum ListFormat {
@@ -56,7 +57,7 @@ pub fn print_json(value: &impl Serialize) -> Result<()> {
     })
 }
 
-/// Writes one line to standard error, with any control characters in it escaped.
+/// Writes one line to standard error, with secrets masked and control characters escaped.
 pub fn log_line(text: &str) {
     log_escaped(&escape::line(&Secrets::of_process().mask_output(text)));
 }

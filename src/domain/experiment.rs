@@ -19,6 +19,10 @@ pub struct Experiment {
     pub models: Vec<ModelPlan>,
     pub thresholds: Vec<Threshold>,
     pub tolerance: Tolerance,
+    /// Stands for the values that masking has removed from a run. No output may show it, since a
+    /// guess can be tested against it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub secrets_digest: Option<String>,
 }
 
 /// What all the cases of one `[[model]]` have in common.

@@ -10,6 +10,7 @@ use crate::domain::case::Case;
 use crate::domain::record::Record;
 use crate::error::Result;
 use crate::executor::{self, Assignment, Fleet, Halt, Lane, LaneEvent, Pair, PairedTimes};
+use crate::secrets::Secrets;
 use crate::store::Store;
 
 /// A case of one run that has no record yet.
@@ -18,6 +19,7 @@ struct PendingCase<'a> {
     run_id: u64,
     position: usize,
     assignment: Assignment<'a>,
+    secrets: &'a Secrets,
 }
 
 struct FinishedCase {
@@ -119,10 +121,11 @@ impl<'a> PendingCase<'a> {
     fn of(side: &'a Side, position: usize) -> Self {
         let case = &side.run.entries[position].case;
         let assignment = Assignment::new(&side.run.experiment, case, &side.setups[position]);
-        Self { run_id: side.run.info.id, position, assignment }
+        Self { run_id: side.run.info.id, position, assignment, secrets: &side.secrets }
     }
 
-    fn finish(&self, record: Record) -> FinishedCase {
+    fn finish(&self, mut record: Record) -> FinishedCase {
+        self.secrets.mask_new_record(&mut record);
         FinishedCase { run_id: self.run_id, position: self.position, record }
     }
 }

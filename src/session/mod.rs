@@ -12,6 +12,7 @@ mod file_history;
 mod finished;
 mod inputs;
 mod local;
+mod masking;
 mod options;
 mod plan;
 mod prepare;
@@ -32,23 +33,39 @@ use self::event::OnEvent;
 pub use self::event::{Event, SlurmEvent};
 pub use self::finished::Finished;
 pub use self::options::{Checkout, Comparison, Options};
-use self::side::{Side, Sides};
+use self::side::{CheckedOutSpec, Side, Sides};
 pub use self::spec_file::{DevicePlan, SpecFile};
 use crate::analysis::{allowance, verdicts};
 use crate::archive::reports;
 use crate::domain::run::{Run, Status};
 use crate::error::{CommandError, Result};
+use crate::secrets::Secrets;
 use crate::store::{Claims, Store};
 
 /// Nothing is stored until every model is prepared, so a mistake in the spec leaves no trace.
 /// After that, an interruption is no error: the run comes back with the cases that finished.
 pub fn run(options: &Options, choice: &BackendChoice, on_event: OnEvent) -> Result<Finished> {
     let specs = checkout::load_specs(options)?;
-    let backend = Backend::open(choice, &specs, options, on_event)?;
-    let mut sides = plan::plan_runs(options, &specs, &backend)?;
+    run_specs(&specs, options, choice, on_event).map_err(|mut error| {
+        for spec in specs.iter() {
+            error = error.masked(&Secrets::of_spec(&spec.file.text, &spec.overrides));
+        }
+        error
+    })
+}
+
+fn run_specs(
+    specs: &Sides<CheckedOutSpec>,
+    options: &Options,
+    choice: &BackendChoice,
+    on_event: OnEvent,
+) -> Result<Finished> {
+    let backend = Backend::open(choice, specs, options, on_event)?;
+    let mut sides = plan::plan_runs(options, specs, &backend)?;
     let allowance = match (&options.comparison, &sides.base) {
         (Some(comparison), Some(base)) => {
-            allowance::parse(&comparison.allow, &base.run, &sides.new.run)?
+            let allow = sides.new.secrets.mask_arguments(&comparison.allow);
+            allowance::parse(&allow, &base.run, &sides.new.run)?
         }
         _ => None,
     };
@@ -56,6 +73,7 @@ pub fn run(options: &Options, choice: &BackendChoice, on_event: OnEvent) -> Resu
     reports::check_database_name(&database)?;
     prepare::prepare_sides(&mut sides, &backend, options, on_event)?;
     inputs::check_reports_spare_them(&sides, &database)?;
+    masking::mask_runs(&mut sides);
 
     let store = Store::create(&database)?;
     let claims = store.claims();

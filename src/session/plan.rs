@@ -48,9 +48,9 @@ pub fn plan_runs<'a>(
             ..describe_run(spec, options, backend)
         };
         new_info.paired_with = Some(info.uuid.clone());
-        base = Some(Side { spec, run: empty_run(info, plan), setups: Vec::new() });
+        base = Some(Side::new(spec, empty_run(info, plan)));
     }
-    let new = Side { spec: &specs.new, run: empty_run(new_info, new_plan), setups: Vec::new() };
+    let new = Side::new(&specs.new, empty_run(new_info, new_plan));
     Ok(Sides { base, new })
 }
 

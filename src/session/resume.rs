@@ -113,6 +113,9 @@ fn describe_change(stored: &Run, side: &Side) -> Option<String> {
     if old.environment != new.environment {
         return Some("the environment variables that it recorded have changed".into());
     }
+    if stored.experiment.secrets_digest != planned.experiment.secrets_digest {
+        return Some("a token or password in the spec or in --set has changed".into());
+    }
     let stored_cases = stored.entries.iter().map(|entry| &entry.case);
     let planned_cases = planned.entries.iter().map(|entry| &entry.case);
     if stored.experiment != planned.experiment || !stored_cases.eq(planned_cases) {

@@ -8,6 +8,7 @@ use tempfile::TempDir;
 use super::spec_file::SpecFile;
 use crate::domain::run::Run;
 use crate::executor::Setup;
+use crate::secrets::Secrets;
 
 /// One thing for each run of a session. Only a comparison has a base.
 pub struct Sides<T> {
@@ -33,6 +34,15 @@ pub struct Side<'a> {
     pub run: Run,
     /// One for each of the run's cases, by position. Empty until the models are prepared.
     pub setups: Vec<Arc<Setup>>,
+    /// What must be kept out of the run and its records.
+    pub secrets: Secrets,
+}
+
+impl<'a> Side<'a> {
+    /// `run` is as it was planned, and not yet masked.
+    pub fn new(spec: &'a CheckedOutSpec, run: Run) -> Self {
+        Self { spec, secrets: Secrets::of_run(&run.info), run, setups: Vec::new() }
+    }
 }
 
 /// The spec as one checkout has it.

@@ -34,8 +34,7 @@ impl SpecFile {
         let default_name = path.file_stem().unwrap_or_default().to_string_lossy();
         match Spec::parse(&text, &default_name, kinds::catalog(), overrides) {
             Ok(spec) => Ok(Self { text, spec }),
-            Err(error) if error.span.is_none() => Err(error.into()),
-            Err(error) => Err(CommandError::InSpec { error, path: shown_name.into(), text }),
+            Err(error) => Err(CommandError::in_spec(error, shown_name, &text, overrides)),
         }
     }
 

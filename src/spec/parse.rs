@@ -51,6 +51,7 @@ impl Spec {
             models: expanded.plans,
             thresholds: Vec::new(),
             tolerance,
+            secrets_digest: None,
         };
         let mut spec = Self { experiment, slurm_arguments, grids: expanded.grids };
         if let Some(thresholds) = root.get("threshold") {

@@ -11,6 +11,7 @@ use super::rows::{CASE_COLUMNS, MEASUREMENT_COLUMNS, RowReader};
 use crate::domain::metric::DiffRule;
 use crate::domain::record::Record;
 use crate::domain::run::{Entry, Point, Run};
+use crate::secrets::Secrets;
 
 /// The end of a query for the measurements of one run and one metric, with their cases.
 const FROM_MEASUREMENTS_OF_METRIC: &str = "
@@ -41,12 +42,17 @@ impl Store {
         for &run in run_ids {
             self.read(|connection| {
                 let mut reader = RowReader::new(connection);
+                let first = points.len();
                 for_each_row(connection, &query, (run, metric), |columns| {
                     let case = reader.case(columns)?;
                     let figure = reader.measurement(columns)?;
                     points.push(Point { run, case, figure });
                     Ok(())
-                })
+                })?;
+                // An earlier release may have stored them unmasked.
+                let secrets = Secrets::of_run(&read::load_without_cases(connection, run)?.info);
+                secrets.mask_cases(points[first..].iter_mut().map(|point| &mut point.case));
+                Ok(())
             })?;
         }
         Ok(points)
@@ -90,7 +96,7 @@ fn load_run(
         read::add_repeats(connection, &mut run, Detail::Figures)?;
         add_samples(connection, &mut run, metric)?;
     }
-    Ok(run)
+    Ok(read::masked(run))
 }
 
 /// Adds the run's cases. Their records have only an outcome and a machine.

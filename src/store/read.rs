@@ -11,6 +11,7 @@ use crate::domain::experiment::Experiment;
 use crate::domain::record::{Record, Repeat};
 use crate::domain::run::{Entry, Listing, Run, RunInfo};
 use crate::domain::threshold::Judgement;
+use crate::secrets::Secrets;
 
 /// How much of each case to load. Step times and logs are most of a database.
 #[derive(Clone, Copy, PartialEq)]
@@ -45,7 +46,8 @@ impl Store {
         self.read(|connection| {
             let mut runs = Vec::new();
             for_each_row(connection, &query, [], |columns| {
-                let info = read_info(columns)?;
+                let mut info = read_info(columns)?;
+                Secrets::of_run(&info).mask_info(&mut info);
                 runs.push(Listing { info, experiment: columns.value()?, cases: columns.value()? });
                 Ok(())
             })?;
@@ -54,7 +56,7 @@ impl Store {
     }
 
     pub fn experiment(&self, run_id: u64) -> Result<Experiment, StoreError> {
-        self.read(|connection| Ok(load_experiment(connection, run_id)?))
+        self.read(|connection| Ok(masked(load_without_cases(connection, run_id)?).experiment))
     }
 
     pub fn load(&self, run_id: u64, detail: Detail) -> Result<Run, StoreError> {
@@ -65,9 +67,16 @@ impl Store {
             add_measurements(&mut reader, &mut run)?;
             add_repeats(connection, &mut run, detail)?;
             add_judgements(connection, &mut run)?;
-            Ok(run)
+            Ok(masked(run))
         })
     }
+}
+
+/// Earlier releases stored secrets as they were. No reader may see them, and their cases have to
+/// match those of a run that was masked before it was stored.
+pub fn masked(mut run: Run) -> Run {
+    Secrets::of_run(&run.info).mask_run(&mut run);
+    run
 }
 
 fn load_experiment(connection: &Connection, run_id: u64) -> rusqlite::Result<Experiment> {

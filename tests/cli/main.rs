@@ -31,6 +31,7 @@ mod report_files;
 mod reports;
 mod resume;
 mod search;
+mod secrets;
 mod signals;
 mod streaming;
 mod support;

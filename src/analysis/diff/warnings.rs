@@ -43,6 +43,13 @@ pub fn between(base: &Run, new: &Run) -> Vec<String> {
             }
         }
     }
+    if secrets_differ(base, new) {
+        warnings.push(
+            "The tokens or passwords differ. Cases that only those tell apart are matched by their \
+             order in the spec."
+                .into(),
+        );
+    }
     if threads_differ(base, new) {
         warnings.push("The runs used different numbers of threads.".into());
     }
@@ -58,6 +65,13 @@ pub fn between(base: &Run, new: &Run) -> Vec<String> {
 
 fn has_run_a_case(run: &Run) -> bool {
     run.records().next().is_some()
+}
+
+/// A digest is salted with its experiment's name, so those of two names cannot be compared.
+fn secrets_differ(base: &Run, new: &Run) -> bool {
+    let Some(before) = &base.experiment.secrets_digest else { return false };
+    let Some(after) = &new.experiment.secrets_digest else { return false };
+    base.experiment.name == new.experiment.name && before != after
 }
 
 /// Whether a model that both runs have was given another number of threads.

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use serde::de::DeserializeOwned;
 
+use super::job_key::JobKey;
 use super::manifest::JobManifest;
 use crate::domain::record::Record;
 use crate::sys::atomic_file;
@@ -44,6 +45,10 @@ impl SharedFolder {
         self.path.join("manifest.json")
     }
 
+    fn encrypted_manifest_file(&self) -> PathBuf {
+        self.path.join("manifest.encrypted")
+    }
+
     /// Copies a program here, where the nodes can reach it and no rebuild can change it.
     pub fn add_program(&self, program: &Path, name: impl AsRef<Path>) -> io::Result<PathBuf> {
         let copy = self.path.join(name);
@@ -53,12 +58,23 @@ impl SharedFolder {
         Ok(copy)
     }
 
-    pub fn write_manifest(&self, manifest: &JobManifest) -> io::Result<()> {
-        atomic_file::write(&self.manifest_file(), serde_json::to_vec(manifest)?)
+    pub fn write_manifest(&self, manifest: &JobManifest, key: Option<&JobKey>) -> io::Result<()> {
+        let json = serde_json::to_vec(manifest)?;
+        match key {
+            Some(key) => atomic_file::write(&self.encrypted_manifest_file(), key.encrypt(json)?),
+            None => atomic_file::write(&self.manifest_file(), json),
+        }
     }
 
     pub fn read_manifest(&self) -> io::Result<JobManifest> {
-        read_json(&self.manifest_file())
+        let encrypted = self.encrypted_manifest_file();
+        // A job without secrets may have inherited the key of the job that submitted it.
+        match JobKey::of_this_task() {
+            Some(key) if encrypted.exists() => {
+                Ok(serde_json::from_slice(&key.decrypt(fs::read(encrypted)?)?)?)
+            }
+            _ => read_json(&self.manifest_file()),
+        }
     }
 
     pub fn has_result(&self, position: usize) -> bool {

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::domain::case::{Case, DeviceKind};
 use crate::domain::experiment::Experiment;
 use crate::executor::Setup;
+use crate::secrets::Secrets;
 use crate::session::devices::DeviceNeeds;
 
 #[derive(Serialize, Deserialize)]
@@ -15,6 +16,8 @@ pub struct JobManifest {
     /// How many tasks the cases are dealt to.
     pub tasks: usize,
     pub cases: Vec<ManifestCase>,
+    /// What the tasks mask in their results. If there are any, the manifest is encrypted.
+    pub secrets: Secrets,
 }
 
 #[derive(Serialize, Deserialize)]

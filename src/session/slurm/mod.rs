@@ -2,6 +2,7 @@
 //! its results into a folder that all hosts share, and the submitter stores them as they arrive.
 
 mod folder;
+mod job_key;
 mod manifest;
 mod queue_watch;
 mod request;

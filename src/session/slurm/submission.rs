@@ -5,6 +5,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use super::folder::SharedFolder;
+use super::job_key::JobKey;
 use super::manifest::{JobManifest, ManifestCase};
 use super::queue_watch::QueueWatch;
 use super::{scheduler, task};
@@ -88,9 +89,14 @@ impl Submission<'_, '_> {
             needs: DeviceNeeds::of([spec]),
             tasks: cases.len().min(scheduler::array_limit()?),
             cases,
+            secrets: self.side.secrets.clone(),
         };
-        self.folder.write_manifest(&manifest).map_err(folder_error)?;
-        let script = task::install_script(&self.folder).map_err(folder_error)?;
+        let mut key = None;
+        if !manifest.secrets.is_empty() {
+            key = Some(JobKey::random().map_err(CommandError::new)?);
+        }
+        self.folder.write_manifest(&manifest, key.as_ref()).map_err(folder_error)?;
+        let script = task::install_script(&self.folder, key.as_ref()).map_err(folder_error)?;
 
         // Later arguments win, so the spec can ask for other CPUs but cannot rename the job.
         let mut arguments = Vec::new();
@@ -102,7 +108,7 @@ impl Submission<'_, '_> {
         arguments.push(format!("--job-name={}", self.job_name));
 
         let tasks = manifest.tasks;
-        let job = scheduler::submit(&self.folder, &script, tasks, &arguments)?;
+        let job = scheduler::submit(&self.folder, script.path(), tasks, &arguments)?;
         self.report(SlurmEvent::Submitted { job: &job, cases: manifest.cases.len(), tasks });
         Ok(())
     }

@@ -1,10 +1,13 @@
 //! One task of a job array. It runs its share of the cases on its node, and writes a file for each.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 use std::{fs, io};
 
+use tempfile::{NamedTempFile, TempPath};
+
 use super::folder::SharedFolder;
+use super::job_key::JobKey;
 use super::manifest::ManifestCase;
 use crate::domain::case::DeviceKind;
 use crate::error::{CommandError, Result};
@@ -19,13 +22,34 @@ pub const COMMAND: &str = "__task";
 /// task itself gets the signal.
 const CANCELLATION_DELAY: Duration = Duration::from_secs(1);
 
-/// Puts this program into the shared folder, with a script that starts it. Gives the script's path.
-pub(super) fn install_script(folder: &SharedFolder) -> io::Result<PathBuf> {
+/// The script that starts a task. Slurm keeps a copy of it from when it is submitted.
+pub(super) enum Script {
+    Shared(PathBuf),
+    /// It holds the job's key. Only its owner can read it, and it is deleted when this is dropped.
+    Private(TempPath),
+}
+
+impl Script {
+    pub fn path(&self) -> &Path {
+        match self {
+            Self::Shared(path) => path,
+            Self::Private(path) => path,
+        }
+    }
+}
+
+/// Puts this program into the shared folder, and writes a script that starts it.
+pub(super) fn install_script(folder: &SharedFolder, key: Option<&JobKey>) -> io::Result<Script> {
     folder.add_program(&sys::own_executable(), "runner")?;
-    let script = folder.path.join("task.sh");
-    let text = format!("#!/bin/sh\nexec ./runner {COMMAND} \"$PWD\" \"$SLURM_ARRAY_TASK_ID\"\n");
-    fs::write(&script, text)?;
-    Ok(script)
+    let start = format!("exec ./runner {COMMAND} \"$PWD\" \"$SLURM_ARRAY_TASK_ID\"\n");
+    let Some(key) = key else {
+        let path = folder.path.join("task.sh");
+        fs::write(&path, format!("#!/bin/sh\n{start}"))?;
+        return Ok(Script::Shared(path));
+    };
+    let path = NamedTempFile::new()?.into_temp_path();
+    fs::write(&path, format!("#!/bin/sh\n{}{start}", key.export_command()))?;
+    Ok(Script::Private(path))
 }
 
 pub fn run(shared_folder: PathBuf, index: usize) -> Result<()> {
@@ -44,7 +68,8 @@ pub fn run(shared_folder: PathBuf, index: usize) -> Result<()> {
             continue;
         }
         let assignment = Assignment::new(&manifest.experiment, case, setup);
-        let record = fleet.run(fleet.first_lane(), assignment)?;
+        let mut record = fleet.run(fleet.first_lane(), assignment)?;
+        manifest.secrets.mask_new_record(&mut record);
         if record.outcome.is_fault() {
             std::thread::sleep(CANCELLATION_DELAY);
             if sys::interrupted() {
