@@ -21,9 +21,9 @@ impl Secrets {
         slow_hash(&values, experiment)
     }
 
-    /// Makes a guess as slow to test against another digest, into which a secret may have gone.
-    pub fn harden(&self, digest: &str, experiment: &str) -> String {
-        if self.is_empty() { digest.into() } else { slow_hash(digest.as_bytes(), experiment) }
+    /// Makes a text that may hold one of these secrets fit to go into a fast hash.
+    pub fn conceal(&self, text: String) -> String {
+        if self.is_empty() { text } else { slow_hash(text.as_bytes(), "a text") }
     }
 }
 

@@ -38,5 +38,6 @@ fn uncommitted_changes(side: &Side) -> Option<String> {
         return None;
     }
     let changes = Repository::holding(&side.spec.working_tree_path).uncommitted_changes()?;
-    if changes.is_empty() { None } else { Some(changes) }
+    // The changes may be little more than a password, and the code's digest is exported.
+    if changes.is_empty() { None } else { Some(side.secrets.conceal(changes)) }
 }

@@ -17,8 +17,9 @@ pub fn check_reports_spare_them(sides: &Sides<Side>, database: &Path) -> Result<
     let mut inputs = BTreeSet::from([database.to_owned()]);
     for side in sides.iter() {
         inputs.insert(side.spec.working_tree_path.clone());
-        for setup in &side.setups {
+        for (entry, setup) in side.run.entries.iter().zip(&side.setups) {
             inputs.extend(setup.input_files.iter().cloned());
+            inputs.extend(setup.named_files(&entry.case).into_iter().map(|file| file.path));
         }
         let folders = side.spec.folders();
         for entries in by_definition(&side.run.entries) {

@@ -14,12 +14,6 @@ pub fn mask_runs(sides: &mut Sides<Side>) {
         let real_definitions: Vec<Arc<Definition>> =
             by_definition(&run.entries).map(|group| group[0].case.definition.clone()).collect();
         secrets.mask_run(run);
-        // It covers the uncommitted changes, which may be little more than a password.
-        if run.info.git_dirty == Some(true)
-            && let Some(code) = &mut run.info.code
-        {
-            *code = secrets.harden(code, &run.experiment.name);
-        }
 
         let mut position = 0;
         for (real, group) in real_definitions.iter().zip(by_definition(&run.entries)) {
