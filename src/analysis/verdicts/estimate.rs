@@ -15,6 +15,8 @@ pub struct Estimate {
     /// Where the true value is likely to lie.
     pub range: Interval,
     pub few_samples: bool,
+    /// Whether it is a time or a speed, so that `range` reaches to its best sample.
+    pub is_timing: bool,
     /// Present if the value rests on enough samples for a bootstrap.
     pub evidence: Option<Evidence>,
 }
@@ -56,7 +58,8 @@ pub fn of_case(
         Some(evidence) => evidence.interval,
         None => range_to_quantity(threshold.quantity, range),
     };
-    Ok(Estimate { value, range, few_samples, evidence })
+    let is_timing = figure.gauge.unit.is_timed();
+    Ok(Estimate { value, range, few_samples, is_timing, evidence })
 }
 
 /// Turns a value, or a ratio to the twin's value, into the quantity that the bounds apply to.

@@ -106,12 +106,53 @@ fn a_timing_decides_only_if_its_interval_is_on_one_side_of_the_bound() {
     assert_eq!(verdict_on_latency(latency(1.1, 1.2), 1.0), Fail);
 }
 
+fn from_few_samples(figure: Measurement) -> Measurement {
+    Measurement { few_samples: true, ..figure }
+}
+
 #[test]
-fn a_timing_from_too_few_samples_decides_nothing() {
-    for figure in [latency(0.5, 0.9), latency(5.0, 6.0)] {
-        let figure = Measurement { few_samples: true, ..figure };
-        assert_eq!(verdict_on_latency(figure, 1.0), Inconclusive);
+fn a_timing_from_too_few_samples_fails_only_if_its_best_is_twice_the_bound() {
+    for (best, worst, expected) in [
+        (0.5, 0.9, Inconclusive),
+        (1.9, 60.0, Inconclusive),
+        (2.0, 2.1, Fail),
+        (60.0, 60.0, Fail),
+    ] {
+        let figure = from_few_samples(latency(best, worst));
+        assert_eq!(verdict_on_latency(figure, 1.0), expected, "{best} to {worst}");
     }
+}
+
+#[test]
+fn a_speed_from_too_few_samples_fails_at_half_the_bound() {
+    let spec = spec_with("metric = 'throughput'\nmin = '100/s'");
+    for (speed, expected) in [(500.0, Inconclusive), (51.0, Inconclusive), (50.0, Fail)] {
+        let figure = Metric::Throughput.measured(speed, Source::new(Method::Derived, ""));
+        let run = run(&spec, &[], |_| ok(from_few_samples(figure.clone())));
+        assert_eq!(run.judgements[0].verdict, expected, "{speed}");
+    }
+}
+
+#[test]
+fn a_ratio_or_saving_from_too_few_samples_fails_at_twice_the_ratio_that_it_allows() {
+    for bound in ["max_ratio = 0.8", "min_saving = '20%'"] {
+        let spec = spec_with(&format!("metric = 'latency'\nversus.precision = 'f32'\n{bound}"));
+        for (seconds, expected) in [(1.5, Inconclusive), (1.6, Fail)] {
+            let run = run(&spec, &[], |case| {
+                let seconds = if case.precision == Precision::F32 { 1.0 } else { seconds };
+                ok(from_few_samples(latency(seconds, seconds)))
+            });
+            assert_eq!(run.judgements[0].verdict, expected, "{bound}, {seconds} s");
+        }
+    }
+}
+
+#[test]
+fn a_leak_from_too_few_readings_decides_nothing() {
+    let spec = spec_with("metric = 'leak_per_100_steps'\nmax = '1 KiB'");
+    let leak = Metric::LeakPer100Steps.measured(1e9, Source::new(Method::Counted, ""));
+    let run = run(&spec, &[], |_| ok(from_few_samples(leak.clone())));
+    assert_eq!(run.judgements[0].verdict, Inconclusive);
 }
 
 #[test]
