@@ -1,4 +1,4 @@
-//! Reads the `--allow` arguments, which name the regressions that a diff accepts.
+//! Reads the `--allow` arguments, which name the regressions and gaps that a diff accepts.
 
 use super::diff::Allowance;
 use crate::domain::run::Run;
@@ -9,6 +9,7 @@ pub fn parse(arguments: &[String], base: &Run, new: &Run) -> Result<Option<Allow
     if arguments.is_empty() {
         return Ok(None);
     }
+    let declared = new.experiment.declared().chain(base.experiment.declared());
     let mut metrics = Vec::new();
     let mut case_arguments = Vec::new();
     for argument in arguments {
@@ -16,7 +17,7 @@ pub fn parse(arguments: &[String], base: &Run, new: &Run) -> Result<Option<Allow
             && key.trim() == "metric"
         {
             for name in names.split(',') {
-                let metric = find_metric(name, new.experiment.declared())?.name;
+                let metric = find_metric(name, declared.clone())?.name;
                 metrics.push(metric);
             }
         } else {

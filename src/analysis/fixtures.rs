@@ -6,10 +6,12 @@ use std::sync::Arc;
 use super::verdicts;
 use crate::domain::case::{Case, DeviceKind};
 use crate::domain::machine::{Host, Machine};
-use crate::domain::metric::{Measurement, Metric};
+use crate::domain::metric::{Better, Gauge, Measurement, Metric};
 use crate::domain::record::{Outcome, Record, Repeat, Stop};
 use crate::domain::run::{Entry, Run, RunInfo, Status};
 use crate::domain::source::{Method, Source};
+use crate::domain::stats::Sorted;
+use crate::domain::units::Unit;
 use crate::kinds::Registry;
 use crate::spec::Spec;
 
@@ -38,6 +40,35 @@ pub fn timed(medians: &[f64]) -> Record {
         record.repeats.push(Repeat::new(3, Stop::Steady, vec![median]).unwrap());
     }
     record
+}
+
+/// A value of a user's own metric, which is named `own`.
+pub fn own(unit: Unit, better: Better, value: f64) -> Measurement {
+    let source = Source::new(Method::Reported, "");
+    Measurement::exact(Gauge { metric: "own".into(), unit, better, source }, value)
+}
+
+/// A record of one process, which logged these values of `own`. Lower is better.
+pub fn logged(values: &[f64]) -> Record {
+    let sorted = Sorted::new(values.iter().copied()).unwrap();
+    let figure = own(Unit::Ratio, Better::Lower, sorted.median());
+    let mut record = ok(Measurement { interval: Some(sorted.interval(0.5)), ..figure });
+    record.curves.samples.insert("own".into(), vec![values.to_vec()]);
+    record
+}
+
+/// Marks two runs as having taken turns, as under `--against`.
+pub fn interleave(base: &Run, new: &mut Run) {
+    new.info.paired_with = Some(base.info.uuid.clone());
+}
+
+/// Marks a run and its cases as predicted.
+pub fn as_prediction(mut run: Run) -> Run {
+    run.info.device = DeviceKind::Virtual;
+    for entry in &mut run.entries {
+        entry.case.device = DeviceKind::Virtual;
+    }
+    run
 }
 
 /// A finished run of [`DQN`], whose one case has this record.

@@ -6,7 +6,7 @@ use clap::ValueEnum;
 
 use super::output;
 use crate::analysis::allowance;
-use crate::analysis::diff::Diff;
+use crate::analysis::diff::{Diff, DiffOptions};
 use crate::analysis::tally::Conclusion;
 use crate::archive;
 use crate::error::{CommandError, Result};
@@ -35,6 +35,12 @@ pub struct Arguments {
     /// Repeats of one key are alternatives; different keys must all hold
     #[arg(long, value_name = "KEY=VALUE")]
     allow: Vec<String>,
+    /// Exit 3 if anything was not compared, such as a removed case or an undecided timing
+    #[arg(long)]
+    strict: bool,
+    /// Compare no timings
+    #[arg(long)]
+    memory_only: bool,
     /// The diff's form
     #[arg(long, value_enum, ignore_case = true, default_value = "text")]
     format: Format,
@@ -68,8 +74,12 @@ pub fn main(arguments: &Arguments) -> Result<Conclusion> {
         Pair { base: &arguments.db, new: new_db },
         Pair { base: arguments.base.as_deref(), new: arguments.new.as_deref() },
     )?;
-    let allowance = allowance::parse(&arguments.allow, &runs.base, &runs.new)?;
-    let diff = Diff::new(&runs.base, &runs.new, allowance.as_ref());
+    let options = DiffOptions {
+        allowance: allowance::parse(&arguments.allow, &runs.base, &runs.new)?,
+        strict: arguments.strict,
+        memory_only: arguments.memory_only,
+    };
+    let diff = Diff::new(&runs.base, &runs.new, &options);
 
     let view = || view_of(&diff, arguments);
     match arguments.format {

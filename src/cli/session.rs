@@ -62,6 +62,12 @@ struct ComparisonArguments {
     /// Accept the regressions of the cases with this `where` key, or of `metric=NAME`
     #[arg(long, value_name = "KEY=VALUE", requires = "against")]
     allow: Vec<String>,
+    /// Exit 3 if anything was not compared, such as a removed case or an undecided timing
+    #[arg(long, requires = "against")]
+    strict_diff: bool,
+    /// Compare no timings, and so run no pairs of processes
+    #[arg(long, requires = "against")]
+    memory_only: bool,
     /// The most pairs of processes to take for one case's timing
     #[arg(long, value_name = "N", requires = "against", default_value_t = 120)]
     #[arg(value_parser = clap::value_parser!(u32).range(1..))]
@@ -86,11 +92,16 @@ fn parse_seconds(text: &str) -> std::result::Result<f64, String> {
 
 impl SessionArguments {
     fn to_options(&self, card: Option<&'static Preset>) -> Options {
-        let ComparisonArguments { against, allow, max_pairs, max_pair_time } = &self.comparison;
-        let comparison = against.as_ref().map(|revision| Comparison {
+        let flags = &self.comparison;
+        let comparison = flags.against.as_ref().map(|revision| Comparison {
             base: Checkout::Commit(revision.clone()),
-            allow: allow.clone(),
-            budget: PairBudget { max_pairs: *max_pairs as usize, max_time: *max_pair_time },
+            allow: flags.allow.clone(),
+            strict: flags.strict_diff,
+            memory_only: flags.memory_only,
+            budget: PairBudget {
+                max_pairs: flags.max_pairs as usize,
+                max_time: flags.max_pair_time,
+            },
         });
         Options {
             spec_path: self.spec.spec.clone(),

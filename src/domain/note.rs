@@ -17,6 +17,8 @@ named_enum! {
         LostGradients = "lost_gradients",
         /// A program reported a metric that the spec does not declare.
         UndeclaredMetric = "undeclared_metric",
+        /// Both sides of a comparison ran the same file, so their diff says nothing about it.
+        SharedCode = "shared_code",
     }
 }
 
@@ -41,7 +43,7 @@ impl Note {
 
     /// Whether it gives a reason not to trust one of the case's values.
     pub fn casts_doubt(&self) -> bool {
-        matches!(self.kind, NoteKind::Doubt | NoteKind::LostGradients)
+        matches!(self.kind, NoteKind::Doubt | NoteKind::LostGradients | NoteKind::SharedCode)
     }
 }
 

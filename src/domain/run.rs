@@ -68,6 +68,11 @@ pub struct RunInfo {
 }
 
 impl RunInfo {
+    /// Whether some of the spec's cases may be missing: it is unfinished, filtered or a shard.
+    pub fn is_partial(&self) -> bool {
+        self.status != Status::Finished || !self.filters.is_empty() || self.shard.is_some()
+    }
+
     /// The flags that made the run differ from its spec.
     pub fn changes(&self) -> Vec<String> {
         let mut flags = Vec::new();

@@ -1,11 +1,12 @@
 //! `where` tables: which cases a threshold, an exclusion or a filter is about.
 
 use std::collections::BTreeMap;
+use std::fmt;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::case::{Case, DeviceKind, Mode, Params, Precision, same_value};
+use super::case::{Case, DeviceKind, Mode, Params, Precision, same_value, show};
 
 /// A case matches if, for every key that has values, it has one of them.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -43,6 +44,33 @@ impl Selector {
         }
         true
     }
+}
+
+/// As in "model=dqn|ppo batch_size=4".
+impl fmt::Display for Selector {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut keys = vec![
+            ("model", self.model.clone()),
+            ("precision", texts(&self.precision)),
+            ("mode", texts(&self.mode)),
+            ("batch_size", texts(&self.batch_size)),
+            ("device", texts(&self.device)),
+        ];
+        for (key, values) in &self.params {
+            keys.push((key, values.iter().map(show).collect()));
+        }
+        let mut words = Vec::new();
+        for (key, values) in keys {
+            if !values.is_empty() {
+                words.push(format!("{key}={}", values.join("|")));
+            }
+        }
+        f.write_str(&words.join(" "))
+    }
+}
+
+fn texts(values: &[impl ToString]) -> Vec<String> {
+    values.iter().map(ToString::to_string).collect()
 }
 
 fn is_empty_or_any<T>(alternatives: &[T], matches: impl Fn(&T) -> bool) -> bool {

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use crate::analysis::diff::{Allowance, Diff};
+use crate::analysis::diff::{Diff, DiffOptions};
 use crate::analysis::tally::{Conclusion, Tally};
 use crate::domain::run::Run;
 use crate::store::Store;
@@ -14,7 +14,7 @@ pub struct Finished {
     pub new: Arc<Run>,
     /// Present after a comparison.
     pub base: Option<Run>,
-    pub(super) allowance: Option<Allowance>,
+    pub(super) diff_options: DiffOptions,
     /// The open database that holds them.
     pub store: Store,
     pub database: PathBuf,
@@ -29,8 +29,7 @@ pub struct Assessment<'a> {
 
 impl Finished {
     pub fn assess(&self) -> Assessment<'_> {
-        let allowance = self.allowance.as_ref();
-        let diff = self.base.as_ref().map(|base| Diff::new(base, &self.new, allowance));
+        let diff = self.base.as_ref().map(|base| Diff::new(base, &self.new, &self.diff_options));
         let mut conclusion = Tally::of(&self.new).conclusion(&self.new);
         if conclusion == Conclusion::Interrupted && !sys::interrupted() {
             // Cases are missing though nobody interrupted the run: a cluster lost some tasks.

@@ -49,11 +49,13 @@ pub fn execute(
         None => vec![None; sides.new.run.entries.len()],
     };
     let queue = pending_work(sides, &matches);
-    let timing_test = diff::timing_test(&sides.new.run, &matches);
-    let has_enough_pairs = |times: &PairedTimes| {
-        options.comparison.as_ref().is_none_or(|comparison| {
-            comparison.budget.should_stop(&timing_test, times.base, times.new, times.elapsed)
-        })
+    let timing_test =
+        sides.base.as_ref().map(|base| diff::timing_test(&base.run, &sides.new.run, &matches));
+    let has_enough_pairs = |times: &PairedTimes| match (&options.comparison, &timing_test) {
+        (Some(comparison), Some(test)) if !comparison.memory_only => {
+            comparison.budget.should_stop(test, times.base, times.new, times.elapsed)
+        }
+        _ => true,
     };
 
     on_event(Event::ExecutionStarted { cases: queue.len() });

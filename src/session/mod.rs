@@ -35,6 +35,7 @@ pub use self::finished::Finished;
 pub use self::options::{Checkout, Comparison, Options};
 use self::side::{CheckedOutSpec, Side, Sides};
 pub use self::spec_file::{DevicePlan, SpecFile};
+use crate::analysis::diff::DiffOptions;
 use crate::analysis::{allowance, verdicts};
 use crate::archive::reports;
 use crate::domain::run::{Run, Status};
@@ -62,13 +63,7 @@ fn run_specs(
 ) -> Result<Finished> {
     let backend = Backend::open(choice, specs, options, on_event)?;
     let mut sides = plan::plan_runs(options, specs, &backend)?;
-    let allowance = match (&options.comparison, &sides.base) {
-        (Some(comparison), Some(base)) => {
-            let allow = sides.new.secrets.mask_arguments(&comparison.allow);
-            allowance::parse(&allow, &base.run, &sides.new.run)?
-        }
-        _ => None,
-    };
+    let diff_options = diff_options(options, &sides)?;
     let database = database_path(options, &sides.new.run);
     reports::check_database_name(&database)?;
     prepare::prepare_sides(&mut sides, &backend, options, on_event)?;
@@ -97,7 +92,19 @@ fn run_specs(
     }
 
     let base = sides.base.map(|side| side.run);
-    Ok(Finished { new: Arc::new(sides.new.run), base, allowance, store, database })
+    Ok(Finished { new: Arc::new(sides.new.run), base, diff_options, store, database })
+}
+
+fn diff_options(options: &Options, sides: &Sides<Side>) -> Result<DiffOptions> {
+    let (Some(comparison), Some(base)) = (&options.comparison, &sides.base) else {
+        return Ok(DiffOptions::default());
+    };
+    let allow = sides.new.secrets.mask_arguments(&comparison.allow);
+    Ok(DiffOptions {
+        allowance: allowance::parse(&allow, &base.run, &sides.new.run)?,
+        strict: comparison.strict,
+        memory_only: comparison.memory_only,
+    })
 }
 
 fn database_path(options: &Options, run: &Run) -> PathBuf {

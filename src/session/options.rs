@@ -47,5 +47,9 @@ pub struct Comparison {
     pub base: Checkout,
     /// `KEY=VALUE` for each `--allow`.
     pub allow: Vec<String>,
+    /// Whether anything that could not be compared fails the diff.
+    pub strict: bool,
+    /// Whether timings are left out. Each side then runs only its `repeats`.
+    pub memory_only: bool,
     pub budget: PairBudget,
 }

@@ -8,7 +8,8 @@ use super::details::Details;
 use super::error::{Cause, StoreError};
 use super::read::{self, Detail};
 use super::rows::{CASE_COLUMNS, MEASUREMENT_COLUMNS, RowReader};
-use crate::domain::metric::DiffRule;
+use crate::domain::metric::{DiffRule, Metric};
+use crate::domain::named::Named;
 use crate::domain::record::Record;
 use crate::domain::run::{Entry, Point, Run};
 use crate::secrets::Secrets;
@@ -59,7 +60,8 @@ impl Store {
     }
 
     /// These runs, in their order, with only what a diff needs to compare one metric: every case
-    /// with its outcome and machine, the metric's figures, and for a timing each process's values.
+    /// with its outcome and machine, the metric's figures, and each process's values where a diff
+    /// reads them.
     pub fn load_metric(&self, metric: &str, run_ids: &[u64]) -> Result<Vec<Run>, StoreError> {
         let is_timed = self.read(|connection| is_ever_timed(connection, metric))?;
         let mut runs = Vec::new();
@@ -94,6 +96,9 @@ fn load_run(
     add_figures(&mut reader, &mut run, metric)?;
     if is_timed {
         read::add_repeats(connection, &mut run, Detail::Figures)?;
+    }
+    let is_users_own = Metric::parse(metric).is_none();
+    if is_timed || is_users_own {
         add_samples(connection, &mut run, metric)?;
     }
     Ok(read::masked(run))

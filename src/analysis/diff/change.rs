@@ -27,6 +27,8 @@ named_enum! {
         Metric = "metric",
         Definition = "definition",
         Threshold = "threshold",
+        /// A key of the `[diff]` table.
+        Tolerance = "tolerance",
         Case = "case",
     }
 }
@@ -36,9 +38,10 @@ named_enum! {
 pub struct Change<'a> {
     pub status: ChangeStatus,
     pub aspect: Aspect,
-    /// Absent for a threshold that is judged as a whole. A definition's change has its first case.
+    /// Absent for a tolerance, and for a threshold that is judged as a whole. A definition's change
+    /// has its first case.
     pub case: Option<&'a Case>,
-    /// The name of the metric, threshold or param. Empty for a case or its outcome.
+    /// The name of the metric, threshold, param or tolerance. Empty for a case or its outcome.
     pub subject: &'a str,
     pub base: Side<'a>,
     pub new: Side<'a>,

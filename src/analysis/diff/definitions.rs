@@ -1,5 +1,7 @@
 //! Which of a model's params changed.
 
+use std::collections::BTreeSet;
+
 use serde_json::Value;
 
 use super::change::{Aspect, Change, ChangeStatus, Side};
@@ -13,7 +15,7 @@ struct ChangedText {
     new: String,
 }
 
-/// A param that has different values in two definitions.
+/// A param that has different values in two definitions. It is null on a side that lacks it.
 struct ChangedParam<'a> {
     name: &'a str,
     base: &'a Value,
@@ -58,18 +60,33 @@ fn list<'a>(case: &'a Case, subject: &'a str, text: ChangedText, findings: &mut 
     findings.add(change, None);
 }
 
-/// A param that only one side has is left out: it came with a version of its kind, not from the
-/// spec.
 fn changed_params<'a>(base: &'a Definition, new: &'a Definition) -> Vec<ChangedParam<'a>> {
+    let names: BTreeSet<&String> = base.params.keys().chain(new.params.keys()).collect();
     let mut changed = Vec::new();
-    for (name, new_value) in &new.params {
-        if let Some(base_value) = base.params.get(name)
-            && !same_value(base_value, new_value)
-        {
-            changed.push(ChangedParam { name, base: base_value, new: new_value });
+    for name in names {
+        let base_value = base.params.get(name);
+        let new_value = new.params.get(name);
+        let has_changed = match (base_value, new_value) {
+            (Some(base_value), Some(new_value)) => !same_value(base_value, new_value),
+            // The params of two kinds have nothing to do with each other.
+            _ if base.kind != new.kind => false,
+            (Some(value), None) | (None, Some(value)) => !is_default(&new.kind, name, value),
+            (None, None) => false,
+        };
+        if has_changed {
+            let base = base_value.unwrap_or(&Value::Null);
+            changed.push(ChangedParam { name, base, new: new_value.unwrap_or(&Value::Null) });
         }
     }
     changed
+}
+
+/// A param that only one side has, at its default, came with a version of its kind and not from
+/// the spec.
+fn is_default(kind: &str, param: &str, value: &Value) -> bool {
+    let info = kinds::catalog().iter().find(|info| info.name == kind);
+    let default = info.and_then(|info| info.properties.get(param)?.get("default"));
+    same_value(default.unwrap_or(&Value::Null), value)
 }
 
 /// The params that differ in the members of an ensemble, as in "dqn.inputs=64".

@@ -1,20 +1,32 @@
-//! What changed between two runs.
+//! What changed between two runs, and what could not be compared.
 
+mod amounts;
 mod cases;
 mod change;
 mod criteria;
 mod definitions;
 mod figures;
 mod findings;
+mod gaps;
+mod matching;
+mod observation;
+mod options;
 #[cfg(test)]
 mod tests;
 mod thresholds;
+mod times;
+mod tolerances;
+mod verdicts;
 mod warnings;
 
 pub use self::change::{Aspect, Change, ChangeStatus, Note, PredictionCheck, Side};
-pub use self::criteria::{Criteria, are_interleaved, is_comparable, match_cases, timing_test};
+pub use self::criteria::{Criteria, are_interleaved, timing_test};
+pub use self::findings::Counts;
 use self::findings::Findings;
-pub use self::findings::{Allowance, Counts};
+pub use self::gaps::{Gap, GapCause};
+pub use self::matching::match_cases;
+pub use self::observation::is_comparable;
+pub use self::options::{Allowance, DiffOptions};
 use super::tally::Conclusion;
 use crate::domain::run::Run;
 
@@ -22,40 +34,56 @@ use crate::domain::run::Run;
 pub struct Diff<'a> {
     pub base: &'a Run,
     pub new: &'a Run,
+    pub options: &'a DiffOptions,
     /// Whether the two runs' processes took turns.
     pub interleaved: bool,
     /// Worst first.
     pub changes: Vec<Change<'a>>,
+    /// What was not checked, in the order of the causes.
+    pub gaps: Vec<Gap<'a>>,
     pub prediction_checks: Vec<PredictionCheck<'a>>,
     pub counts: Counts,
     pub warnings: Vec<String>,
+    /// Whether any case gave a result, `ok` or `oom`, on both sides.
+    pub has_common_result: bool,
     /// Whether a case has newly crashed or timed out.
     has_new_fault: bool,
 }
 
 impl<'a> Diff<'a> {
-    pub fn new(base: &'a Run, new: &'a Run, allowance: Option<&'a Allowance>) -> Self {
-        let mut findings = Findings::new(allowance);
+    pub fn new(base: &'a Run, new: &'a Run, options: &'a DiffOptions) -> Self {
+        let mut findings = Findings::new(options);
         let matches = match_cases(base, new);
+        gaps::of_whole_runs(base, new, &mut findings);
         cases::compare(base, new, &matches, &mut findings);
         if base.is_prediction() == new.is_prediction() {
-            thresholds::compare(base, new, &matches, &mut findings);
+            tolerances::compare(base, new, &mut findings);
+            let threshold_matches = thresholds::compare(base, new, &mut findings);
+            verdicts::compare(base, new, &matches, &threshold_matches, &mut findings);
         }
         findings.sort_worst_first();
         Self {
             base,
             new,
+            options,
             interleaved: are_interleaved(base, new),
             changes: findings.changes,
+            gaps: findings.gaps,
             prediction_checks: findings.prediction_checks,
             counts: findings.counts,
             warnings: warnings::between(base, new),
+            has_common_result: findings.has_common_result,
             has_new_fault: findings.has_new_fault,
         }
     }
 
+    /// Whether the diff is strict, and left something unchecked that `--allow` does not accept.
+    pub fn fails_for_gaps(&self) -> bool {
+        self.options.strict && self.counts.unchecked > 0
+    }
+
     pub fn conclusion(&self) -> Conclusion {
-        if self.has_new_fault || self.counts.compared == 0 {
+        if self.has_new_fault || !self.has_common_result || self.fails_for_gaps() {
             Conclusion::Broken
         } else if self.counts.regressions > 0 {
             Conclusion::Failed

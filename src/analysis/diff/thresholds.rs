@@ -1,107 +1,80 @@
-//! Which thresholds and verdicts changed.
+//! Which thresholds were added, edited or removed.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, VecDeque};
 
-use super::change::{Aspect, Change, ChangeStatus, Note, Side};
+use serde_json::json;
+
+use super::change::{Aspect, Change, ChangeStatus, Side};
 use super::findings::Findings;
+use super::matching;
 use crate::domain::run::Run;
-use crate::domain::threshold::{Judgement, Level, Quantifier, Threshold, Verdict};
+use crate::domain::selector::Selector;
+use crate::domain::threshold::Threshold;
 
-/// What a verdict is about, by positions in one run.
-#[derive(PartialEq, Eq, Hash)]
-struct VerdictKey {
-    threshold: usize,
-    /// Absent if the verdict is on the threshold as a whole.
-    case: Option<usize>,
-}
-
-impl VerdictKey {
-    fn of(run: &Run, judgement: &Judgement) -> Self {
-        let case = match run.experiment.thresholds[judgement.threshold].cases {
-            Quantifier::All => judgement.case,
-            // The verdict is the threshold's, whichever case was the best.
-            Quantifier::Any => None,
-        };
-        Self { threshold: judgement.threshold, case }
+/// Lists the changes, and gives for each new threshold its position in the base.
+pub fn compare<'a>(base: &'a Run, new: &'a Run, findings: &mut Findings<'a>) -> Vec<Option<usize>> {
+    let base = &base.experiment.thresholds;
+    let new = &new.experiment.thresholds;
+    let matches = match_thresholds(base, new);
+    for (threshold, base_position) in new.iter().zip(&matches) {
+        let mut before = None;
+        let mut after = describe_bounds(threshold);
+        if let Some(position) = *base_position {
+            let mut text = describe_bounds(&base[position]);
+            if !select_alike(&base[position], threshold) {
+                text += &describe_selection(&base[position]);
+                after += &describe_selection(threshold);
+            }
+            before = Some(text);
+        }
+        if before.as_ref() != Some(&after) {
+            let base = before.map_or(Side::Absent, Side::Text);
+            findings.add(Change { base, new: Side::Text(after), ..change_of(threshold) }, None);
+        }
     }
-
-    /// Turns a key of the new run into one of the base run, if that has its threshold and case.
-    fn in_base(
-        &self,
-        threshold_matches: &[Option<usize>],
-        case_matches: &[Option<usize>],
-    ) -> Option<Self> {
-        let case = match self.case {
-            Some(position) => Some(case_matches[position]?),
-            None => None,
-        };
-        Some(Self { threshold: threshold_matches[self.threshold]?, case })
-    }
-}
-
-/// `case_matches` has, for each case of `new`, its position in `base`.
-pub fn compare<'a>(
-    base: &'a Run,
-    new: &'a Run,
-    case_matches: &[Option<usize>],
-    findings: &mut Findings<'a>,
-) {
-    let base_thresholds = &base.experiment.thresholds;
-    let new_thresholds = &new.experiment.thresholds;
-    let threshold_matches = match_thresholds(base_thresholds, new_thresholds);
-    compare_thresholds(base_thresholds, new_thresholds, &threshold_matches, findings);
-
-    let mut base_verdicts = HashMap::new();
-    for judgement in &base.judgements {
-        base_verdicts.insert(VerdictKey::of(base, judgement), judgement.verdict);
-    }
-    for judgement in &new.judgements {
-        let key = VerdictKey::of(new, judgement).in_base(&threshold_matches, case_matches);
-        let base_verdict = key.and_then(|key| base_verdicts.get(&key).copied());
-        compare_verdicts(base_verdict, new, judgement, findings);
-    }
-}
-
-/// For each new threshold, the position of the base one with its name, or else of one that bounds
-/// the same thing. A threshold without a name is named after its bounds, and those may change.
-fn match_thresholds(base: &[Threshold], new: &[Threshold]) -> Vec<Option<usize>> {
-    let mut matches = Vec::new();
-    for threshold in new {
-        matches.push(base.iter().position(|old| old.name == threshold.name));
-    }
-    for (index, threshold) in new.iter().enumerate() {
-        if matches[index].is_none() {
-            let mut unmatched = (0..base.len()).filter(|&old| !matches.contains(&Some(old)));
-            matches[index] = unmatched.find(|&old| bound_the_same(&base[old], threshold));
+    for (threshold, new_position) in base.iter().zip(matching::invert(&matches, base.len())) {
+        if new_position.is_none() {
+            let base = Side::Text(describe_bounds(threshold));
+            findings.add(Change { base, ..change_of(threshold) }, None);
         }
     }
     matches
 }
 
-fn bound_the_same(one: &Threshold, other: &Threshold) -> bool {
-    one.metric == other.metric
-        && one.selector == other.selector
-        && one.versus == other.versus
-        && one.quantity == other.quantity
+/// Whether two thresholds name the same cases, in the same words.
+pub fn select_alike(one: &Threshold, other: &Threshold) -> bool {
+    one.selector == other.selector && one.except == other.except && one.cases == other.cases
 }
 
-/// Lists the thresholds that were added, edited or removed.
-fn compare_thresholds<'a>(
-    base: &'a [Threshold],
-    new: &'a [Threshold],
-    matches: &[Option<usize>],
-    findings: &mut Findings<'a>,
+/// For each new threshold, the position of the base one with its name, or else of one that bounds
+/// the same thing. A threshold without a name is named after its bounds, and those may change.
+fn match_thresholds(base: &[Threshold], new: &[Threshold]) -> Vec<Option<usize>> {
+    let mut matches = vec![None; new.len()];
+    match_by(|threshold| threshold.name.clone(), base, new, &mut matches);
+    match_by(what_it_bounds, base, new, &mut matches);
+    matches
+}
+
+fn what_it_bounds(threshold: &Threshold) -> String {
+    json!([threshold.metric, threshold.selector, threshold.versus, threshold.quantity]).to_string()
+}
+
+/// Pairs up, in order, the thresholds that have no match yet and the same key.
+fn match_by(
+    key_of: fn(&Threshold) -> String,
+    base: &[Threshold],
+    new: &[Threshold],
+    matches: &mut [Option<usize>],
 ) {
-    for (threshold, base_position) in new.iter().zip(matches) {
-        let before = base_position.map_or(Side::Absent, |position| describe(&base[position]));
-        let after = describe(threshold);
-        if before != after {
-            findings.add(Change { base: before, new: after, ..change_of(threshold) }, None);
+    let mut unmatched: HashMap<String, VecDeque<usize>> = HashMap::new();
+    for (position, new_position) in matching::invert(matches, base.len()).into_iter().enumerate() {
+        if new_position.is_none() {
+            unmatched.entry(key_of(&base[position])).or_default().push_back(position);
         }
     }
-    for (position, threshold) in base.iter().enumerate() {
-        if !matches.contains(&Some(position)) {
-            findings.add(Change { base: describe(threshold), ..change_of(threshold) }, None);
+    for (threshold, base_position) in new.iter().zip(matches) {
+        if base_position.is_none() {
+            *base_position = unmatched.get_mut(&key_of(threshold)).and_then(VecDeque::pop_front);
         }
     }
 }
@@ -110,34 +83,19 @@ fn change_of(threshold: &Threshold) -> Change<'_> {
     Change::bare(ChangeStatus::Changed, Aspect::Threshold, None, &threshold.name)
 }
 
-fn describe(threshold: &Threshold) -> Side<'static> {
+fn describe_bounds(threshold: &Threshold) -> String {
     let Threshold { metric, level, .. } = threshold;
-    Side::Text(format!("{metric} {}, level {level}", threshold.expectation()))
+    format!("{metric} {}, level {level}", threshold.expectation())
 }
 
-/// Lists a judgement of the new run if its verdict has changed, or if it is a new failure.
-fn compare_verdicts<'a>(
-    base_verdict: Option<Verdict>,
-    new: &'a Run,
-    judgement: &'a Judgement,
-    findings: &mut Findings<'a>,
-) {
-    let threshold = &new.experiment.thresholds[judgement.threshold];
-    let status = match (base_verdict, judgement.verdict) {
-        (Some(Verdict::Pass), Verdict::Fail) if threshold.level == Level::Error => {
-            ChangeStatus::Regression
-        }
-        (Some(Verdict::Fail), Verdict::Pass) => ChangeStatus::Improvement,
-        (Some(before), after) if before != after => ChangeStatus::Changed,
-        (None, Verdict::Fail) => ChangeStatus::Changed,
-        _ => return,
-    };
-    let case = judgement.case.map(|position| &new.entries[position].case);
-    let change = Change {
-        base: base_verdict.map_or(Side::Absent, Side::text),
-        new: Side::text(judgement.verdict),
-        note: Note::from_reason(judgement.reason.as_deref()),
-        ..Change::bare(status, Aspect::Verdict, case, &threshold.name)
-    };
-    findings.add(change, Some(&threshold.metric));
+/// As in ", all cases where model=dqn, except precision=int8".
+fn describe_selection(threshold: &Threshold) -> String {
+    let mut text = format!(", {} cases", threshold.cases);
+    if threshold.selector != Selector::default() {
+        text += &format!(" where {}", threshold.selector);
+    }
+    for except in &threshold.except {
+        text += &format!(", except {except}");
+    }
+    text
 }

@@ -1,7 +1,9 @@
 //! The ways in which two runs differ that have nothing to do with the code.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
+use super::criteria::are_interleaved;
+use crate::domain::note::NoteKind;
 use crate::domain::run::{Run, Status};
 use crate::domain::target::Target;
 
@@ -60,7 +62,30 @@ pub fn between(base: &Run, new: &Run) -> Vec<String> {
             ));
         }
     }
+    for (side, shard) in [("base", base.info.shard), ("new", new.info.shard)] {
+        if let Some(shard) = shard {
+            warnings.push(format!(
+                "The {side} run is only shard {shard}; \"runner merge\" joins a run's shards."
+            ));
+        }
+    }
+    if are_interleaved(base, new) {
+        warnings.extend(shared_code(new));
+    }
     warnings
+}
+
+/// A sentence for each file that both sides ran.
+fn shared_code(new: &Run) -> Vec<String> {
+    let mut texts = BTreeSet::new();
+    for (case, record) in new.records() {
+        for note in &record.notes {
+            if note.kind == NoteKind::SharedCode {
+                texts.insert(format!("For {}, {note}.", case.model()));
+            }
+        }
+    }
+    Vec::from_iter(texts)
 }
 
 fn has_run_a_case(run: &Run) -> bool {
@@ -76,9 +101,12 @@ fn secrets_differ(base: &Run, new: &Run) -> bool {
 
 /// Whether a model that both runs have was given another number of threads.
 fn threads_differ(base: &Run, new: &Run) -> bool {
+    let mut base_threads = HashMap::new();
+    for model in &base.experiment.models {
+        base_threads.insert(&model.name, model.measure.threads);
+    }
     new.experiment.models.iter().any(|model| {
-        let base_model = base.experiment.model(&model.name);
-        base_model.is_some_and(|base_model| base_model.measure.threads != model.measure.threads)
+        base_threads.get(&model.name).is_some_and(|&threads| threads != model.measure.threads)
     })
 }
 

@@ -1,7 +1,7 @@
 use super::{Step, tracks};
-use crate::analysis::diff::{ChangeStatus, Diff};
-use crate::analysis::fixtures::{DQN, ok, peak, run, run_of, timed};
-use crate::domain::metric::{Better, Gauge, Interval, Measurement, Metric};
+use crate::analysis::diff::{ChangeStatus, Diff, DiffOptions};
+use crate::analysis::fixtures::{DQN, interleave, logged, ok, own, peak, run, run_of, timed};
+use crate::domain::metric::{Better, Interval, Measurement, Metric};
 use crate::domain::record::{Outcome, Record};
 use crate::domain::run::Run;
 use crate::domain::selector::Selector;
@@ -20,7 +20,8 @@ fn steps(runs: &[Run], metric: &str) -> Vec<Option<Step>> {
 /// Asserts that both the history of two runs and their diff find this step in the first case.
 #[track_caller]
 fn assert_both_find(base: Run, new: Run, metric: &str, expected: Option<Step>) {
-    let diff = Diff::new(&base, &new, None);
+    let options = DiffOptions::default();
+    let diff = Diff::new(&base, &new, &options);
     let change = diff.changes.iter().find(|change| change.subject == metric);
     let in_diff = match change.map(|change| change.status) {
         Some(ChangeStatus::Regression) => WORSE,
@@ -34,14 +35,8 @@ fn assert_both_find(base: Run, new: Run, metric: &str, expected: Option<Step>) {
 fn interleaved(base: Record, new: Record) -> (Run, Run) {
     let base = run_of(base);
     let mut new = run_of(new);
-    new.info.paired_with = Some(base.info.uuid.clone());
+    interleave(&base, &mut new);
     (base, new)
-}
-
-/// A value of a user's own metric, which is named `own`.
-fn own(unit: Unit, better: Better, value: f64) -> Measurement {
-    let source = Source::new(Method::Reported, "");
-    Measurement::exact(Gauge { metric: "own".into(), unit, better, source }, value)
 }
 
 #[test]
@@ -97,10 +92,11 @@ fn the_cases_of_two_runs_share_the_chance_of_a_false_alarm() {
 }
 
 #[test]
-fn each_step_is_judged_by_the_tolerance_of_its_own_run() {
-    let mut lenient = run_of(peak(121.0));
-    lenient.experiment.tolerance.memory = 0.5;
-    let runs = [run_of(peak(100.0)), run_of(peak(110.0)), lenient];
+fn each_step_is_judged_by_the_stricter_tolerance_of_its_two_runs() {
+    let mut runs = [100.0, 110.0, 121.0].map(|bytes| run_of(peak(bytes)));
+    for lenient in &mut runs[1..] {
+        lenient.experiment.tolerance.memory = 0.5;
+    }
     assert_eq!(steps(&runs, "peak_memory"), [None, WORSE, None]);
 }
 
@@ -129,12 +125,12 @@ fn a_users_metric_has_to_leave_its_interval() {
 }
 
 #[test]
-fn values_in_different_units_are_not_compared() {
+fn a_change_of_unit_is_a_step_of_no_size() {
     let count = run_of(ok(own(Unit::Count, Better::Lower, 1.0)));
     let bytes = run_of(ok(own(Unit::Bytes, Better::Lower, 9.0)));
     let runs = [count.clone(), bytes.clone()];
     assert_eq!(tracks(&runs, "own", &Selector::default())[0].points[1].relative, None);
-    assert_both_find(count, bytes, "own", None);
+    assert_both_find(count, bytes, "own", WORSE);
 }
 
 #[test]
@@ -169,4 +165,10 @@ fn a_metric_that_a_diff_does_not_gate_on_steps_by_its_own_rule() {
         let (base, new) = interleaved(record(metric, 1e9), record(metric, new_value));
         assert_eq!(steps(&[base, new], &metric.to_string()), [None, expected], "{metric}");
     }
+}
+
+#[test]
+fn a_series_that_is_worse_at_every_step_is_a_step() {
+    let base = run_of(logged(&[4.0, 3.0, 2.0]));
+    assert_both_find(base, run_of(logged(&[6.0, 4.5, 3.0])), "own", WORSE);
 }

@@ -112,12 +112,9 @@ fn from_few_samples(figure: Measurement) -> Measurement {
 
 #[test]
 fn a_timing_from_too_few_samples_fails_only_if_its_best_is_twice_the_bound() {
-    for (best, worst, expected) in [
-        (0.5, 0.9, Inconclusive),
-        (1.9, 60.0, Inconclusive),
-        (2.0, 2.1, Fail),
-        (60.0, 60.0, Fail),
-    ] {
+    for (best, worst, expected) in
+        [(0.5, 0.9, Inconclusive), (1.9, 60.0, Inconclusive), (2.0, 2.1, Fail), (60.0, 60.0, Fail)]
+    {
         let figure = from_few_samples(latency(best, worst));
         assert_eq!(verdict_on_latency(figure, 1.0), expected, "{best} to {worst}");
     }

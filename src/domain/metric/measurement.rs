@@ -30,6 +30,12 @@ impl Gauge {
         self.built_in().is_some_and(|metric| metric.has(flag))
     }
 
+    /// Whether a diff gates on it. It does on every metric that a user's model declares.
+    pub fn is_gated(&self) -> bool {
+        let Some(metric) = self.built_in() else { return true };
+        metric.gate_rank().is_some() || metric.has(MetricFlag::GateTime)
+    }
+
     /// The metric's own rule, unless the value is polled: polling never repeats exactly.
     pub fn diff_rule(&self) -> DiffRule {
         if self.source.method() == Some(Method::Polled) {
@@ -54,6 +60,10 @@ pub struct Interval {
 impl Interval {
     pub fn exactly(value: f64) -> Self {
         Self { low: value, high: value }
+    }
+
+    pub fn overlaps(self, other: Self) -> bool {
+        self.low <= other.high && other.low <= self.high
     }
 
     pub fn text(self, unit: &Unit) -> String {
@@ -81,6 +91,15 @@ impl Measurement {
     /// Its interval. That of an exact value holds only the value.
     pub fn range(&self) -> Interval {
         self.interval.unwrap_or(Interval::exactly(self.value))
+    }
+
+    /// 0.1 for a value 10% above the earlier one. It is positive for any rise, even from below zero,
+    /// and absent after a zero or in another unit.
+    pub fn change_from(&self, earlier: &Self) -> Option<f64> {
+        if earlier.value == 0.0 || earlier.gauge.unit != self.gauge.unit {
+            return None;
+        }
+        Some((self.value - earlier.value) / earlier.value.abs())
     }
 
     /// Whether this is a count that stopped at a limit, and so may really be higher.

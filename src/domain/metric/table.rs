@@ -52,7 +52,7 @@ metric_table! {
     ResidentMemory = "resident_memory": Bytes, Lower, Exact, [GateAmount(2)];
     PeakMemory = "peak_memory": Bytes, Lower, Exact, [GateAmount(1)];
     ReservedMemory = "reserved_memory": Bytes, Lower, Unsteady, [];
-    ProcessMemory = "process_memory": Bytes, Lower, Unsteady,
+    ProcessMemory = "process_memory": Bytes, Lower, NearlyExact,
         [GateAmount(5), FallbackFor(Metric::PeakMemory)];
     OverheadMemory = "overhead_memory": Bytes, Lower, Unsteady, [];
     TargetShare = "target_share": Fraction, Lower, Exact, [];
@@ -109,11 +109,23 @@ named_enum! {
     }
 }
 
-/// How to tell whether a metric has changed between two runs.
-#[derive(Clone, Copy, Debug, PartialEq)]
+impl Better {
+    /// Whether it is a move for the worse from `before` to `after`.
+    pub fn is_worse(self, before: f64, after: f64) -> bool {
+        match self {
+            Self::Lower => after > before,
+            Self::Higher => after < before,
+        }
+    }
+}
+
+/// How to tell whether a metric has changed between two runs, ordered from the most sensitive.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum DiffRule {
     /// It is counted or computed, so it repeats. Any move beyond the tolerance is a change.
     Exact,
+    /// It is counted by the system, whose paging and allocators move it a little by themselves.
+    NearlyExact,
     /// It is memory that moves by itself, so only a large move is a change.
     Unsteady,
     /// It depends on a clock, so a statistical test decides.

@@ -51,6 +51,7 @@ fn describe_subject(change: &Change) -> String {
         Aspect::Verdict => format!("verdict of \"{}\"", change.subject),
         Aspect::Definition => format!("definition: {}", change.subject),
         Aspect::Threshold => format!("threshold \"{}\"", change.subject),
+        Aspect::Tolerance => format!("[diff] {}", change.subject),
         Aspect::Outcome | Aspect::Case => change.aspect.to_string(),
     }
 }

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::changes::note_text;
 use super::prediction_errors::relative_error;
-use crate::analysis::diff::{Change, Counts, Diff, PredictionCheck, Side};
+use crate::analysis::diff::{Change, Counts, Diff, Gap, PredictionCheck, Side};
 use crate::domain::metric::Metric;
 use crate::domain::record::Record;
 use crate::domain::run::RunInfo;
@@ -13,14 +13,17 @@ use crate::report::conclusion::conclusion_name;
 use crate::report::lazy_list::LazyList;
 
 #[derive(Serialize)]
-struct DiffJson<'a, Changes, Errors> {
+struct DiffJson<'a, Changes, Gaps, Errors> {
     base: &'a RunInfo,
     new: &'a RunInfo,
     interleaved: bool,
+    strict: bool,
+    memory_only: bool,
     conclusion: &'static str,
     counts: &'a Counts,
     warnings: &'a [String],
     changes: Changes,
+    unchecked: Gaps,
     prediction_errors: Errors,
 }
 
@@ -29,19 +32,22 @@ pub fn to_json(diff: &Diff) -> impl Serialize {
         base: &diff.base.info,
         new: &diff.new.info,
         interleaved: diff.interleaved,
+        strict: diff.options.strict,
+        memory_only: diff.options.memory_only,
         conclusion: conclusion_name(diff.conclusion()),
         counts: &diff.counts,
         warnings: &diff.warnings,
         changes: LazyList(diff.changes.iter().map(change_json)),
+        unchecked: LazyList(diff.gaps.iter().map(gap_json)),
         prediction_errors: LazyList(diff.prediction_checks.iter().map(prediction_error_json)),
     }
 }
 
 fn change_json(change: &Change) -> Value {
     let subject = if change.subject.is_empty() { None } else { Some(change.subject) };
-    let unit = match change.new {
-        Side::Amount(unit, _) => Some(unit),
-        Side::Absent | Side::Text(_) => None,
+    let unit = match (&change.new, &change.base) {
+        (Side::Amount(unit, _), _) | (_, Side::Amount(unit, _)) => Some(unit),
+        _ => None,
     };
     json!({
         "status": change.status,
@@ -62,6 +68,10 @@ fn side_json(side: &Side) -> Value {
         Side::Amount(_, value) => json!(value),
         Side::Text(text) => json!(text),
     }
+}
+
+fn gap_json(gap: &Gap) -> Value {
+    json!({ "cause": gap.cause, "case": gap.case, "metric": gap.metric, "allowed": gap.is_allowed })
 }
 
 fn prediction_error_json(check: &PredictionCheck) -> Value {

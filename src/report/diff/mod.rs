@@ -1,6 +1,7 @@
 //! Presents a diff: as tables for templates and the terminal, or as JSON.
 
 mod changes;
+mod gaps;
 mod json;
 mod prediction_errors;
 mod sentences;

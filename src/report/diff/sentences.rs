@@ -1,17 +1,17 @@
 //! The lines of text around a diff's tables.
 
-use crate::analysis::diff::{Counts, Diff};
+use crate::analysis::diff::{Diff, GapCause};
 use crate::analysis::tally::Tally;
 use crate::domain::run::Run;
 use crate::domain::units::count;
 use crate::report::provenance;
 
 const ADVICE_FOR_INTERLEAVED_RUNS: &str = "To decide the inconclusive timings, raise --max-pairs \
-    and --max-pair-time, or use a quieter machine.";
+    and --max-pair-time, or use a quieter machine. --memory-only leaves timings out.";
 
 const ADVICE_FOR_SEPARATE_RUNS: &str = "Between separate runs only a large change in time can be \
     told from drift. \"runner run SPEC --against REV\" interleaves the two commits, and decides \
-    small ones.";
+    small ones. --memory-only leaves timings out.";
 
 /// "run 3, nightly, commit 1a2b3c4d, measured on ..., --only model=dqn".
 pub fn origin(run: &Run) -> String {
@@ -32,39 +32,50 @@ pub fn origin(run: &Run) -> String {
 pub fn headline(diff: &Diff) -> String {
     if diff.counts.regressions > 0 {
         count(diff.counts.regressions, "regression")
-    } else if diff.counts.compared == 0 {
+    } else if !diff.has_common_result {
         "nothing could be compared".into()
+    } else if diff.fails_for_gaps() {
+        "not everything was checked".into()
     } else if diff.base.is_prediction() != diff.new.is_prediction() {
         "the prediction's error".into()
     } else if Tally::of(diff.new).fail > 0 {
         "no regression, but the new run fails a threshold".into()
+    } else if diff.gaps.iter().any(|gap| gap.cause != GapCause::UndecidedTiming) {
+        "no regression, but not everything was checked".into()
     } else {
         "no regression".into()
     }
 }
 
 /// "12 cases compared, 1 added, 2 regressions". After the first count, zeros are left out.
-pub fn count_line(counts: &Counts) -> String {
+pub fn count_line(diff: &Diff) -> String {
+    let counts = &diff.counts;
+    let timings = undecided_timings(diff);
     let mut parts = vec![format!("{} compared", count(counts.compared, "case"))];
     let mut add = |number: usize, describe: fn(usize) -> String| {
         if number > 0 {
             parts.push(describe(number));
         }
     };
-    add(counts.not_compared, |number| format!("{number} without a result on both sides"));
+    add(counts.not_compared, |number| format!("{number} not compared"));
     add(counts.added, |number| format!("{number} added"));
     add(counts.removed, |number| format!("{number} removed"));
     add(counts.regressions, |number| count(number, "regression"));
     add(counts.allowed, |number| format!("{number} allowed"));
     add(counts.improvements, |number| count(number, "improvement"));
     add(counts.changed, |number| count(number, "other change"));
-    add(counts.inconclusive, |number| count(number, "inconclusive timing"));
+    add(timings, |number| count(number, "inconclusive timing"));
+    add(counts.inconclusive - timings, |number| count(number, "inconclusive amount"));
     parts.join(", ")
+}
+
+fn undecided_timings(diff: &Diff) -> usize {
+    diff.gaps.iter().filter(|gap| gap.cause == GapCause::UndecidedTiming).count()
 }
 
 /// How to decide the inconclusive timings, if there are any.
 pub fn advice(diff: &Diff) -> Option<&'static str> {
-    if diff.counts.inconclusive == 0 {
+    if undecided_timings(diff) == 0 {
         None
     } else if diff.interleaved {
         Some(ADVICE_FOR_INTERLEAVED_RUNS)

@@ -3,7 +3,7 @@
 
 use serde::Serialize;
 
-use super::{changes, prediction_errors, sentences};
+use super::{changes, gaps, prediction_errors, sentences};
 use crate::analysis::diff::{ChangeStatus, Counts, Diff};
 use crate::domain::run::RunInfo;
 use crate::report::cases::{CaseColumn, remove_constant_columns};
@@ -30,6 +30,8 @@ pub struct DiffView<'a> {
     pub scope: Option<String>,
     pub changes: Table,
     pub prediction_errors: Table,
+    /// The sentences under "Not checked".
+    pub unchecked: Vec<String>,
     /// What would decide the inconclusive timings.
     pub advice: Option<&'static str>,
 }
@@ -37,7 +39,7 @@ pub struct DiffView<'a> {
 impl<'a> DiffView<'a> {
     /// Each table has at most `max_rows` rows.
     pub fn new(diff: &'a Diff, max_rows: usize) -> Self {
-        Self::with_limits(diff, max_rows, max_rows)
+        Self::with_limits(diff, max_rows, max_rows, max_rows)
     }
 
     /// With tables short enough for a terminal, or for a pull request's comment.
@@ -46,10 +48,10 @@ impl<'a> DiffView<'a> {
         let decided =
             diff.changes.partition_point(|change| change.status != ChangeStatus::Inconclusive);
         let max_changes = MAX_BRIEF_ROWS.min(decided + MAX_BRIEF_INCONCLUSIVE_ROWS);
-        Self::with_limits(diff, max_changes, MAX_BRIEF_ROWS)
+        Self::with_limits(diff, max_changes, MAX_BRIEF_ROWS, gaps::MAX_BRIEF_EXAMPLES)
     }
 
-    fn with_limits(diff: &'a Diff, max_changes: usize, max_errors: usize) -> Self {
+    fn with_limits(diff: &'a Diff, max_changes: usize, max_errors: usize, max_gaps: usize) -> Self {
         let mut changes = changes::table(&diff.changes, max_changes);
         let shared = remove_constant_columns(&mut changes, CaseColumn::ALL);
         let scope = if shared.is_empty() { None } else { Some(shared.join(", ")) };
@@ -63,11 +65,12 @@ impl<'a> DiffView<'a> {
             conclusion: conclusion_name(diff.conclusion()),
             headline: sentences::headline(diff),
             counts: &diff.counts,
-            count_line: sentences::count_line(&diff.counts),
+            count_line: sentences::count_line(diff),
             notices: diff.warnings.clone(),
             scope,
             changes,
             prediction_errors: prediction_errors::table(&diff.prediction_checks, max_errors),
+            unchecked: gaps::sentences(diff, max_gaps),
             advice: sentences::advice(diff),
         }
     }

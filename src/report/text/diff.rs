@@ -19,6 +19,7 @@ pub fn diff(diff: &DiffView, page: &mut Page) {
     };
     page.section(&changes_heading, &diff.changes);
     page.section("Predicted against measured", &diff.prediction_errors);
+    page.sentences("Not checked", &diff.unchecked);
 
     page.heading(&format!("Result: {}", diff.headline));
     page.line(&diff.count_line);

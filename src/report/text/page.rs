@@ -41,6 +41,17 @@ impl Page {
         }
     }
 
+    /// Adds nothing, not even the heading, if there are no sentences.
+    pub fn sentences(&mut self, heading: &str, sentences: &[String]) {
+        if sentences.is_empty() {
+            return;
+        }
+        self.heading(heading);
+        for sentence in sentences {
+            self.line(&format!("  {sentence}"));
+        }
+    }
+
     pub fn table(&mut self, table: &Table) {
         let titles: Vec<Cell> =
             table.columns.iter().map(|column| Cell::toned(&column.title, Tone::Muted)).collect();

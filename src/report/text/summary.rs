@@ -25,21 +25,10 @@ pub fn summary(summary: &Summary, page: &mut Page) {
     page.section("Claims", &summary.claims);
     page.section("What fails the run", &summary.failures);
 
-    add_sentences(page, "What fits", &summary.fits);
-    add_sentences(page, "What to do", &summary.advice);
+    page.sentences("What fits", &summary.fits);
+    page.sentences("What to do", &summary.advice);
 
     page.heading(&format!("Result: {}", summary.conclusion));
     page.line(&summary.case_counts);
     page.line(&summary.verdict_counts);
-}
-
-/// Adds nothing, not even the heading, if there are no sentences.
-fn add_sentences(page: &mut Page, heading: &str, sentences: &[String]) {
-    if sentences.is_empty() {
-        return;
-    }
-    page.heading(heading);
-    for sentence in sentences {
-        page.line(&format!("  {sentence}"));
-    }
 }

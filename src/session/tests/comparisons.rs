@@ -11,7 +11,13 @@ fn comparing(project: &Project, base: Checkout, new: Checkout) -> Options {
     let budget = PairBudget { max_pairs: 2, max_time: 60.0 };
     Options {
         checkout: new,
-        comparison: Some(Comparison { base, allow: Vec::new(), budget }),
+        comparison: Some(Comparison {
+            base,
+            allow: Vec::new(),
+            strict: false,
+            memory_only: false,
+            budget,
+        }),
         ..project.options()
     }
 }
