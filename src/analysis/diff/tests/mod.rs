@@ -1,5 +1,6 @@
 mod changes;
 mod figures;
 mod gaps;
+mod getting_worse;
 mod support;
 mod verdicts;
