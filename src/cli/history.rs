@@ -122,7 +122,12 @@ fn write_tracks(page: &mut Page, tracks: &[Track], metric: &str, in_full: bool) 
         }
     }
     let stepped = tracks.iter().filter(|track| track.has_stepped()).count();
-    page.heading(&format!("{metric} stepped in {stepped} of {}", count(tracks.len(), "case")));
+    let mut heading = format!("{metric} stepped in {stepped} of {}", count(tracks.len(), "case"));
+    let crept = tracks.iter().filter(|track| track.has_crept()).count();
+    if crept > 0 {
+        heading += &format!(", by slow creep in {crept}");
+    }
+    page.heading(&heading);
     if !in_full {
         page.line(
             "Only steps are listed, with the first and last runs. \
@@ -145,11 +150,6 @@ fn track_table(track: &Track, metric: &str, in_full: bool) -> Table {
 
 fn point_row<'a>(point: &TrackPoint, metric: &'a str) -> Row<'a> {
     let info = &point.run.info;
-    let step = match point.step {
-        Some(Step::Worse) => Cell::toned("stepped: worse", Tone::Bad),
-        Some(Step::Better) => Cell::toned("stepped: better", Tone::Good),
-        None => Cell::default(),
-    };
     vec![
         ("Run", Cell::text(format!("#{}", info.id))),
         ("Started", Cell::text(&info.started_at)),
@@ -157,8 +157,17 @@ fn point_row<'a>(point: &TrackPoint, metric: &'a str) -> Row<'a> {
         ("Overrides", Cell::text(info.overrides.join(" "))),
         (metric, Cell::figure(Some(point.figure))),
         ("Change", Cell::relative(point.relative)),
-        ("Step", step),
+        ("Step", step_cell(point)),
     ]
+}
+
+/// As in "stepped: worse", or "crept: worse, +31% since #1".
+fn step_cell(point: &TrackPoint) -> Cell {
+    let Some(step) = point.step else { return Cell::default() };
+    let tone = if step == Step::Worse { Tone::Bad } else { Tone::Good };
+    let Some(creep) = point.creep else { return Cell::toned(format!("stepped: {step}"), tone) };
+    let change = Cell::relative(creep.relative).text;
+    Cell::toned(format!("crept: {step}, {change} since #{}", creep.since_run), tone)
 }
 
 fn track_json(track: &Track) -> Value {
@@ -168,10 +177,8 @@ fn track_json(track: &Track) -> Value {
 
 fn point_json(point: &TrackPoint) -> Value {
     let info = &point.run.info;
-    let step = point.step.map(|step| match step {
-        Step::Worse => "worse",
-        Step::Better => "better",
-    });
+    let creep =
+        point.creep.map(|creep| json!({ "since_run": creep.since_run, "change": creep.relative }));
     json!({
         "run": info.id,
         "started_at": info.started_at,
@@ -182,6 +189,7 @@ fn point_json(point: &TrackPoint) -> Value {
         "source": point.figure.gauge.source,
         "few_samples": point.figure.few_samples,
         "change": point.relative,
-        "step": step,
+        "step": point.step,
+        "creep": creep,
     })
 }

@@ -172,3 +172,32 @@ fn a_series_that_is_worse_at_every_step_is_a_step() {
     let base = run_of(logged(&[4.0, 3.0, 2.0]));
     assert_both_find(base, run_of(logged(&[6.0, 4.5, 3.0])), "own", WORSE);
 }
+
+#[test]
+fn growth_within_the_tolerance_adds_up_to_creep() {
+    let runs: Vec<Run> = (0..=30).map(|run| run_of(peak(1e6 * 1.009_f64.powi(run)))).collect();
+    let tracks = tracks(&runs, "peak_memory", &Selector::default());
+    assert!(tracks[0].points[1].creep.is_none());
+    let last = &tracks[0].points[30];
+    assert_eq!(last.step, WORSE);
+    let growth = last.creep.unwrap().relative.unwrap();
+    assert!((growth - 0.308).abs() < 0.001, "{growth}");
+}
+
+#[test]
+fn a_value_that_wobbles_or_rests_after_a_step_does_not_creep() {
+    let runs =
+        [1000.0, 1005.0, 998.0, 1004.0, 2000.0, 2000.0, 2010.0].map(|bytes| run_of(peak(bytes)));
+    assert_eq!(steps(&runs, "peak_memory"), [None, None, None, None, WORSE, None, None]);
+    assert!(!tracks(&runs, "peak_memory", &Selector::default())[0].has_crept());
+}
+
+#[test]
+fn a_track_goes_on_when_its_model_gains_a_sweep_axis() {
+    let runs = [
+        run(&format!("{DQN}params.inputs = 7"), &[], |_| peak(1.0)),
+        run(&format!("{DQN}sweep.inputs = [7, 8]"), &[], |_| peak(2.0)),
+    ];
+    assert_eq!(steps(&runs, "peak_memory"), [None, WORSE]);
+    assert_eq!(tracks(&runs, "peak_memory", &Selector::default()).len(), 2);
+}
