@@ -28,6 +28,8 @@ pub struct Setup {
     pub input_files: Vec<PathBuf>,
     /// The worker's binary, if that is a user's crate.
     pub program: Option<PathBuf>,
+    /// That crate's folder.
+    pub crate_folder: Option<PathBuf>,
     /// Present if the model could not be prepared.
     pub failure: Option<SetupFailure>,
 }
@@ -103,6 +105,7 @@ pub fn prepare(
         params: transcript.prepared_params,
         input_files: transcript.input_files,
         program: None,
+        crate_folder: None,
         failure,
     })
 }

@@ -106,6 +106,8 @@ fn check_out_commit(options: &Options, revision: &str) -> Result<CheckedOutCommi
         id,
         spec_path: tree.join(relative),
         spec_name: format!("{revision}:{}", relative.display()),
+        tree,
+        working_tree: root,
         _folder: folder,
     })
 }

@@ -1,12 +1,14 @@
 //! Runs the cases on this machine, and stores each one as it finishes.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
 use super::event::{Event, OnEvent};
 use super::options::Options;
+use super::shared_code::{self, CaseOfSide};
 use super::side::{Side, Sides};
 use crate::analysis::diff;
 use crate::domain::case::Case;
+use crate::domain::note::Note;
 use crate::domain::record::Record;
 use crate::error::Result;
 use crate::executor::{self, Assignment, Fleet, Halt, Lane, LaneEvent, Pair, PairedTimes};
@@ -33,7 +35,11 @@ enum Work<'a> {
     /// A case that only one run has.
     Single(PendingCase<'a>),
     /// A case that both runs have. Their processes take turns.
-    Paired(Pair<PendingCase<'a>>),
+    Paired {
+        cases: Pair<PendingCase<'a>>,
+        /// The notes about code that is the same file on both sides.
+        shared_code: Vec<Note>,
+    },
 }
 
 /// Gives the runs their records. Even after an error, they have all that were stored.
@@ -58,6 +64,7 @@ pub fn execute(
         _ => true,
     };
 
+    warn_of_shared_code(&queue, on_event);
     on_event(Event::ExecutionStarted { cases: queue.len() });
     let mut stored = Vec::new();
     let run_work = |lane: &Lane, index: usize| queue[index].run(fleet, lane, has_enough_pairs);
@@ -92,7 +99,12 @@ fn pending_work<'a>(sides: &'a Sides<Side>, matches: &[Option<usize>]) -> Vec<Wo
         let new = PendingCase::of(&sides.new, position);
         match (&sides.base, matches[position]) {
             (Some(base), Some(base_position)) => {
-                queue.push(Work::Paired(Pair { base: PendingCase::of(base, base_position), new }));
+                let shared_code = shared_code::notes(
+                    CaseOfSide { side: base, position: base_position },
+                    CaseOfSide { side: &sides.new, position },
+                );
+                let cases = Pair { base: PendingCase::of(base, base_position), new };
+                queue.push(Work::Paired { cases, shared_code });
             }
             _ => queue.push(Work::Single(new)),
         }
@@ -106,6 +118,19 @@ fn pending_work<'a>(sides: &'a Sides<Side>, matches: &[Option<usize>]) -> Vec<Wo
         }
     }
     queue
+}
+
+/// The diff repeats these warnings, but by then the whole run may have been in vain.
+fn warn_of_shared_code(queue: &[Work], on_event: OnEvent) {
+    let mut texts = BTreeSet::new();
+    for work in queue {
+        if let Work::Paired { shared_code, .. } = work {
+            texts.extend(shared_code.iter().map(|note| &note.text));
+        }
+    }
+    for text in texts {
+        on_event(Event::Warning(text));
+    }
 }
 
 /// Stores them in one transaction, and then frees their logs, which only `show` reads.
@@ -137,7 +162,7 @@ impl Work<'_> {
     fn case(&self) -> &Case {
         match self {
             Self::Single(pending) => pending.assignment.case,
-            Self::Paired(pair) => pair.new.assignment.case,
+            Self::Paired { cases, .. } => cases.new.assignment.case,
         }
     }
 
@@ -150,9 +175,11 @@ impl Work<'_> {
     ) -> std::result::Result<Vec<FinishedCase>, Halt> {
         match self {
             Self::Single(pending) => Ok(vec![pending.finish(fleet.run(lane, pending.assignment)?)]),
-            Self::Paired(Pair { base, new }) => {
+            Self::Paired { cases: Pair { base, new }, shared_code } => {
                 let assignments = Pair { base: base.assignment, new: new.assignment };
-                let records = fleet.run_pair(lane, assignments, has_enough_pairs)?;
+                let mut records = fleet.run_pair(lane, assignments, has_enough_pairs)?;
+                records.base.notes.extend_from_slice(shared_code);
+                records.new.notes.extend_from_slice(shared_code);
                 Ok(vec![base.finish(records.base), new.finish(records.new)])
             }
         }

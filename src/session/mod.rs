@@ -17,6 +17,7 @@ mod options;
 mod plan;
 mod prepare;
 mod resume;
+mod shared_code;
 mod side;
 pub mod slurm;
 mod spec_file;

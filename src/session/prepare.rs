@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::fmt::Display;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use serde_json::json;
@@ -149,14 +149,15 @@ impl<'a> Preparer<'a> {
     fn prepare_crate(&mut self, case: &Case, request: PrepareRequest) -> Result<Setup> {
         let params =
             CrateParams::of(&case.definition.params).map_err(|error| model_error(case, error))?;
-        let folder = self.find_crate(case, &params.path, &request)?;
+        let folder = find_crate(case, &params.path, &request)?;
+        let crate_folder = Some(folder.clone());
         let build =
             CrateBuild { folder, bin: params.bin, features: params.features, device: case.device };
         let program = Some(self.build_once(build)?);
 
         // The host that submits to a cluster may lack the driver, which this binary needs to start.
         if case.device == DeviceKind::Cuda && matches!(self.backend, Backend::Slurm { .. }) {
-            return Ok(Setup { program, ..Setup::default() });
+            return Ok(Setup { program, crate_folder, ..Setup::default() });
         }
         let launcher = self.launcher.with_program(program.as_deref());
         let setup = executor::prepare(&launcher, request, &mut |_| {})
@@ -168,24 +169,7 @@ impl<'a> Preparer<'a> {
             );
             return Err(model_error(case, problem));
         }
-        Ok(Setup { program, ..setup })
-    }
-
-    /// The folder of the crate that the param `path` names.
-    fn find_crate(&mut self, case: &Case, path: &str, request: &PrepareRequest) -> Result<PathBuf> {
-        let relative = format!("{}/Cargo.toml", path.trim_end_matches("/Cargo.toml"));
-        let Some(manifest) = request.find(&relative) else {
-            let problem =
-                format!("there is no Cargo.toml in `{path}`; `runner init --crate` writes one");
-            return Err(model_error(case, problem));
-        };
-        let checkout_folder: &Path = &request.folders[0];
-        if self.side.spec.commit.is_some() && !manifest.starts_with(checkout_folder) {
-            (self.on_event)(Event::Warning(&format!(
-                "the other commit lacks `{path}`, so both sides measure the working tree's crate"
-            )));
-        }
-        manifest.with_file_name("").canonicalize().map_err(|error| model_error(case, error))
+        Ok(Setup { program, crate_folder, ..setup })
     }
 
     fn build_once(&mut self, build: CrateBuild) -> Result<PathBuf> {
@@ -212,6 +196,17 @@ impl<'a> Preparer<'a> {
         self.binaries.insert(build, binary.clone());
         Ok(binary)
     }
+}
+
+/// The folder of the crate that the param `path` names.
+fn find_crate(case: &Case, path: &str, request: &PrepareRequest) -> Result<PathBuf> {
+    let relative = format!("{}/Cargo.toml", path.trim_end_matches("/Cargo.toml"));
+    let Some(manifest) = request.find(&relative) else {
+        let problem =
+            format!("there is no Cargo.toml in `{path}`; `runner init --crate` writes one");
+        return Err(model_error(case, problem));
+    };
+    manifest.with_file_name("").canonicalize().map_err(|error| model_error(case, error))
 }
 
 fn model_error(case: &Case, problem: impl Display) -> CommandError {

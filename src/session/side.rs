@@ -59,6 +59,10 @@ pub struct CheckedOutSpec {
 /// A commit's files in a temporary folder, which is deleted when this is dropped.
 pub struct CheckedOutCommit {
     pub id: String,
+    /// The top of the commit's files, in that folder.
+    pub tree: PathBuf,
+    /// The top of the repository's working tree.
+    pub working_tree: PathBuf,
     /// Where the spec's file is in that folder.
     pub spec_path: PathBuf,
     /// The spec's file as git names it, such as `main:experiments/dqn.toml`.

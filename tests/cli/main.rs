@@ -11,6 +11,7 @@ mod diff;
 mod ensembles;
 mod exports;
 mod faults;
+mod gate;
 mod gpu;
 mod history;
 mod http;
