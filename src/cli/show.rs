@@ -4,13 +4,14 @@ use super::arguments::RunArguments;
 use super::output;
 use crate::analysis::tally::Conclusion;
 use crate::archive::Database;
-use crate::domain::case::{Case, show};
+use crate::domain::case::Case;
 use crate::domain::metric::Measurement;
 use crate::domain::record::{Outcome, Record};
 use crate::domain::run::{Entry, Run};
 use crate::domain::threshold::Judgement;
 use crate::domain::units::{count, seconds};
 use crate::error::Result;
+use crate::kinds;
 use crate::report::table::{Cell, Table, Tone};
 use crate::report::text::Page;
 use crate::report::{cases, provenance};
@@ -98,9 +99,10 @@ fn describe_outcome(entry: &Entry, status: &str) -> String {
 }
 
 fn describe_params(case: &Case) -> String {
+    let traits = kinds::traits(&case.definition.kind);
     let mut params = Vec::new();
     for (name, value) in &case.definition.params {
-        params.push(format!("{name}={}", show(value)));
+        params.push(format!("{name}={}", traits.show_param(name, value)));
     }
     params.join(" ")
 }

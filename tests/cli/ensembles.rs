@@ -52,6 +52,14 @@ fn an_ensemble_is_one_case_that_holds_all_its_members() {
 }
 
 #[test]
+fn show_names_the_members_without_their_params() {
+    let project = project("");
+    project.run(&["--only", "model=ensemble"]).exits(0);
+    let members = "members=a f32 batch 1, b f32 batch 1, c int8 batch 4";
+    project.runner(&["show", DB]).exits(0).prints(members);
+}
+
+#[test]
 fn swapping_holds_only_so_many_members_and_its_time_is_measured() {
     let project = project("max_resident = 1");
     project.run(&["--only", "model=ensemble"]).exits(0);
