@@ -156,7 +156,12 @@ impl StepFinder {
 
     /// Fills in a point's relative change and its step, given the earlier points of its track.
     fn mark(&mut self, point: &mut TrackPoint, earlier: &[TrackPoint]) {
-        let Some(previous) = previous_point(earlier) else { return };
+        // A diff ignores the figures of a case that crashed, so such a point is passed over.
+        // Otherwise it would hide a step from the runs on either side of it.
+        if !point.is_comparable() {
+            return;
+        }
+        let Some(previous) = earlier.iter().rfind(|point| point.is_comparable()) else { return };
         point.relative = point.figure.change_from(previous.figure);
         point.step = self.step_between(previous, point);
 
@@ -220,10 +225,4 @@ impl StepFinder {
             _ => None,
         }
     }
-}
-
-/// The point to compare the next one with. A diff ignores the figures of a case that crashed, so
-/// such a point is passed over. Otherwise it would hide a step from the runs on either side of it.
-fn previous_point<'p, 'a>(earlier: &'p [TrackPoint<'a>]) -> Option<&'p TrackPoint<'a>> {
-    earlier.iter().rfind(|point| point.is_comparable()).or(earlier.last())
 }

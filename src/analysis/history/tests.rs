@@ -141,6 +141,9 @@ fn an_oom_has_memory_to_compare_and_a_crash_is_passed_over() {
 
     let runs = [run_of(peak(100.0)), doubled(Outcome::Crashed), doubled(Outcome::Ok)];
     assert_eq!(steps(&runs, "peak_memory"), [None, None, WORSE]);
+    let tracks = tracks(&runs, "peak_memory", &Selector::default());
+    let changes: Vec<_> = tracks[0].points.iter().map(|point| point.relative).collect();
+    assert_eq!(changes, [None, None, Some(1.0)]);
 }
 
 #[test]
