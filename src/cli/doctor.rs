@@ -21,7 +21,8 @@ pub fn main() -> Result<Conclusion> {
     let launcher = Launcher::for_measuring();
     let mut page = Page::default();
     add_cpu(&mut page, &host);
-    match devices::usable_gpus(&launcher, false)? {
+    let is_all_external = false;
+    match devices::usable_gpus(&launcher, is_all_external)? {
         UsableGpus::Found(gpus) => {
             for gpu in &gpus {
                 add_card(&mut page, &host, gpu, executor::check_gpu(&launcher, gpu)?);
@@ -40,9 +41,9 @@ fn add_yes(page: &mut Page, ability: &str) {
     page.toned(&format!("  yes  {ability}"), Some(Tone::Good));
 }
 
-fn add_no(page: &mut Page, problem: &str, fix: &str) {
+fn add_no(page: &mut Page, problem: &str, cause_or_fix: &str) {
     page.toned(&format!("  no   {problem}"), Some(Tone::Warn));
-    page.line(&format!("       {fix}"));
+    page.line(&format!("       {cause_or_fix}"));
 }
 
 fn add_cautions(page: &mut Page, machine: &Machine) {
@@ -159,7 +160,7 @@ fn add_git(page: &mut Page) {
 }
 
 fn presets_table() -> Table {
-    Table::of(PRESETS, usize::MAX, |preset| {
+    Table::of(PRESETS, PRESETS.len(), |preset| {
         let (major, minor) = preset.compute_capability;
         let target = Target::of_preset(preset);
         let overhead = format!("{} ({})", bytes(target.overhead), target.overhead_basis);

@@ -10,6 +10,7 @@ use crate::domain::protocol::{GpuSurvey, Task};
 
 /// Starting the driver can take long on a cold or busy machine.
 const TIMEOUT_SECONDS: f64 = 120.0;
+const WORKER_THREADS: u64 = 1;
 
 /// Whether a card computes the same products as the CPU.
 pub enum GpuCheck {
@@ -24,7 +25,7 @@ pub enum GpuCheck {
 
 /// Asks a worker which cards it can use.
 pub fn find_gpus(launcher: &Launcher) -> Result<GpuSurvey, Halt> {
-    let transcript = launcher.run(Task::FindGpus, 1, TIMEOUT_SECONDS)?;
+    let transcript = launcher.run(Task::FindGpus, WORKER_THREADS, TIMEOUT_SECONDS)?;
     Ok(match (&transcript.ending, &transcript.gpus) {
         (Ending::Answered { .. }, Some(survey)) => survey.clone(),
         _ => GpuSurvey::Failed { reason: transcript.describe_failure(TIMEOUT_SECONDS) },
@@ -32,7 +33,8 @@ pub fn find_gpus(launcher: &Launcher) -> Result<GpuSurvey, Halt> {
 }
 
 pub fn check_gpu(launcher: &Launcher, gpu: &Gpu) -> Result<GpuCheck, Halt> {
-    let transcript = launcher.run(Task::CheckGpu { ordinal: gpu.ordinal }, 1, TIMEOUT_SECONDS)?;
+    let transcript =
+        launcher.run(Task::CheckGpu { ordinal: gpu.ordinal }, WORKER_THREADS, TIMEOUT_SECONDS)?;
     if !transcript.succeeded() {
         return Ok(GpuCheck::Failed { problem: transcript.describe_failure(TIMEOUT_SECONDS) });
     }

@@ -38,6 +38,7 @@ impl Failure {
         Self::new(Outcome::Crashed, reason)
     }
 
+    /// A mistake in the spec or its files. If it shows only once a case runs, that case has crashed.
     pub fn refusal(reason: impl Into<String>) -> Self {
         Self { is_refusal: true, ..Self::crashed(reason) }
     }
@@ -71,6 +72,7 @@ impl Failure {
 
 impl From<candle_core::Error> for Failure {
     fn from(error: candle_core::Error) -> Self {
+        // The reason keeps only the first line, so the whole error goes to the case's log.
         eprintln!("error: {error}");
         Self::from_error_text(&error.to_string())
     }

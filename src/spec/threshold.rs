@@ -38,11 +38,13 @@ struct Bounds {
 /// Reads one threshold. `threshold_check.rs` then checks it against the cases.
 pub fn read(node: Node, vocabulary: &Vocabulary, experiment: &Experiment) -> Result<Threshold> {
     let table = node.table_with_keys(&all_keys())?;
-    let metric_node = table.require("metric", "\"peak_memory\"")?;
+    let example = r#""peak_memory""#;
+    let metric_node = table.require("metric", example)?;
     let metric = find_metric(metric_node.text()?, experiment.declared())
         .map_err(|error| error.at(metric_node.span()))?;
     let bounds = read_bounds(table, metric.unit)?;
     let mut threshold = Threshold {
+        // The default name is made from the other fields, below.
         name: String::new(),
         selector: table.read("where", |node| vocabulary.read(node))?.unwrap_or_default(),
         except: vocabulary.read_each(&table.items_of("except"))?,
@@ -55,6 +57,7 @@ pub fn read(node: Node, vocabulary: &Vocabulary, experiment: &Experiment) -> Res
         max: bounds.max,
         level: table.read("level", Node::named)?.unwrap_or(Level::Error),
         cases: table.read("cases", Node::named)?.unwrap_or(Quantifier::All),
+        // This depends on the device, so it is counted when a run is planned.
         planned: 0,
     };
     threshold.name = match table.read("name", Node::label)? {

@@ -12,12 +12,13 @@ pub struct Store {
     pub(super) connection: Connection,
     /// The file that the user named, even where a copy of it is read.
     pub(super) path: PathBuf,
-    /// The folder of the copy that is read in place of a file that would have to be changed first.
+    /// Holds a temporary copy, if the file needs a migration or a recovery before it can be read.
+    /// A command that only reads must not change the user's file.
     pub(super) _copy: Option<TempDir>,
 }
 
 impl Store {
-    /// Runs `work` in one transaction, so that it sees a run in progress at one moment.
+    /// Runs `work` in one transaction, which sees a consistent snapshot even of a run in progress.
     pub(super) fn read<T>(
         &self,
         work: impl FnOnce(&Connection) -> Result<T, Cause>,

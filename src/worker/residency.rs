@@ -21,15 +21,18 @@ impl Residency {
         Self { readings: Vec::with_capacity(CAPACITY), steps: 0, stride: 1 }
     }
 
-    /// Counts a step, and calls `live` if a reading is due. Call it after the warm-up, and after
+    /// Counts a step, and calls `read_live_bytes` if a reading is due. Call it after the warm-up, and after
     /// each later step. It never allocates.
-    pub fn observe<E>(&mut self, live: impl FnOnce() -> Result<u64, E>) -> Result<(), E> {
+    pub fn observe<E>(
+        &mut self,
+        read_live_bytes: impl FnOnce() -> Result<u64, E>,
+    ) -> Result<(), E> {
         if self.readings.len() == CAPACITY {
             self.stride *= 2;
             self.readings.retain(|reading| reading.step.is_multiple_of(self.stride));
         }
         if self.steps.is_multiple_of(self.stride) {
-            self.readings.push(Reading { step: self.steps, bytes: live()? });
+            self.readings.push(Reading { step: self.steps, bytes: read_live_bytes()? });
         }
         self.steps += 1;
         Ok(())

@@ -48,7 +48,8 @@ impl Scores {
         self.kl_divergence / self.tokens
     }
 
-    /// These scores as those of a progressive model that has `loaded` fragments.
+    /// Turns the scores into one point of a progressive model's curve: its quality with `loaded`
+    /// fragments.
     pub fn at_level(&self, loaded: usize) -> Level {
         Level {
             loaded,

@@ -66,7 +66,7 @@ impl Cell {
         Self::number(change, format!("{sign}{percentage}"))
     }
 
-    /// A measurement with its unit, and its mark if it rests on too few samples.
+    /// A measurement with its unit, and a leading `≈` if it rests on too few samples.
     pub fn figure(figure: Option<&Measurement>) -> Self {
         let Some(figure) = figure else { return Self::default() };
         Self::number(figure.value, figure.text())

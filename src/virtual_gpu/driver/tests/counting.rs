@@ -1,4 +1,7 @@
 //! Allocations, peaks, and the end of a card's memory.
+//!
+//! `Driver::start` takes a list of quirks. Its first card has 100 MiB, of which 10 are overhead,
+//! and its second has twice as much of both.
 
 use std::thread;
 
