@@ -1,6 +1,5 @@
 //! Gaps: the places where something could have got worse without the diff seeing it.
 
-use super::findings::Findings;
 use crate::domain::case::Case;
 use crate::domain::named::named_enum;
 use crate::domain::run::Run;
@@ -49,18 +48,20 @@ pub struct Gap<'a> {
     pub is_allowed: bool,
 }
 
-/// Adds the gaps that come from which two runs are compared.
-pub(super) fn of_whole_runs(base: &Run, new: &Run, findings: &mut Findings) {
+/// The causes that lie in which two runs are compared.
+pub(super) fn of_whole_runs(base: &Run, new: &Run) -> Vec<GapCause> {
+    let mut causes = Vec::new();
     if base.info.uuid == new.info.uuid {
-        findings.add_gap(GapCause::SameRun, None, None);
+        causes.push(GapCause::SameRun);
     }
     if base.is_prediction() != new.is_prediction() {
-        findings.add_gap(GapCause::Prediction, None, None);
+        causes.push(GapCause::Prediction);
     }
     if base.info.is_partial() {
-        findings.add_gap(GapCause::PartialBase, None, None);
+        causes.push(GapCause::PartialBase);
     }
     if new.info.is_partial() {
-        findings.add_gap(GapCause::PartialNew, None, None);
+        causes.push(GapCause::PartialNew);
     }
+    causes
 }

@@ -54,7 +54,9 @@ impl<'a> Diff<'a> {
     pub fn new(base: &'a Run, new: &'a Run, options: &'a DiffOptions) -> Self {
         let mut findings = Findings::new(options);
         let matches = match_cases(base, new);
-        gaps::of_whole_runs(base, new, &mut findings);
+        for cause in gaps::of_whole_runs(base, new) {
+            findings.add_gap(cause, None, None);
+        }
         cases::compare(base, new, &matches, &mut findings);
         if base.is_prediction() == new.is_prediction() {
             tolerances::compare(base, new, &mut findings);
