@@ -3,12 +3,12 @@
 use ureq::RequestBuilder;
 use ureq::http::StatusCode;
 
-use super::environment;
 use super::names::percent_encode;
 use super::retry::FetchError;
+use super::{environment, redirect, status};
 use crate::kinds::http::{self, Response, header};
 
-const MAX_REDIRECTS: u32 = 5;
+const MAX_REDIRECTS: u32 = 10;
 
 /// One version of a file on the hub.
 pub struct RemoteFile {
@@ -42,18 +42,22 @@ impl Client {
     /// Asks which version of a file `revision` has. Absent if it has no such file.
     pub fn look_up(&self, revision: &str, name: &str) -> Result<Option<RemoteFile>, FetchError> {
         let response = self.head(self.file_url(revision, name))?;
-        if is_missing_file(&response) {
+        if status::is_missing_file(&response) {
             return Ok(None);
         }
-        check_status(&response)?;
+        self.check_status(&response)?;
 
         let commit = identifier_header(&response, "x-repo-commit");
         let etag =
             identifier_header(&response, "x-linked-etag").or(identifier_header(&response, "etag"));
         let (Some(commit), Some(etag)) = (commit, etag) else {
-            return Err(FetchError::Permanent(
-                "the reply names no commit or ETag, so it is not a hub's; check HF_ENDPOINT".into(),
-            ));
+            let problem = if response.status().is_redirection() {
+                "the hub redirects to another host, and names no commit or ETag; \
+                 set HF_ENDPOINT to the host that has the files"
+            } else {
+                "the reply names no commit or ETag, so it is not a hub's; check HF_ENDPOINT"
+            };
+            return Err(FetchError::Permanent(problem.into()));
         };
         Ok(Some(RemoteFile {
             name: name.to_owned(),
@@ -71,7 +75,7 @@ impl Client {
             request = request.header("range", range);
         }
         let response = request.call()?;
-        check_status(&response)?;
+        self.check_status(&response)?;
         Ok(response)
     }
 
@@ -82,10 +86,11 @@ impl Client {
             let request = self.authorize(self.agent.head(&url));
             let response = request.config().max_redirects(0).build().call()?;
             if response.status().is_redirection()
+                && header(&response, "x-linked-etag").is_none()
                 && let Some(location) = header(&response, "location")
-                && location.starts_with('/')
+                && let Some(next_url) = redirect::within_hub(&url, location)
             {
-                url = format!("{}{location}", self.origin());
+                url = next_url;
             } else {
                 return Ok(response);
             }
@@ -93,12 +98,8 @@ impl Client {
         Err(FetchError::Permanent("the hub keeps redirecting".into()))
     }
 
-    /// The endpoint without its path: `https://host` for `https://host/mirror`.
-    fn origin(&self) -> &str {
-        match self.endpoint.match_indices('/').nth(2) {
-            Some((path_start, _)) => &self.endpoint[..path_start],
-            None => &self.endpoint,
-        }
+    fn check_status(&self, response: &Response) -> Result<(), FetchError> {
+        status::check(response, self.access_token.is_some())
     }
 
     fn file_url(&self, revision: &str, name: &str) -> String {
@@ -119,30 +120,6 @@ impl Client {
 /// Whether the body is the range that was asked for. A server may send the whole file instead.
 pub fn is_partial_content(response: &Response) -> bool {
     response.status() == StatusCode::PARTIAL_CONTENT
-}
-
-/// Whether the file is what is missing, and not its repository or revision.
-fn is_missing_file(response: &Response) -> bool {
-    response.status() == StatusCode::NOT_FOUND
-        && matches!(header(response, "x-error-code"), None | Some("EntryNotFound"))
-}
-
-/// Turns a status of 400 or more into an error.
-fn check_status(response: &Response) -> Result<(), FetchError> {
-    let answer = format!("the hub answers {}", response.status());
-    match response.status().as_u16() {
-        ..=399 => Ok(()),
-        404 if header(response, "x-error-code") == Some("RevisionNotFound") => {
-            Err(FetchError::Permanent(format!("{answer}; check `revision`")))
-        }
-        401 | 403 | 404 => Err(FetchError::Permanent(format!(
-            "{answer}, and there is no such folder beside the spec; \
-             check the name, and for a gated or private model set HF_TOKEN"
-        ))),
-        // A timeout, a rate limit, or a fault of the server.
-        408 | 429 | 500.. => Err(FetchError::Transient(answer)),
-        _ => Err(FetchError::Permanent(answer)),
-    }
 }
 
 fn file_size(response: &Response) -> Option<u64> {

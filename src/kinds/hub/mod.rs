@@ -8,8 +8,10 @@ mod download;
 mod environment;
 mod header_cache;
 mod names;
+mod redirect;
 mod repository;
 mod retry;
+mod status;
 
 pub use self::names::is_repository_id;
 pub use self::repository::Repository;

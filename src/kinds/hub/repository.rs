@@ -49,7 +49,9 @@ impl Repository {
     /// The file's path in the cache, downloaded if need be. Absent if the repository has no such
     /// file, or, when offline, if the cache has none.
     pub fn fetch(&self, name: &str, on_progress: OnProgress) -> Result<Option<PathBuf>, Failure> {
-        self.cached_or_download(name, |file| self.download_to_cache(file, on_progress))
+        self.cached_or_download(name, on_progress, |file, on_progress| {
+            self.download_to_cache(file, on_progress)
+        })
     }
 
     /// Like [`Repository::fetch`], but unless the whole GGUF file is cached, this downloads only
@@ -59,11 +61,13 @@ impl Repository {
         name: &str,
         runner_cache: Option<&Path>,
         is_whole_header: IsWholeHeader,
+        on_progress: OnProgress,
     ) -> Result<Option<PathBuf>, Failure> {
         let headers =
             HeaderCache::new(runner_cache, &self.client.repository_id, &self.revision, name);
-        let result = self
-            .cached_or_download(name, |file| headers.fetch(&self.client, file, is_whole_header));
+        let result = self.cached_or_download(name, on_progress, |file, _| {
+            headers.fetch(&self.client, file, is_whole_header)
+        });
         let hub_is_unavailable = match &result {
             Ok(Some(_)) => false,
             Ok(None) => self.is_offline,
@@ -85,7 +89,8 @@ impl Repository {
     fn cached_or_download(
         &self,
         name: &str,
-        mut download: impl FnMut(&RemoteFile) -> Result<PathBuf, FetchError>,
+        on_progress: OnProgress,
+        mut download: impl FnMut(&RemoteFile, OnProgress) -> Result<PathBuf, FetchError>,
     ) -> Result<Option<PathBuf>, Failure> {
         if !is_safe_relative_path(name) {
             return Err(Failure::refusal(format!("`{name}` is not a file within a repository")));
@@ -105,7 +110,7 @@ impl Repository {
             let Ok(remote) = look_up() else { return Ok(cached) };
             remote
         } else {
-            with_retries(look_up).map_err(cannot_fetch)?
+            with_retries(on_progress, |_| look_up()).map_err(cannot_fetch)?
         };
         let Some(remote) = remote else { return Ok(None) };
 
@@ -113,7 +118,8 @@ impl Repository {
         if cache_is_current {
             return Ok(cached);
         }
-        let path = with_retries(|| download(&remote)).map_err(cannot_fetch)?;
+        let path = with_retries(on_progress, |on_progress| download(&remote, on_progress))
+            .map_err(cannot_fetch)?;
         Ok(Some(path))
     }
 

@@ -106,7 +106,9 @@ fn find_gguf(
         && let Location::Hub(repository) = source
     {
         let cache = request.cache.as_deref();
-        if let Some(header) = repository.fetch_header(name, cache, holds_whole_header)? {
+        if let Some(header) =
+            repository.fetch_header(name, cache, holds_whole_header, on_progress)?
+        {
             return Ok(header);
         }
     }
