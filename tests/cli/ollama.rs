@@ -111,6 +111,17 @@ fn a_missing_model_or_server_says_how_to_fix_it() {
 }
 
 #[test]
+fn a_model_that_does_not_fit_is_a_result() {
+    for (error, outcome, reason, code) in [
+        ("memory layout cannot be allocated", "oom", "memory layout", 0),
+        ("model requires more system memory (9 GiB) than is available (4 GiB)", "oom", "host", 0),
+        ("llama runner process has terminated: exit status 2", "crashed", "exit status 2", 3),
+    ] {
+        assert_ended(&run(&server(500, json!({ "error": error })).url, code), outcome, reason);
+    }
+}
+
+#[test]
 #[ignore = "needs Ollama, with the model that experiments/parity-small.toml describes"]
 fn the_small_parity_experiment_judges_each_claim_against_a_real_server() {
     let project = Project::new("");

@@ -1,6 +1,7 @@
 //! The `ollama` kind: one generation on a running server, measured as a `pretrained` one is.
 
 mod memory;
+mod out_of_memory;
 mod params;
 pub mod server;
 mod stats;

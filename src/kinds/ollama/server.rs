@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 use ureq::http::Uri;
 
+use super::out_of_memory;
 use crate::domain::units::MIB;
 use crate::kinds::http::{self, Response};
 use crate::recorder::Failure;
@@ -169,6 +170,9 @@ impl Server {
                 "the Ollama server at {url} has no model `{tag}`; \
                  get it with `ollama pull {tag}`, or `ollama create` it from a GGUF file"
             )));
+        }
+        if let Some(failure) = out_of_memory::recognize(error) {
+            return Err(failure);
         }
         // Ollama's errors have no codes, so only the text tells that a prompt is too long.
         if error.contains("context length") {
