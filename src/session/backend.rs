@@ -39,7 +39,7 @@ impl Backend {
         let spec = &specs.new.file.spec;
         let devices = match choice {
             BackendChoice::Slurm(choice) => {
-                let device = slurm::check_request(choice, &spec.slurm_arguments)?;
+                let device = slurm::check_request(choice, &specs.new)?;
                 return Ok(Self::Slurm { device });
             }
             BackendChoice::Local(choice) => {

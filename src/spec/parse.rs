@@ -38,7 +38,7 @@ impl Spec {
         let name = root.read("name", experiment_name)?.unwrap_or(default_name);
         let target = root.read("target", settings::target)?;
         let tolerance = root.read("diff", settings::tolerance)?.unwrap_or_default();
-        let slurm_arguments = root.read("slurm", settings::slurm_arguments)?.unwrap_or_default();
+        let slurm = root.read("slurm", settings::slurm)?.unwrap_or_default();
 
         let models = ModelList::read(root, catalog, defaults, &[])?;
         let expanded = models.expand(target.as_ref())?;
@@ -53,7 +53,7 @@ impl Spec {
             tolerance,
             secrets_digest: None,
         };
-        let mut spec = Self { experiment, slurm_arguments, grids: expanded.grids };
+        let mut spec = Self { experiment, slurm, grids: expanded.grids };
         if let Some(thresholds) = root.get("threshold") {
             spec.add_thresholds(thresholds, &models.vocabulary)?;
         }

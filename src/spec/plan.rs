@@ -3,6 +3,7 @@
 use super::error::{Result, SpecError};
 use super::grid::Grid;
 use super::options;
+use super::settings::SlurmSettings;
 use crate::domain::case::{Case, DeviceKind};
 use crate::domain::experiment::Experiment;
 use crate::domain::preset::Preset;
@@ -12,8 +13,7 @@ use crate::domain::target::Target;
 /// A spec that has passed every check. Its cases still depend on the device.
 pub struct Spec {
     pub experiment: Experiment,
-    /// What `--slurm` adds to `sbatch`'s arguments.
-    pub slurm_arguments: Vec<String>,
+    pub slurm: SlurmSettings,
     /// One for each model, in the order of `experiment.models`.
     pub(super) grids: Vec<Grid>,
 }

@@ -143,9 +143,18 @@ fn read_fraction(node: Node) -> Result<f64> {
     node.quantity(&Unit::Fraction)
 }
 
-/// Reads `[slurm]`, which holds extra arguments for `sbatch`.
-pub fn slurm_arguments(node: Node) -> Result<Vec<String>> {
-    let table = node.table_with_keys(&["args"])?;
+/// The `[slurm]` table.
+#[derive(Clone, Debug, Default)]
+pub struct SlurmSettings {
+    /// What `--slurm` adds to `sbatch`'s arguments.
+    pub arguments: Vec<String>,
+    /// The path of the build that the tasks run, if that is not the one that submits them.
+    pub runner: Option<String>,
+}
+
+pub fn slurm(node: Node) -> Result<SlurmSettings> {
+    let table = node.table_with_keys(&["args", "runner"])?;
+    let runner = table.read("runner", |node| Ok(node.text()?.to_owned()))?;
     let mut arguments = Vec::new();
     for item in table.items_of("args") {
         let argument = item.text()?.trim();
@@ -154,5 +163,5 @@ pub fn slurm_arguments(node: Node) -> Result<Vec<String>> {
         }
         arguments.push(argument.into());
     }
-    Ok(arguments)
+    Ok(SlurmSettings { arguments, runner })
 }

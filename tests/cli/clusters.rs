@@ -176,3 +176,53 @@ fn the_tasks_of_a_killed_submitter_go_on_and_are_gathered() {
     submitter.wait().unwrap();
     assert_resumes(&project, 2);
 }
+
+#[test]
+#[ignore = "needs Slurm"]
+fn the_user_s_filters_hide_no_task_from_the_submitter() {
+    let project = script("", "[slurm]\nargs = '--hold'");
+    let mut command = project.program(RUNNER, &["run", "spec.toml", "--slurm"]);
+    command.env("SQUEUE_STATES", "running").env("SCANCEL_PARTITION", "other");
+    let mut submitter = spawn_until_logged(command, "Every task is waiting: JobHeldUser");
+    let queue = || Outcome::of(&mut project.program("squeue", &["--noheader", "--format=%r"]));
+    queue().prints("JobHeldUser");
+
+    signal(submitter.id(), libc::SIGINT);
+    assert_eq!(submitter.wait().unwrap().code(), Some(130));
+    assert!(!queue().exits(0).stdout.contains("JobHeldUser"));
+}
+
+#[test]
+#[ignore = "needs Slurm"]
+fn resuming_replaces_what_is_damaged_in_the_shared_folder() {
+    let WaitingRun { project, mut submitter, task } = WaitingRun::start();
+    assert!(project.program("scancel", &[&task]).status().unwrap().success());
+    assert_eq!(submitter.wait().unwrap().code(), Some(3));
+    let uuid = &project.column::<String>("SELECT uuid FROM runs")[0];
+    project.write(&format!("{DB}.slurm/{uuid}/results/1.json"), "{\"outc");
+    fs::remove_file(project.path(&format!("{DB}.slurm/{uuid}/runner"))).unwrap();
+    project.write(&format!("{DB}.slurm/{uuid}/runner"), "cut short");
+
+    project.write("go", "");
+    project.run(&["--resume"]).exits(0).logs("cannot be read, so it runs again").prints("2 ok");
+}
+
+#[test]
+#[ignore = "needs Slurm"]
+fn the_tasks_run_the_build_that_the_spec_names() {
+    let project = script("echo $BUILD > seen", "[slurm]\nrunner = 'for-nodes'");
+    project.run(&["--slurm"]).exits(2).logs("for-nodes, which is no program");
+    project.write("for-nodes", format!("#!/bin/sh\nBUILD=other exec '{RUNNER}' \"$@\"\n"));
+    project.set_mode("for-nodes", 0o755);
+    project.run(&["--slurm"]).exits(0);
+    assert_eq!(project.read("seen"), "other\n");
+}
+
+#[cfg(not(feature = "cuda"))]
+#[test]
+fn a_build_without_cuda_submits_no_job_for_a_gpu() {
+    let project =
+        Project::new(&(synthetic("m", "") + "[slurm]\nargs = '--tres-per-task=gres/gpu:1'"));
+    project.runner(&["run", "spec.toml", "--slurm"]).exits(2).logs("built without CUDA");
+    assert!(!project.path(DB).exists());
+}

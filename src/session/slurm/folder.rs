@@ -49,12 +49,25 @@ impl SharedFolder {
         self.path.join("manifest.encrypted")
     }
 
-    /// Copies a program here, where the nodes can reach it and no rebuild can change it.
+    fn clusters_file(&self) -> PathBuf {
+        self.path.join("clusters")
+    }
+
+    /// Records where the job goes, since the spec may name other clusters by the time of `--resume`.
+    pub fn write_clusters(&self, clusters: Option<&str>) -> io::Result<()> {
+        atomic_file::write(&self.clusters_file(), clusters.unwrap_or_default())
+    }
+
+    /// Absent if the last job went to the local cluster, or if there was none.
+    pub fn read_clusters(&self) -> Option<String> {
+        fs::read_to_string(self.clusters_file()).ok().filter(|clusters| !clusters.is_empty())
+    }
+
+    /// Copies a program here, where the nodes can reach it and no rebuild can change it. This
+    /// replaces the copy of an earlier submission, which may be why that failed.
     pub fn add_program(&self, program: &Path, name: impl AsRef<Path>) -> io::Result<PathBuf> {
         let copy = self.path.join(name);
-        if !copy.exists() {
-            atomic_file::copy(program, &copy)?;
-        }
+        atomic_file::copy(program, &copy)?;
         Ok(copy)
     }
 
@@ -77,8 +90,16 @@ impl SharedFolder {
         }
     }
 
-    pub fn has_result(&self, position: usize) -> bool {
-        self.result_file(position).exists()
+    /// Removes whatever is in the place of a case's result. False if nothing is.
+    pub fn discard_result(&self, position: usize) -> io::Result<bool> {
+        let path = self.result_file(position);
+        let Ok(metadata) = path.symlink_metadata() else { return Ok(false) };
+        if metadata.is_dir() {
+            fs::remove_dir_all(path)?;
+        } else {
+            fs::remove_file(path)?;
+        }
+        Ok(true)
     }
 
     pub fn write_result(&self, position: usize, record: &Record) -> io::Result<()> {
@@ -114,7 +135,8 @@ impl SharedFolder {
             }
         }
         let (_, newest) = logs_by_time.into_iter().max()?;
-        let text = fs::read_to_string(newest).ok()?;
+        let bytes = fs::read(newest).ok()?;
+        let text = String::from_utf8_lossy(&bytes);
         let lines: Vec<_> = text.lines().collect();
         Some(lines[lines.len().saturating_sub(QUOTED_LOG_LINES)..].join("\n"))
     }

@@ -10,6 +10,8 @@ use crate::session::devices::DeviceNeeds;
 
 #[derive(Serialize, Deserialize)]
 pub struct JobManifest {
+    /// Names the source of the submitter. The tasks must be built from the same.
+    pub program_fingerprint: String,
     pub experiment: Experiment,
     pub device: DeviceKind,
     pub needs: DeviceNeeds,

@@ -6,6 +6,7 @@ mod job_key;
 mod manifest;
 mod queue_watch;
 mod request;
+mod sbatch_options;
 mod scheduler;
 mod submission;
 pub mod task;

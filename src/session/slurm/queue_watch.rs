@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use super::scheduler::{self, QueuedTask};
+use super::scheduler::{self, JobAddress, QueuedTask};
 use crate::error::{CommandError, Result};
 use crate::session::event::{Event, OnEvent, SlurmEvent};
 
@@ -14,7 +14,7 @@ const FILE_SYSTEM_DELAY: Duration = Duration::from_secs(3);
 const MAX_FAILURES: u32 = 20;
 
 pub struct QueueWatch {
-    job_name: String,
+    job: JobAddress,
     started: Instant,
     next_query: Instant,
     /// When the queue was first seen without any of the job's tasks.
@@ -24,10 +24,10 @@ pub struct QueueWatch {
 }
 
 impl QueueWatch {
-    pub fn new(job_name: &str) -> Self {
+    pub fn new(job: JobAddress) -> Self {
         let started = Instant::now();
         Self {
-            job_name: job_name.into(),
+            job,
             started,
             next_query: started + SHORTEST_PAUSE,
             empty_since: None,
@@ -46,7 +46,7 @@ impl QueueWatch {
         if self.empty_since.is_some() || Instant::now() < self.next_query {
             return Ok(());
         }
-        match scheduler::queued_tasks(&self.job_name) {
+        match scheduler::queued_tasks(&self.job) {
             Ok(tasks) => {
                 self.failures_in_a_row = 0;
                 if tasks.is_empty() {

@@ -9,6 +9,7 @@ use tempfile::{NamedTempFile, TempPath};
 use super::folder::SharedFolder;
 use super::job_key::JobKey;
 use super::manifest::ManifestCase;
+use crate::builder::source::program_fingerprint;
 use crate::domain::case::DeviceKind;
 use crate::error::{CommandError, Result};
 use crate::executor::Assignment;
@@ -38,9 +39,13 @@ impl Script {
     }
 }
 
-/// Puts this program into the shared folder, and writes a script that starts it.
-pub(super) fn install_script(folder: &SharedFolder, key: Option<&JobKey>) -> io::Result<Script> {
-    folder.add_program(&sys::own_executable(), "runner")?;
+/// Puts `runner` into the shared folder, and writes a script that starts it.
+pub(super) fn install_script(
+    folder: &SharedFolder,
+    runner: &Path,
+    key: Option<&JobKey>,
+) -> io::Result<Script> {
+    folder.add_program(runner, "runner")?;
     let start = format!("exec ./runner {COMMAND} \"$PWD\" \"$SLURM_ARRAY_TASK_ID\"\n");
     let Some(key) = key else {
         let path = folder.path.join("task.sh");
@@ -55,6 +60,12 @@ pub(super) fn install_script(folder: &SharedFolder, key: Option<&JobKey>) -> io:
 pub fn run(shared_folder: PathBuf, index: usize) -> Result<()> {
     let folder = SharedFolder { path: shared_folder };
     let manifest = folder.read_manifest().map_err(folder_error)?;
+    if manifest.program_fingerprint != program_fingerprint() {
+        return Err(CommandError::with_hint(
+            "`runner` in [slurm] was built from other source than the runner that submitted the job",
+            "build both from one checkout",
+        ));
+    }
     // Slurm shows a task only the cards that it was given, so the first is the right one.
     let choice = match manifest.device {
         DeviceKind::Cpu => DeviceChoice::Cpu,
@@ -64,7 +75,7 @@ pub fn run(shared_folder: PathBuf, index: usize) -> Result<()> {
 
     for ManifestCase { position, case, setup } in manifest.cases_of_task(index) {
         // A task that Slurm has restarted keeps what it had finished.
-        if folder.has_result(*position) {
+        if folder.read_result(*position).is_ok() {
             continue;
         }
         let assignment = Assignment::new(&manifest.experiment, case, setup);

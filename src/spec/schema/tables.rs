@@ -178,6 +178,9 @@ fn diff() -> Value {
 }
 
 fn slurm() -> Value {
-    let properties = json!({ "args": one_or_more(text("An argument for sbatch.")) });
+    let properties = json!({
+        "args": one_or_more(text("An argument for sbatch.")),
+        "runner": text("The path of the build of runner that the tasks run. Default: this one."),
+    });
     with_description("For --slurm.", table(&[], properties))
 }
