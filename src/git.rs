@@ -69,10 +69,10 @@ impl Repository {
         Ok(tree)
     }
 
-    /// The changes to tracked code, as a diff.
+    /// The changes to tracked code, as a diff whose text no setting of the user's changes.
     pub fn uncommitted_changes(&self) -> Option<String> {
         let mut git = self.git();
-        git.args(["diff", "--no-ext-diff", "--no-color", "HEAD", "--", ":/"]);
+        git.args(["diff-index", "--patch", "--full-index", "HEAD", "--", ":/"]);
         for extension in NOT_CODE {
             git.arg(format!(":(top,exclude)*.{extension}"));
         }

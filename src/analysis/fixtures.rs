@@ -113,6 +113,7 @@ fn info(filters: Vec<String>) -> RunInfo {
         warnings: Vec::new(),
         paired_with: None,
         shard: None,
+        shard_code: Default::default(),
         code: None,
         hardware: None,
         joins: Vec::new(),

@@ -14,6 +14,8 @@ use super::machine::Machine;
 use super::metric::{Measurement, Metric};
 use super::named::{Named, named_enum};
 use super::record::Record;
+use super::shard_code::ShardCode;
+use super::start_time::StartTime;
 use super::threshold::Judgement;
 
 named_enum! {
@@ -58,6 +60,9 @@ pub struct RunInfo {
     pub paired_with: Option<String>,
     /// Which part of the cases it has, under `--shard`.
     pub shard: Option<Shard>,
+    /// What `merge` compares before it joins shards. Empty for a run that is no shard.
+    #[serde(skip)]
+    pub shard_code: ShardCode,
     /// A digest of the code and files that its cases ran. `--resume` checks that it is unchanged.
     pub code: Option<String>,
     /// The first device that it ran on, which `--resume` checks too. Absent on a cluster.
@@ -87,13 +92,25 @@ impl RunInfo {
         }
         flags
     }
+
+    pub fn start_time(&self) -> StartTime {
+        StartTime::new(&self.started_at, &self.uuid)
+    }
+
+    /// How many shards the run is one of, or was joined from.
+    fn shard_count(&self) -> usize {
+        match self.shard {
+            Some(shard) => shard.count,
+            None => self.joins.len(),
+        }
+    }
 }
 
 /// Sorts runs by time, but moves the runs of each commit up to its first one, clean before dirty.
 /// Otherwise comparing a branch with its base again and again would look like a metric that goes up
 /// and down.
 pub fn sort_by_commit(runs: &mut [&RunInfo]) {
-    runs.sort_by_key(|run| (&run.started_at, run.id));
+    runs.sort_by_key(|run| (run.start_time(), run.id));
     let mut first_position_of_commit = HashMap::new();
     let mut position_of_run = HashMap::new();
     for (position, run) in runs.iter().enumerate() {
@@ -151,7 +168,7 @@ impl fmt::Display for Shard {
 }
 
 /// A row in a list of runs.
-#[derive(Serialize)]
+#[derive(Clone, Serialize)]
 pub struct Listing {
     #[serde(flatten)]
     pub info: RunInfo,
@@ -159,6 +176,17 @@ pub struct Listing {
     pub experiment: String,
     /// How many cases were planned.
     pub cases: usize,
+}
+
+impl Listing {
+    /// Whether two runs have one experiment's name, flags, kind of device and number of shards.
+    pub fn has_flags_of(&self, other: &Self) -> bool {
+        self.experiment == other.experiment
+            && self.info.filters == other.info.filters
+            && self.info.overrides == other.info.overrides
+            && self.info.device == other.info.device
+            && self.info.shard_count() == other.info.shard_count()
+    }
 }
 
 /// One value in the history of a metric.

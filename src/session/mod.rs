@@ -17,6 +17,7 @@ mod options;
 mod plan;
 mod prepare;
 mod resume;
+mod shard_code;
 mod shared_code;
 mod side;
 pub mod slurm;
@@ -34,6 +35,7 @@ use self::event::OnEvent;
 pub use self::event::{Event, SlurmEvent};
 pub use self::finished::Finished;
 pub use self::options::{Checkout, Comparison, Options};
+use self::shard_code::PossibleOutputs;
 use self::side::{CheckedOutSpec, Side, Sides};
 pub use self::spec_file::{DevicePlan, SpecFile};
 use crate::analysis::diff::DiffOptions;
@@ -71,6 +73,13 @@ fn run_specs(
     inputs::check_reports_spare_them(&sides, &database)?;
     masking::mask_runs(&mut sides);
 
+    let mut possible_outputs = PossibleOutputs::default();
+    if options.shard.is_some() {
+        let spec_code = prepare::find_spec_code(&sides.new, &backend, options, on_event)?;
+        (sides.new.run.info.shard_code, possible_outputs) =
+            shard_code::describe(&sides.new, &spec_code);
+    }
+
     let store = Store::create(&database)?;
     let claims = store.claims();
     start_or_resume(&mut sides, &store, &claims, options, on_event)?;
@@ -86,6 +95,7 @@ fn run_specs(
         }
         _ => slurm::execute(&mut sides.new, &store, &database, on_event),
     };
+    possible_outputs.remove_written(&mut sides.new.run.info.shard_code);
     let stored = judge_and_store(&mut sides, &store);
     match executed {
         Ok(()) | Err(CommandError::Interrupted) => stored?,

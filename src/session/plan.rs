@@ -2,10 +2,14 @@
 
 use std::collections::BTreeMap;
 
+use jiff::Timestamp;
+use uuid::Uuid;
+
 use super::backend::Backend;
 use super::options::Options;
 use super::side::{CheckedOutSpec, Side, Sides};
 use crate::domain::run::{Entry, Run, RunInfo, Status};
+use crate::domain::shard_code::ShardCode;
 use crate::error::Result;
 use crate::git::Repository;
 use crate::kinds::CANDLE_VERSION;
@@ -25,7 +29,19 @@ const RECORDED_VARIABLES: [&str; 8] = [
 
 /// The time, as the database stores it.
 pub fn now() -> String {
-    format!("{:.0}", jiff::Timestamp::now())
+    format_time(Timestamp::now())
+}
+
+fn format_time(time: Timestamp) -> String {
+    format!("{time:.0}")
+}
+
+/// A version 7 UUID. The time in it orders the runs that start within one second.
+fn run_uuid(start: Timestamp) -> String {
+    let random = Uuid::new_v4().into_bytes();
+    let random_bytes = random.last_chunk().expect("a UUID has 16 bytes");
+    let milliseconds = start.as_millisecond().unsigned_abs();
+    uuid::Builder::from_unix_timestamp_millis(milliseconds, random_bytes).into_uuid().to_string()
 }
 
 pub fn plan_runs<'a>(
@@ -34,7 +50,9 @@ pub fn plan_runs<'a>(
     backend: &Backend,
 ) -> Result<Sides<Side<'a>>> {
     let new_plan = specs.new.file.spec.plan(backend.device(), &options.filters)?;
-    let mut new_info = describe_run(&specs.new, options, backend);
+    // Both sides have one start, so the new side is the newer by its id.
+    let start = Timestamp::now();
+    let mut new_info = describe_run(&specs.new, options, backend, start);
 
     let mut base = None;
     if let Some(spec) = &specs.base {
@@ -43,9 +61,8 @@ pub fn plan_runs<'a>(
         plan.cases.retain(|case| new_plan.filter.matches(case));
         let info = RunInfo {
             label: None,
-            started_at: new_info.started_at.clone(),
             paired_with: Some(new_info.uuid.clone()),
-            ..describe_run(spec, options, backend)
+            ..describe_run(spec, options, backend, start)
         };
         new_info.paired_with = Some(info.uuid.clone());
         base = Some(Side::new(spec, empty_run(info, plan)));
@@ -54,13 +71,18 @@ pub fn plan_runs<'a>(
     Ok(Sides { base, new })
 }
 
-fn describe_run(spec: &CheckedOutSpec, options: &Options, backend: &Backend) -> RunInfo {
+fn describe_run(
+    spec: &CheckedOutSpec,
+    options: &Options,
+    backend: &Backend,
+    start: Timestamp,
+) -> RunInfo {
     let git = git_state(spec, options);
     RunInfo {
         id: 0,
-        uuid: uuid::Uuid::new_v4().to_string(),
+        uuid: run_uuid(start),
         label: options.label.clone(),
-        started_at: now(),
+        started_at: format_time(start),
         finished_at: None,
         status: Status::Unfinished,
         device: backend.device(),
@@ -77,6 +99,7 @@ fn describe_run(spec: &CheckedOutSpec, options: &Options, backend: &Backend) -> 
         warnings: backend.warnings().to_vec(),
         paired_with: None,
         shard: options.shard,
+        shard_code: ShardCode::default(),
         code: None,
         hardware: backend.hardware(),
         joins: Vec::new(),

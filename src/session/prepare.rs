@@ -1,6 +1,6 @@
 //! Gets every model ready before anything is stored: downloads, builds and checks.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fmt::Display;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -11,6 +11,7 @@ use super::backend::Backend;
 use super::digest::code_digest;
 use super::event::{Event, OnEvent};
 use super::options::Options;
+use super::shard_code::SpecCode;
 use super::side::{Side, Sides};
 use crate::builder::user_crate::Crate;
 use crate::builder::{BuildObserver, Cache, Flavour, Toolkit};
@@ -41,6 +42,39 @@ pub fn prepare_sides(
         }
     }
     Ok(())
+}
+
+/// Finds the code of a shard's whole spec, as far as that needs no download or build.
+pub fn find_spec_code(
+    side: &Side,
+    backend: &Backend,
+    options: &Options,
+    on_event: OnEvent,
+) -> Result<SpecCode> {
+    let plan = side.spec.file.spec.plan(backend.device(), &options.filters)?;
+    let own_models: HashSet<_> = side.run.entries.iter().map(|entry| entry.case.model()).collect();
+    let mut preparer = Preparer::new(side, backend, options, on_event);
+    let mut code = SpecCode::default();
+    for cases in plan.cases.chunk_by(|a, b| a.model() == b.model()) {
+        let case = &cases[0];
+        let traits = kinds::traits(&case.definition.kind);
+        if traits.is_user_crate {
+            if let Ok(params) = CrateParams::of(&case.definition.params)
+                && let Ok(folder) = preparer.find_crate(case, &params.path, &preparer.request(case))
+            {
+                code.crate_folders.push(folder);
+            }
+        } else if traits.is_external
+            && !own_models.contains(case.model())
+            && preparer.setup_key(case).is_some()
+        {
+            // This machine need not have the programs of another shard.
+            if let Ok(setup) = preparer.prepare(case) {
+                code.files_of_other_shards.extend(setup.input_files);
+            }
+        }
+    }
+    Ok(code)
 }
 
 /// Prepares the models of one side.
@@ -129,12 +163,7 @@ impl<'a> Preparer<'a> {
         if let Some(reason) = self.reason_not_to_predict(case) {
             return Ok(Setup::unsupported(reason));
         }
-        let request = PrepareRequest {
-            definition: (*case.definition).clone(),
-            folders: self.side.spec.folders(),
-            cache: Cache::locate().ok().map(|cache| cache.path("")),
-            count_only: self.launcher.count_only,
-        };
+        let request = self.request(case);
         if kinds::traits(&case.definition.kind).is_user_crate {
             return self.prepare_crate(case, request);
         }
@@ -143,6 +172,15 @@ impl<'a> Preparer<'a> {
         });
         (self.on_event)(Event::PreparationEnded);
         result.map_err(|error| preparation_error(case, error))
+    }
+
+    fn request(&self, case: &Case) -> PrepareRequest {
+        PrepareRequest {
+            definition: (*case.definition).clone(),
+            folders: self.side.spec.folders(),
+            cache: Cache::locate().ok().map(|cache| cache.path("")),
+            count_only: self.launcher.count_only,
+        }
     }
 
     /// Builds a user's crate, and has its binary check the params.

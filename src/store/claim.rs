@@ -4,12 +4,16 @@
 //! that lock however the process ends.
 
 use std::fs::File;
+use std::time::Duration;
 
 use super::connection::Store;
 use crate::sys::locks;
 
 /// A run's byte is at this offset plus its id. SQLite's own locks are at 1 GiB.
 const FIRST_BYTE: u64 = 1 << 48;
+/// A merge locks this byte.
+const MERGE_BYTE: u64 = FIRST_BYTE - 1;
+const MERGE_POLL_INTERVAL: Duration = Duration::from_millis(20);
 
 /// This process's locks on runs. They last until this is dropped.
 ///
@@ -32,6 +36,14 @@ impl Claims {
     pub fn take(&self, run_id: u64) -> bool {
         let Some(file) = &self.file else { return true };
         locks::lock_byte(file, FIRST_BYTE + run_id).unwrap_or(true)
+    }
+
+    /// Waits until no other process is merging into the database, and keeps the others out.
+    pub fn take_turn_to_merge(&self) {
+        let Some(file) = &self.file else { return };
+        while !locks::lock_byte(file, MERGE_BYTE).unwrap_or(true) {
+            std::thread::sleep(MERGE_POLL_INTERVAL);
+        }
     }
 
     /// Whether another process has locked any run.

@@ -31,10 +31,33 @@ pub enum Cause {
          use another --db, or try `sqlite3 FILE .recover`"
     )]
     Damaged(String),
+    #[error(
+        "it is damaged ({0}). So is a copy that was taken while a run wrote to the database: \
+         merge the original, or copy it again"
+    )]
+    DamagedInput(String),
+    #[error("it cannot be copied to the temporary folder ({0}); TMPDIR names another")]
+    NoCopy(io::Error),
     #[error("{0}; check its folder, or use another --db")]
     Io(#[from] io::Error),
     #[error("{}", explain(.0))]
     Sqlite(#[from] rusqlite::Error),
+}
+
+impl Cause {
+    /// Gives damage the advice that suits an input of a merge.
+    pub(super) fn for_an_input(self) -> Self {
+        match self {
+            Self::Damaged(problem) => Self::DamagedInput(problem),
+            Self::Sqlite(error) if shows_damage(&error) => Self::DamagedInput(error.to_string()),
+            cause => cause,
+        }
+    }
+}
+
+/// An error without a code is a stored value that makes no sense.
+fn shows_damage(error: &rusqlite::Error) -> bool {
+    matches!(error.sqlite_error_code(), Some(ErrorCode::DatabaseCorrupt) | None)
 }
 
 impl StoreError {
@@ -49,6 +72,9 @@ fn explain(error: &rusqlite::Error) -> String {
     const LOCKED: &str = "another program keeps it locked; close that, or use another --db";
     const NO_ACCESS: &str = "it is read-only, or cannot be opened; \
                              check its permissions and its folder's, or use another --db";
+    if shows_damage(error) {
+        return Cause::Damaged(error.to_string()).to_string();
+    }
     match error.sqlite_error_code() {
         Some(ErrorCode::NotADatabase) => Cause::Foreign.to_string(),
         Some(ErrorCode::DatabaseBusy) => LOCKED.into(),
@@ -57,8 +83,6 @@ fn explain(error: &rusqlite::Error) -> String {
             format!("the disk failed, or a quota or size limit was reached; {NOTHING_LOST}")
         }
         Some(ErrorCode::ReadOnly | ErrorCode::CannotOpen) => NO_ACCESS.into(),
-        // An error without a code is a stored value that makes no sense.
-        Some(ErrorCode::DatabaseCorrupt) | None => Cause::Damaged(error.to_string()).to_string(),
-        Some(_) => error.to_string(),
+        _ => error.to_string(),
     }
 }

@@ -1,14 +1,17 @@
 //! The results database: one SQLite file, with a transaction per case.
 
+mod check;
 mod claim;
 mod columns;
 mod connection;
 mod details;
 mod error;
 mod open;
+mod order;
 mod points;
 mod read;
 mod rows;
+mod shard_column;
 mod write;
 mod write_record;
 

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use rusqlite::{Connection, OpenFlags, TransactionBehavior, ffi};
 
+use super::check;
 use super::connection::{Store, transact};
 use super::error::{Cause, StoreError};
 
@@ -33,6 +34,11 @@ impl Store {
     pub fn open(path: &Path) -> Result<Self, StoreError> {
         open_for_reading(path).map_err(|cause| StoreError::new(path, cause))
     }
+
+    /// Opens a database as it is at this moment, and checks all of it for damage.
+    pub fn open_input(path: &Path) -> Result<Self, StoreError> {
+        open_checked_copy(path).map_err(|cause| StoreError::new(path, cause.for_an_input()))
+    }
 }
 
 fn open_for_writing(path: &Path) -> Result<Store, Cause> {
@@ -43,35 +49,52 @@ fn open_for_writing(path: &Path) -> Result<Store, Cause> {
     let connection = connect(path, flags)?;
     // A file that is not ours is refused as such, before it could be called damaged.
     read_format(&connection)?;
-    check_integrity(&connection)?;
+    check::pages(&connection)?;
     migrate(&connection)?;
     Ok(Store { connection, path: path.into(), _copy: None })
 }
 
 fn open_for_reading(path: &Path) -> Result<Store, Cause> {
-    if !path.try_exists()? {
-        return Err(Cause::Missing);
-    }
-    let connection = connect(path, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
+    let connection = connect_read_only(path)?;
     match read_format(&connection) {
         Ok(CURRENT_FORMAT) => Ok(Store { connection, path: path.into(), _copy: None }),
-        Ok(_) => open_copy(path),
-        Err(cause) if needs_rollback(&cause) => open_copy(path),
-        Err(cause) => Err(cause),
+        Err(cause) if !needs_rollback(&cause) => Err(cause),
+        _ => {
+            let copy = open_copy(path, &connection)?;
+            migrate(&copy.connection)?;
+            Ok(copy)
+        }
     }
 }
 
+fn open_checked_copy(path: &Path) -> Result<Store, Cause> {
+    let copy = open_copy(path, &connect_read_only(path)?)?;
+    if read_format(&copy.connection)? == 0 {
+        return Err(Cause::Damaged("it is empty".into()));
+    }
+    check::pages_and_indexes(&copy.connection)?;
+    migrate(&copy.connection)?;
+    check::contents(&copy.connection)?;
+    Ok(copy)
+}
+
 /// Opens a temporary copy, which can be rolled back and migrated while the original stays as it is.
-fn open_copy(path: &Path) -> Result<Store, Cause> {
-    let folder = tempfile::tempdir()?;
+fn open_copy(path: &Path, original: &Connection) -> Result<Store, Cause> {
+    let folder = tempfile::tempdir().map_err(Cause::NoCopy)?;
     let copy = folder.path().join("copy.db");
-    copy_contents(path, &copy)?;
     let journal = journal_of(&path.canonicalize()?);
-    if journal.exists() {
-        copy_contents(&journal, &journal_of(&copy))?;
+    // From its first read on, a transaction keeps writers from changing the file.
+    let copied = transact(original, TransactionBehavior::Deferred, |original| {
+        read_format(original)?;
+        copy_contents(path, &copy).map_err(Cause::NoCopy)
+    });
+    if copied.as_ref().is_err_and(needs_rollback) {
+        copy_contents(path, &copy).map_err(Cause::NoCopy)?;
+        copy_contents(&journal, &journal_of(&copy)).map_err(Cause::NoCopy)?;
+    } else {
+        copied?;
     }
     let connection = connect(&copy, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
-    migrate(&connection)?;
     Ok(Store { connection, path: path.into(), _copy: Some(folder) })
 }
 
@@ -92,6 +115,13 @@ fn journal_of(database: &Path) -> PathBuf {
 fn needs_rollback(cause: &Cause) -> bool {
     let Cause::Sqlite(rusqlite::Error::SqliteFailure(error, _)) = cause else { return false };
     error.extended_code.get() == ffi::SQLITE_READONLY_ROLLBACK
+}
+
+fn connect_read_only(path: &Path) -> Result<Connection, Cause> {
+    if !path.try_exists()? {
+        return Err(Cause::Missing);
+    }
+    connect(path, OpenFlags::SQLITE_OPEN_READ_ONLY)
 }
 
 /// This keeps SQLite's default rollback journal, so that the file alone is the whole database.
@@ -121,16 +151,6 @@ fn read_format(connection: &Connection) -> Result<usize, Cause> {
         return Err(Cause::Newer { found: format, known: CURRENT_FORMAT });
     }
     Ok(format)
-}
-
-/// Writing to a damaged file would lose more of it, and perhaps the new run too.
-fn check_integrity(connection: &Connection) -> Result<(), Cause> {
-    let report: String = connection.query_row("PRAGMA quick_check(1)", [], |row| row.get(0))?;
-    if report == "ok" {
-        return Ok(());
-    }
-    let problem = report.lines().next_back().unwrap_or_default();
-    Err(Cause::Damaged(problem.into()))
 }
 
 fn migrate(connection: &Connection) -> Result<(), Cause> {

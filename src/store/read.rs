@@ -6,7 +6,9 @@ use super::columns::{Columns, for_each_row, samples_from_blob};
 use super::connection::Store;
 use super::details::Details;
 use super::error::{Cause, StoreError};
+use super::order::sort_oldest_first;
 use super::rows::{CASE_COLUMNS, MEASUREMENT_COLUMNS, RowReader};
+use super::shard_column::ShardColumn;
 use crate::domain::experiment::Experiment;
 use crate::domain::record::{Record, Repeat};
 use crate::domain::run::{Entry, Listing, Run, RunInfo};
@@ -23,9 +25,9 @@ pub enum Detail {
 
 /// The columns that [`read_info`] reads.
 const INFO_COLUMNS: &str = "
-    id, uuid, label, started_at, finished_at, status, device, spec_path, spec_text, git_commit,
-    git_dirty, runner_version, candle_version, filters, overrides, strict, environment, warnings,
-    paired_with, shard, code, hardware, joins";
+    shard, id, uuid, label, started_at, finished_at, status, device, spec_path, spec_text,
+    git_commit, git_dirty, runner_version, candle_version, filters, overrides, strict, environment,
+    warnings, paired_with, code, hardware, joins";
 
 const SELECT_REPEATS: &str = "
     SELECT cases.position, warmups, stop, crowded, count, median, iif(?, samples, x'')
@@ -37,7 +39,7 @@ const SELECT_JUDGEMENTS: &str = "
     FROM judgements WHERE run_id = ? ORDER BY position";
 
 impl Store {
-    /// Every run, oldest first.
+    /// Every run, oldest first. After a merge that is not the order of their ids.
     pub fn runs(&self) -> Result<Vec<Listing>, StoreError> {
         let query = format!(
             "SELECT {INFO_COLUMNS}, experiment, (SELECT count(*) FROM cases WHERE run_id = runs.id)
@@ -51,6 +53,7 @@ impl Store {
                 runs.push(Listing { info, experiment: columns.value()?, cases: columns.value()? });
                 Ok(())
             })?;
+            sort_oldest_first(&mut runs);
             Ok(runs)
         })
     }
@@ -60,16 +63,19 @@ impl Store {
     }
 
     pub fn load(&self, run_id: u64, detail: Detail) -> Result<Run, StoreError> {
-        self.read(|connection| {
-            let mut reader = RowReader::new(connection);
-            let mut run = load_without_cases(connection, run_id)?;
-            add_entries(&mut reader, &mut run, detail)?;
-            add_measurements(&mut reader, &mut run)?;
-            add_repeats(connection, &mut run, detail)?;
-            add_judgements(connection, &mut run)?;
-            Ok(masked(run))
-        })
+        self.read(|connection| Ok(masked(load_run(connection, run_id, detail)?)))
     }
+}
+
+/// Its secrets are not masked yet.
+pub fn load_run(connection: &Connection, run_id: u64, detail: Detail) -> Result<Run, Cause> {
+    let mut reader = RowReader::new(connection);
+    let mut run = load_without_cases(connection, run_id)?;
+    add_entries(&mut reader, &mut run, detail)?;
+    add_measurements(&mut reader, &mut run)?;
+    add_repeats(connection, &mut run, detail)?;
+    add_judgements(connection, &mut run)?;
+    Ok(run)
 }
 
 /// Earlier releases stored secrets as they were. No reader may see them, and their cases have to
@@ -93,6 +99,7 @@ pub fn load_without_cases(connection: &Connection, run_id: u64) -> rusqlite::Res
 }
 
 fn read_info(columns: &mut Columns) -> rusqlite::Result<RunInfo> {
+    let shard: Option<ShardColumn> = columns.json()?;
     Ok(RunInfo {
         id: columns.value()?,
         uuid: columns.value()?,
@@ -113,7 +120,8 @@ fn read_info(columns: &mut Columns) -> rusqlite::Result<RunInfo> {
         environment: columns.json()?,
         warnings: columns.json()?,
         paired_with: columns.value()?,
-        shard: columns.json()?,
+        shard: shard.as_ref().map(|column| column.shard),
+        shard_code: shard.map(|column| column.code).unwrap_or_default(),
         code: columns.value()?,
         hardware: columns.value()?,
         joins: columns.json()?,

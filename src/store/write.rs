@@ -7,6 +7,7 @@ use rusqlite::{Connection, params};
 use super::columns::Json;
 use super::connection::Store;
 use super::error::StoreError;
+use super::shard_column::ShardColumn;
 use super::write_record::insert_record;
 use crate::domain::case::Definition;
 use crate::domain::named::Named;
@@ -15,11 +16,11 @@ use crate::domain::run::Run;
 
 const INSERT_RUN: &str = "
     INSERT INTO runs (
-        uuid, experiment, label, started_at, status, device, spec_path, git_commit, git_dirty,
+        id, uuid, experiment, label, started_at, status, device, spec_path, git_commit, git_dirty,
         runner_version, candle_version, filters, overrides, environment, warnings, strict,
         paired_with, spec_text, plan, shard, code, hardware, joins
     )
-    VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
+    VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
     RETURNING id";
 
 const INSERT_DEFINITION: &str =
@@ -48,11 +49,21 @@ impl Store {
                 for shard_uuid in &run.info.joins {
                     delete_run(connection, shard_uuid)?;
                 }
-                run.info.id = insert_run(connection, run)?;
+                run.info.id = insert_run(connection, run, None)?;
                 insert_cases(connection, run)?;
                 bring_up_to_date(connection, run)?;
             }
             Ok(())
+        })
+    }
+
+    /// Stores a run in place of an earlier copy of it, whose id it must have.
+    pub fn replace_run(&self, run: &Run) -> Result<(), StoreError> {
+        self.write(|connection| {
+            delete_run(connection, &run.info.uuid)?;
+            insert_run(connection, run, Some(run.info.id))?;
+            insert_cases(connection, run)?;
+            Ok(bring_up_to_date(connection, run)?)
         })
     }
 
@@ -95,10 +106,11 @@ fn delete_run(connection: &Connection, uuid: &str) -> rusqlite::Result<()> {
     Ok(())
 }
 
-/// Gives the new row's id.
-fn insert_run(connection: &Connection, run: &Run) -> rusqlite::Result<u64> {
+/// Gives the new row's id. Without `id`, that is one which the database has never used.
+fn insert_run(connection: &Connection, run: &Run, id: Option<u64>) -> rusqlite::Result<u64> {
     let info = &run.info;
     let values = params![
+        id,
         info.uuid,
         run.experiment.name,
         info.label,
@@ -118,7 +130,7 @@ fn insert_run(connection: &Connection, run: &Run) -> rusqlite::Result<u64> {
         info.paired_with,
         info.spec_text,
         Json(&run.experiment),
-        Json(&info.shard),
+        Json(ShardColumn::of(info)),
         info.code,
         info.hardware,
         Json(&info.joins),
@@ -178,8 +190,16 @@ fn insert_missing_records(connection: &Connection, run: &Run) -> rusqlite::Resul
 fn update_status(connection: &Connection, run: &Run) -> rusqlite::Result<()> {
     let info = &run.info;
     connection.execute(
-        "UPDATE runs SET status = ?, finished_at = ?, warnings = ?, strict = ? WHERE id = ?",
-        params![info.status.name(), info.finished_at, Json(&info.warnings), info.strict, info.id],
+        "UPDATE runs SET status = ?, finished_at = ?, warnings = ?, strict = ?, shard = ?
+         WHERE id = ?",
+        params![
+            info.status.name(),
+            info.finished_at,
+            Json(&info.warnings),
+            info.strict,
+            Json(ShardColumn::of(info)),
+            info.id
+        ],
     )?;
     Ok(())
 }

@@ -33,6 +33,7 @@ mod reports;
 mod resume;
 mod search;
 mod secrets;
+mod shards;
 mod signals;
 mod streaming;
 mod support;
