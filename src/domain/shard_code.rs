@@ -18,8 +18,8 @@ pub struct CodePart {
     /// What a message calls it.
     pub name: String,
     pub digest: String,
-    /// For a program that was compiled or installed, a digest of its host and path. Two builds of
-    /// one source can differ, so other content means other code only in the same place.
+    /// For a file that depends on the machine, such as a compiled program, a digest of its host and
+    /// path. Two builds of one source can differ, so it shows other code only in the same place.
     pub place: Option<String>,
 }
 

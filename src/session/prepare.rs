@@ -70,7 +70,8 @@ pub fn find_spec_code(
         {
             // This machine need not have the programs of another shard.
             if let Ok(setup) = preparer.prepare(case) {
-                code.files_of_other_shards.extend(setup.input_files);
+                let scripts = setup.named_files(case).into_iter().filter(|file| file.is_code);
+                code.scripts_of_other_shards.extend(scripts.map(|file| file.path));
             }
         }
     }

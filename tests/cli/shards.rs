@@ -131,6 +131,16 @@ fn shards_of_different_code_are_refused_until_they_are_run_again() {
 }
 
 #[test]
+fn any_file_that_both_shards_read_is_compared() {
+    let project = Project::new(&(command("m", "'sh', '-c', 'cat <data'") + "batch_sizes = [1, 2]"));
+    for index in [1, 2] {
+        project.write("data", index.to_string());
+        run_shard(&project, index, &[]).exits(0);
+    }
+    project.runner(&MERGE).exits(2).logs("they differ in `data`");
+}
+
+#[test]
 fn shards_of_different_commits_or_changes_are_refused() {
     let project = two_scripts();
     project.write("library.txt", "1");
@@ -161,7 +171,7 @@ fn shards_of_the_same_code_join_wherever_they_ran() {
     run_shard(&here, 1, &[]).exits(0);
     run_shard(&there, 2, &[]).exits(0);
     fs::rename(there.path("2.db"), here.path("2.db")).unwrap();
-    here.runner(&MERGE).exits(0).prints("Joined 2 shards").prints("different builds of `program`");
+    here.runner(&MERGE).exits(0).prints("Joined 2 shards").prints("different copies of `program`");
 
     // In one place, another binary is other code.
     fs::copy(there.path("program"), here.path("program")).unwrap();

@@ -79,7 +79,7 @@ fn doubts_about_code(shards: &[Run]) -> Vec<String> {
     }
     let mut warnings = Vec::new();
     for program in programs {
-        warnings.push(format!("The shards ran different builds of {program}."));
+        warnings.push(format!("The shards ran with different copies of {program}."));
     }
     if is_unchecked {
         warnings.push(UNCHECKED_CODE.into());

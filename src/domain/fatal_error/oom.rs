@@ -60,7 +60,10 @@ const MESSAGES: &[(&[&str], OomCause)] = &[
     (&["unable to allocate backend buffer"], Program),
     // Ollama.
     (&["requires more system memory"], Host),
+    (&["memory layout cannot be allocated with num_gpu = 0"], Host),
     (&["memory layout cannot be allocated"], Program),
+    (&["failed to commit memory for model"], Program),
+    (&["failed to reserve graph"], Program),
     // TensorFlow and JAX. `RESOURCE_EXHAUSTED` alone is also what a server's rate limit says.
     (&["oom when allocating", "device:gpu:"], Card),
     (&["dst tensor is not initialized"], Card),

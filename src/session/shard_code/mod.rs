@@ -3,39 +3,29 @@
 //! The digest of `--resume` cannot tell that. It covers only the shard's own cases, and things that
 //! differ from one machine to the next, such as modification times and the interpreter.
 
+mod content;
+
 use std::collections::BTreeMap;
-use std::fs::{self, File};
-use std::io::{self, BufRead, BufReader, Read};
-use std::os::unix::fs::{FileExt, PermissionsExt};
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use ring::digest::{Context, SHA256};
-
+use self::content::{Program, digest_file, digest_of};
 use super::side::Side;
 use crate::builder::{self, Cache};
 use crate::domain::case::Definition;
-use crate::domain::run::by_definition;
 use crate::domain::shard_code::{CodePart, ShardCode};
-use crate::domain::units::MIB;
 use crate::git::Repository;
 use crate::sys;
 
-/// A larger file is compared by its size, and by this many blocks spread evenly over it.
-const MAX_BLOCKS: u64 = 256;
-const BLOCK_BYTES: u64 = MIB;
-const DIGEST_BYTES: usize = 12;
-const ELF_MAGIC: &[u8] = b"\x7fELF";
-
-const SCRIPT_EXTENSIONS: [&str; 8] = ["py", "sh", "js", "jl", "r", "rb", "pl", "lua"];
 /// What is compared of a user's crate. Its binary depends on where it was built.
 const CRATE_SOURCE: [&str; 3] = ["Cargo.toml", "build.rs", "src"];
 
 /// The code of the whole spec, other than the input files of this shard's cases.
 #[derive(Default)]
 pub struct SpecCode {
-    /// The files that the commands of other shards name.
-    pub files_of_other_shards: Vec<PathBuf>,
+    /// Their other files are left out, since only running a command shows which of them it writes.
+    pub scripts_of_other_shards: Vec<PathBuf>,
     pub crate_folders: Vec<PathBuf>,
 }
 
@@ -67,21 +57,37 @@ pub fn describe(side: &Side, spec_code: &SpecCode) -> (ShardCode, PossibleOutput
         recorder.add_text("the uncommitted changes", &changes);
     }
 
-    let mut position = 0;
-    for entries in by_definition(&side.run.entries) {
-        for path in &side.setups[position].input_files {
-            recorder.add_file(path, Some(&entries[0].case.definition));
+    for (entry, setup) in side.run.entries.iter().zip(&side.setups) {
+        let user = Some(&*entry.case.definition);
+        for path in &setup.input_files {
+            recorder.add_file(path, Role::Input, user);
         }
-        position += entries.len();
+        for file in setup.named_files(&entry.case) {
+            if file.is_code {
+                recorder.add_file(&file.path, Role::Code, user);
+            } else if !setup.input_files.contains(&file.path) {
+                recorder.add_file(&file.path, Role::Named, user);
+            }
+        }
     }
-    // Only the shard that runs a command can see which of its other files it writes.
-    for path in spec_code.files_of_other_shards.iter().filter(|path| is_code(path)) {
-        recorder.add_file(path, None);
+    for path in &spec_code.scripts_of_other_shards {
+        recorder.add_file(path, Role::Code, None);
     }
     for folder in &spec_code.crate_folders {
         recorder.add_crate(folder);
     }
     (recorder.code, recorder.possible_outputs)
+}
+
+/// What is known of a file before any case has run.
+#[derive(Clone, Copy, PartialEq)]
+enum Role {
+    /// A program or a script, which no case writes.
+    Code,
+    /// Its kind takes it for an input, such as a checkpoint.
+    Input,
+    /// A command names it, for any purpose.
+    Named,
 }
 
 struct CodeRecorder {
@@ -117,7 +123,10 @@ impl CodeRecorder {
         self.code.parts.insert(name.into(), part);
     }
 
-    fn add_file(&mut self, path: &Path, user: Option<&Definition>) {
+    fn add_file(&mut self, path: &Path, role: Role, user: Option<&Definition>) {
+        if !path.is_file() {
+            return;
+        }
         let path = resolve_folders(path);
         if self.cache_folder.as_ref().is_some_and(|cache| path.starts_with(cache)) {
             return;
@@ -128,7 +137,8 @@ impl CodeRecorder {
         let mut part = CodePart { name: format!("`{name}`"), digest, place: None };
         let mut keys = vec![name];
 
-        if self.is_built_or_installed(&path) {
+        let program = Program::at(&path);
+        if self.depends_on_machine(&path, role, program.as_ref()) {
             part.place = Some(digest_of(&format!("{}:{}", self.host, path.display())));
         } else if let Some(definition) = user
             && !path.starts_with(&self.project_folder)
@@ -142,7 +152,9 @@ impl CodeRecorder {
             )));
         }
         for key in keys {
-            if !is_code(&path) {
+            if role == Role::Code {
+                self.possible_outputs.by_key.remove(&key);
+            } else {
                 self.possible_outputs.by_key.insert(key.clone(), (path.clone(), modified(&path)));
             }
             self.code.parts.insert(key, part.clone());
@@ -180,14 +192,17 @@ impl CodeRecorder {
         path.display().to_string()
     }
 
-    /// Whether it is a binary, a program from outside the project, or a script that was installed
-    /// in the project. Such a script names its interpreter there, as in a virtual environment.
-    fn is_built_or_installed(&self, path: &Path) -> bool {
-        let Some(first_line) = first_line_of_program(path) else { return false };
-        let project = self.project_folder.components().as_path().to_string_lossy();
-        !path.starts_with(&self.project_folder)
-            || first_line.starts_with(ELF_MAGIC)
-            || String::from_utf8_lossy(&first_line).starts_with(&format!("#!{project}/"))
+    /// Whether a file can differ between machines that have the same code.
+    fn depends_on_machine(&self, path: &Path, role: Role, program: Option<&Program>) -> bool {
+        let is_in_project = path.starts_with(&self.project_folder);
+        match program {
+            Some(Program::Binary) => true,
+            // A script that was installed in a virtual environment names its interpreter there.
+            Some(Program::Script { interpreter }) => {
+                !is_in_project || Path::new(interpreter).starts_with(&self.project_folder)
+            }
+            None => !is_in_project && role == Role::Named,
+        }
     }
 }
 
@@ -201,54 +216,6 @@ fn resolve_folders(path: &Path) -> PathBuf {
     path.into()
 }
 
-/// Whether it is a program or a script, which no case writes.
-fn is_code(path: &Path) -> bool {
-    let extension = path.extension().unwrap_or_default();
-    first_line_of_program(path).is_some()
-        || SCRIPT_EXTENSIONS.iter().any(|known| extension.eq_ignore_ascii_case(known))
-}
-
-/// Absent unless the file is an executable binary or script. Its mode alone cannot tell, since some
-/// file systems show every file as executable.
-fn first_line_of_program(path: &Path) -> Option<Vec<u8>> {
-    let metadata = path.metadata().ok()?;
-    if !metadata.is_file() || metadata.permissions().mode() & 0o111 == 0 {
-        return None;
-    }
-    let mut line = Vec::new();
-    BufReader::new(File::open(path).ok()?.take(BLOCK_BYTES)).read_until(b'\n', &mut line).ok()?;
-    if line.starts_with(ELF_MAGIC) || line.starts_with(b"#!") { Some(line) } else { None }
-}
-
 fn modified(path: &Path) -> Option<SystemTime> {
     path.metadata().ok()?.modified().ok()
-}
-
-/// Fails for anything but a regular file.
-fn digest_file(path: &Path) -> io::Result<String> {
-    let metadata = path.metadata()?;
-    if !metadata.is_file() {
-        return Err(io::ErrorKind::InvalidInput.into());
-    }
-    let size = metadata.len();
-    let file = File::open(path)?;
-    let mut context = Context::new(&SHA256);
-    context.update(&size.to_le_bytes());
-    let stride = size.div_ceil(MAX_BLOCKS).max(BLOCK_BYTES);
-    for offset in (0..size).step_by(stride as usize) {
-        let mut block = vec![0; BLOCK_BYTES.min(size - offset) as usize];
-        file.read_exact_at(&mut block, offset)?;
-        context.update(&block);
-    }
-    Ok(to_hex(context))
-}
-
-fn digest_of(text: &str) -> String {
-    let mut context = Context::new(&SHA256);
-    context.update(text.as_bytes());
-    to_hex(context)
-}
-
-fn to_hex(context: Context) -> String {
-    context.finish().as_ref()[..DIGEST_BYTES].iter().map(|byte| format!("{byte:02x}")).collect()
 }
