@@ -85,6 +85,7 @@ fn refusal(mismatches: &[Mismatch]) -> CommandError {
         let reason = match difference {
             Difference::Commit => "they ran at different commits".into(),
             Difference::Spec => "they have different specs".into(),
+            Difference::Secret => "a masked value differs between their specs".into(),
             Difference::RunnerVersion => "different versions of runner made them".into(),
             Difference::Target => "they have different targets".into(),
             Difference::Code(name) => format!("they ran different code: they differ in {name}"),

@@ -20,6 +20,8 @@ pub struct KnownShard {
 pub enum Difference {
     Commit,
     Spec,
+    /// Their specs differ only in a value that is masked.
+    Secret,
     RunnerVersion,
     /// Their spec is the same, but not what it came to, as with another `--gpu`.
     Target,
@@ -44,6 +46,8 @@ impl KnownShard {
             Some(Difference::Commit)
         } else if ours.spec_text != theirs.spec_text {
             Some(Difference::Spec)
+        } else if self.experiment.secrets_digest != other.experiment.secrets_digest {
+            Some(Difference::Secret)
         } else if ours.runner_version != theirs.runner_version {
             Some(Difference::RunnerVersion)
         } else if self.experiment != other.experiment {

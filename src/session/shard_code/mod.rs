@@ -16,6 +16,7 @@ use crate::builder::{self, Cache};
 use crate::domain::case::Definition;
 use crate::domain::shard_code::{CodePart, ShardCode};
 use crate::git::Repository;
+use crate::secrets::Secrets;
 use crate::sys;
 
 /// What is compared of a user's crate. Its binary depends on where it was built.
@@ -54,7 +55,7 @@ pub fn describe(side: &Side, spec_code: &SpecCode) -> (ShardCode, PossibleOutput
         && let Some(changes) =
             Repository::holding(&side.spec.working_tree_path).uncommitted_changes()
     {
-        recorder.add_text("the uncommitted changes", &changes);
+        recorder.add_text("the uncommitted changes", &side.secrets.conceal(changes));
     }
 
     for (entry, setup) in side.run.entries.iter().zip(&side.setups) {
@@ -90,7 +91,9 @@ enum Role {
     Named,
 }
 
-struct CodeRecorder {
+struct CodeRecorder<'a> {
+    /// The path of a key's file may itself be a secret value.
+    secrets: &'a Secrets,
     spec_folder: PathBuf,
     /// The top of the repository, or else the spec's folder.
     project_folder: PathBuf,
@@ -103,11 +106,12 @@ struct CodeRecorder {
     possible_outputs: PossibleOutputs,
 }
 
-impl CodeRecorder {
-    fn new(side: &Side) -> Self {
+impl<'a> CodeRecorder<'a> {
+    fn new(side: &'a Side) -> Self {
         let spec_folder = resolve_folders(&side.spec.working_tree_path).with_file_name("");
         let repository_root = Repository::at(&spec_folder).root();
         Self {
+            secrets: &side.secrets,
             project_folder: repository_root.unwrap_or_else(|_| spec_folder.clone()),
             spec_folder,
             cache_folder: Cache::locate().ok().and_then(|cache| cache.path("").canonicalize().ok()),
@@ -133,7 +137,7 @@ impl CodeRecorder {
         }
         let digest = self.digests.entry(path.clone()).or_insert_with(|| digest_file(&path).ok());
         let Some(digest) = digest.clone() else { return };
-        let name = self.portable_name(&path);
+        let name = self.secrets.mask_output(&self.portable_name(&path));
         let mut part = CodePart { name: format!("`{name}`"), digest, place: None };
         let mut keys = vec![name];
 
