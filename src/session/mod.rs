@@ -17,7 +17,7 @@ mod options;
 mod plan;
 mod prepare;
 mod resume;
-mod shard_code;
+mod shard_digests;
 mod shared_code;
 mod side;
 pub mod slurm;
@@ -35,7 +35,7 @@ use self::event::OnEvent;
 pub use self::event::{Event, SlurmEvent};
 pub use self::finished::Finished;
 pub use self::options::{Checkout, Comparison, Options};
-use self::shard_code::PossibleOutputs;
+use self::shard_digests::PossibleOutputs;
 use self::side::{CheckedOutSpec, Side, Sides};
 pub use self::spec_file::{DevicePlan, SpecFile};
 use crate::analysis::diff::DiffOptions;
@@ -77,7 +77,7 @@ fn run_specs(
     if options.shard.is_some() {
         let spec_code = prepare::find_spec_code(&sides.new, &backend, options, on_event)?;
         (sides.new.run.info.shard_code, possible_outputs) =
-            shard_code::describe(&sides.new, &spec_code);
+            shard_digests::describe(&sides.new, &spec_code);
     }
 
     let store = Store::create(&database)?;

@@ -11,7 +11,7 @@ use super::backend::Backend;
 use super::digest::code_digest;
 use super::event::{Event, OnEvent};
 use super::options::Options;
-use super::shard_code::SpecCode;
+use super::shard_digests::SpecCode;
 use super::side::{Side, Sides};
 use crate::builder::user_crate::Crate;
 use crate::builder::{BuildObserver, Cache, Flavour, Toolkit};
