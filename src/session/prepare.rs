@@ -60,7 +60,7 @@ pub fn find_spec_code(
         let traits = kinds::traits(&case.definition.kind);
         if traits.is_user_crate {
             if let Ok(params) = CrateParams::of(&case.definition.params)
-                && let Ok(folder) = preparer.find_crate(case, &params.path, &preparer.request(case))
+                && let Ok(folder) = find_crate(case, &params.path, &preparer.request(case))
             {
                 code.crate_folders.push(folder);
             }

@@ -141,6 +141,23 @@ fn any_file_that_both_shards_read_is_compared() {
 }
 
 #[test]
+fn a_crate_is_compared_by_its_source() {
+    // The crate is the third shard's, so nothing is built.
+    let own_crate = "[[model]]\nname = 'c'\nkind = 'crate'\nparams.path = 'model'";
+    let project = Project::new(&(synthetic("a", "") + &synthetic("b", "") + own_crate));
+    project.write("model/Cargo.toml", "");
+    project.write("model/src/layers/mod.rs", "// one");
+    project.run(&["--shard=1/3", "--db=1.db"]).exits(0);
+    project.write("model/target/log", "not source");
+    project.run(&["--shard=2/3", "--db=2.db"]).exits(0);
+    project.runner(&MERGE).exits(0).logs("finished shard 3/3");
+
+    project.write("model/src/layers/mod.rs", "// two");
+    project.run(&["--shard=2/3", "--db=2.db"]).exits(0);
+    project.runner(&["merge", "other.db", "1.db", "2.db"]).exits(2).logs("the source of the crate");
+}
+
+#[test]
 fn shards_of_different_commits_or_changes_are_refused() {
     let project = two_scripts();
     project.write("library.txt", "1");
