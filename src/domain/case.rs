@@ -172,3 +172,14 @@ pub fn same_value(left: &Value, right: &Value) -> bool {
     let only_one_is_float = left.is_f64() != right.is_f64();
     only_one_is_float && left.as_f64() == right.as_f64()
 }
+
+/// The value with `1.0` written as `1`, so that a hash map finds what [`same_value`] would.
+pub fn canonical(value: &Value) -> Value {
+    if let Some(number) = value.as_f64() {
+        let integer = Value::from(number as i64);
+        if same_value(&integer, value) {
+            return integer;
+        }
+    }
+    value.clone()
+}

@@ -1,10 +1,12 @@
 //! A validated spec, without its cases. A run stores it, so a report needs only the database.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
+use std::ops::Deref;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, Serializer};
 
 use super::case::{Case, Mode, Precision};
+use super::case_index::CaseIndex;
 use super::measure::Measure;
 use super::metric::Metric;
 use super::named::Named;
@@ -16,13 +18,54 @@ use super::units::Unit;
 pub struct Experiment {
     pub name: String,
     pub target: Option<Target>,
-    pub models: Vec<ModelPlan>,
+    pub models: ModelPlans,
     pub thresholds: Vec<Threshold>,
     pub tolerance: Tolerance,
     /// Stands for the values that masking has removed from a run. No output may show it, since a
     /// guess can be tested against it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub secrets_digest: Option<String>,
+}
+
+/// The plan of each model, in the spec's order. It reads and is stored as a list.
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(from = "Vec<ModelPlan>")]
+pub struct ModelPlans {
+    plans: Vec<ModelPlan>,
+    position_of_name: HashMap<String, usize>,
+}
+
+impl From<Vec<ModelPlan>> for ModelPlans {
+    fn from(plans: Vec<ModelPlan>) -> Self {
+        let mut position_of_name = HashMap::new();
+        for (position, plan) in plans.iter().enumerate() {
+            position_of_name.insert(plan.name.clone(), position);
+        }
+        Self { plans, position_of_name }
+    }
+}
+
+impl Deref for ModelPlans {
+    type Target = [ModelPlan];
+
+    fn deref(&self) -> &[ModelPlan] {
+        &self.plans
+    }
+}
+
+impl<'a> IntoIterator for &'a ModelPlans {
+    type Item = &'a ModelPlan;
+    type IntoIter = std::slice::Iter<'a, ModelPlan>;
+
+    fn into_iter(self) -> Self::IntoIter {
+        self.plans.iter()
+    }
+}
+
+impl Serialize for ModelPlans {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.plans.serialize(serializer)
+    }
 }
 
 /// What all the cases of one `[[model]]` have in common.
@@ -58,7 +101,8 @@ impl Default for Tolerance {
 
 impl Experiment {
     pub fn model(&self, name: &str) -> Option<&ModelPlan> {
-        self.models.iter().find(|model| model.name == name)
+        let position = *self.models.position_of_name.get(name)?;
+        Some(&self.models[position])
     }
 
     /// The name and unit of each metric that a model declares.
@@ -67,13 +111,13 @@ impl Experiment {
         declared.map(|(name, unit)| (name.as_str(), unit))
     }
 
-    /// Whether a threshold applies to a case. A case that `versus` matches would be compared with
-    /// itself, so it is left out.
-    pub fn selects(&self, threshold: &Threshold, case: &Case) -> bool {
-        threshold.selector.matches(case)
-            && !threshold.except.iter().any(|except| except.matches(case))
-            && !threshold.versus.as_ref().is_some_and(|versus| versus.matches(case))
-            && self.can_give(case, &threshold.metric)
+    /// The positions of the cases that a threshold applies to, in order. A case that `versus`
+    /// matches would be compared with itself, so it is left out.
+    pub fn select(&self, threshold: &Threshold, index: &CaseIndex) -> Vec<usize> {
+        let exceptions = threshold.except.iter().chain(&threshold.versus);
+        let mut selected = Vec::from_iter(index.select(&threshold.selector, exceptions));
+        selected.retain(|&position| self.can_give(index.cases()[position], &threshold.metric));
+        selected
     }
 
     /// Whether the case's kind and mode can give the metric, on some device. A search gives only

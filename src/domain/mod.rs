@@ -1,6 +1,7 @@
 //! The types that all other modules share. Nothing here imports another module of the crate.
 
 pub mod case;
+pub mod case_index;
 pub mod catalog;
 pub mod declared;
 pub mod experiment;

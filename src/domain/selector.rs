@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::case::{Case, DeviceKind, Mode, Params, Precision, same_value, show};
 
 /// A case matches if, for every key that has values, it has one of them.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Selector {
     pub model: Vec<String>,

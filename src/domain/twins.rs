@@ -7,9 +7,20 @@ use std::collections::HashMap;
 
 use serde_json::Value;
 
-use super::case::{Case, Mode, Precision, same_value};
+use super::case::{Case, Mode, Precision, canonical};
+use super::case_index::CaseIndex;
 use super::experiment::Experiment;
 use super::selector::Selector;
+
+/// Which cases can be a twin, and what a twin has to share with its case.
+#[derive(PartialEq, Eq, Hash)]
+struct Pairing<'a> {
+    /// The `versus` table, with the twin's model filled in.
+    candidates: Selector,
+    shares_precision: bool,
+    /// The params that both models sweep, and that `versus` does not set.
+    shared_params: Vec<&'a str>,
+}
 
 /// What a case and its twin have in common. A field is `None` where the two may differ.
 #[derive(Default, PartialEq, Eq, Hash)]
@@ -18,97 +29,82 @@ struct TwinKey {
     mode: Option<Mode>,
     /// `Some(None)` is a search, which has no batch size.
     batch_size: Option<Option<u64>>,
-    /// The value of each param that both models sweep.
-    swept_values: Vec<Option<String>>,
+    /// The value of each shared param.
+    swept_values: Vec<Option<Value>>,
 }
 
-/// The positions of the possible twins that have each key.
-type Index = HashMap<TwinKey, Vec<usize>>;
+/// The positions of the possible twins that have each key, in order.
+type Candidates = HashMap<TwinKey, Vec<usize>>;
 
-/// The possible twins among some cases, indexed so that a lookup does not scan them.
+/// Looks up twins among the cases of an index.
 pub struct Twins<'a> {
     experiment: &'a Experiment,
-    versus: &'a Selector,
-    cases: Vec<&'a Case>,
-    /// One for each model whose cases have been looked up, since the key depends on that model.
-    indexes: HashMap<&'a str, Index>,
+    index: &'a CaseIndex<'a>,
+    /// All the models and thresholds that pair their cases in the same way share one entry.
+    candidates: HashMap<Pairing<'a>, Candidates>,
 }
 
 impl<'a> Twins<'a> {
-    pub fn new(
-        experiment: &'a Experiment,
-        versus: &'a Selector,
-        cases: impl IntoIterator<Item = &'a Case>,
-    ) -> Self {
-        Self { experiment, versus, cases: cases.into_iter().collect(), indexes: HashMap::new() }
+    pub fn new(experiment: &'a Experiment, index: &'a CaseIndex<'a>) -> Self {
+        Self { experiment, index, candidates: HashMap::new() }
     }
 
-    /// The positions of the case's twins, among the cases given to [`Twins::new`]. In a valid spec
-    /// there is exactly one.
-    pub fn of(&mut self, case: &'a Case) -> &[usize] {
-        let model = case.model();
-        if !self.indexes.contains_key(model) {
-            let index = self.build_index(model);
-            self.indexes.insert(model, index);
-        }
-        match self.indexes[model].get(&self.key(case, model)) {
-            Some(positions) => positions,
-            None => &[],
-        }
-    }
-
-    /// Indexes the cases that can be the twin of one of `model`'s cases.
-    fn build_index(&self, model: &'a str) -> Index {
-        let twin_model = self.twin_model(model);
-        let mut index = Index::new();
-        for (position, twin) in self.cases.iter().enumerate() {
-            if twin.model() == twin_model && self.versus.matches(twin) {
-                index.entry(self.key(twin, model)).or_default().push(position);
-            }
-        }
-        index
-    }
-
-    /// The model that `versus` names, or else `model` itself.
-    fn twin_model(&self, model: &'a str) -> &'a str {
-        self.versus.model.first().map_or(model, String::as_str)
-    }
-
-    /// The key of one of `model`'s cases, or of a possible twin of one. It leaves out whatever
-    /// `versus` sets. It also leaves out the precision if the twin's model has only one.
-    fn key(&self, case: &Case, model: &'a str) -> TwinKey {
-        let mut key = TwinKey::default();
-        let twin_plan = self.experiment.model(self.twin_model(model));
-        let has_several_precisions = twin_plan.is_some_and(|plan| plan.precisions.len() > 1);
-        if has_several_precisions && self.versus.precision.is_empty() {
-            key.precision = Some(case.precision);
-        }
-        if self.versus.mode.is_empty() {
-            key.mode = Some(case.mode);
-        }
-        if self.versus.batch_size.is_empty() {
-            key.batch_size = Some(case.batch_size);
-        }
-        if let Some(plan) = self.experiment.model(model)
-            && let Some(twin_plan) = twin_plan
-        {
-            for param in &plan.swept {
-                if twin_plan.swept.contains(param) && !self.versus.params.contains_key(param) {
-                    key.swept_values.push(case.definition.params.get(param).map(canonical_text));
-                }
-            }
-        }
-        key
+    /// The positions of the case's twins in the index. In a run of a valid spec there is one.
+    pub fn of(&mut self, case: &Case, versus: &Selector) -> &[usize] {
+        let pairing = Pairing::new(self.experiment, case.model(), versus);
+        let key = pairing.key(case);
+        let entry = self.candidates.entry(pairing);
+        let candidates = entry.or_insert_with_key(|pairing| pairing.find_candidates(self.index));
+        candidates.get(&key).map_or(&[], Vec::as_slice)
     }
 }
 
-/// The value as JSON text, in which `1.0` is written as `1`.
-fn canonical_text(value: &Value) -> String {
-    if let Some(number) = value.as_f64() {
-        let integer = Value::from(number as i64);
-        if same_value(&integer, value) {
-            return integer.to_string();
+impl<'a> Pairing<'a> {
+    /// For the cases of `model`. Their twins are in the model that `versus` names, or else their own.
+    fn new(experiment: &'a Experiment, model: &str, versus: &Selector) -> Self {
+        let twin_model = versus.model.first().map_or(model, String::as_str);
+        let twin_plan = experiment.model(twin_model);
+        let has_several_precisions = twin_plan.is_some_and(|plan| plan.precisions.len() > 1);
+        let mut shared_params = Vec::new();
+        if let Some(plan) = experiment.model(model)
+            && let Some(twin_plan) = twin_plan
+        {
+            for param in &plan.swept {
+                if twin_plan.swept.contains(param) && !versus.params.contains_key(param) {
+                    shared_params.push(param.as_str());
+                }
+            }
+        }
+        Self {
+            candidates: Selector { model: vec![twin_model.into()], ..versus.clone() },
+            shares_precision: has_several_precisions && versus.precision.is_empty(),
+            shared_params,
         }
     }
-    value.to_string()
+
+    fn find_candidates(&self, index: &CaseIndex) -> Candidates {
+        let mut candidates = Candidates::new();
+        for position in index.select(&self.candidates, []) {
+            candidates.entry(self.key(index.cases()[position])).or_default().push(position);
+        }
+        candidates
+    }
+
+    /// The key of a case, or of a possible twin. It leaves out whatever `versus` sets.
+    fn key(&self, case: &Case) -> TwinKey {
+        let mut key = TwinKey::default();
+        if self.shares_precision {
+            key.precision = Some(case.precision);
+        }
+        if self.candidates.mode.is_empty() {
+            key.mode = Some(case.mode);
+        }
+        if self.candidates.batch_size.is_empty() {
+            key.batch_size = Some(case.batch_size);
+        }
+        for &param in &self.shared_params {
+            key.swept_values.push(case.definition.params.get(param).map(canonical));
+        }
+        key
+    }
 }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::error::Result;
 use super::node::Node;
 use crate::domain::case::{Case, Definition, DeviceKind, MAX_BATCH_SIZE, Mode, Precision};
-use crate::domain::selector::Selector;
+use crate::domain::named::Named;
 
 /// What a model's cases vary over, beside its sweep.
 #[derive(Clone)]
@@ -59,35 +59,37 @@ pub struct Point {
     pub is_native: bool,
 }
 
-/// All that decides which cases a model has.
+/// A case that a run on `run_device` has. A pinned model's case may be on another device.
+pub struct PlannedCase {
+    pub run_device: DeviceKind,
+    pub case: Case,
+}
+
+/// A model's cases, before any is left out.
 pub struct Grid {
     pub points: Vec<Point>,
     pub axes: Axes,
-    /// A case that any of these matches is left out.
-    pub exclusions: Vec<Selector>,
-    /// Each point, mode and precision that any of these matches also gets a search.
-    pub search_scopes: Vec<Selector>,
+    /// Whether each point, mode and precision also gets a search.
+    pub has_searches: bool,
 }
 
 impl Grid {
-    /// A grid with no exclusions and no searches.
-    pub fn new(points: Vec<Point>, axes: Axes) -> Self {
-        Self { points, axes, exclusions: Vec::new(), search_scopes: Vec::new() }
-    }
-
     pub fn definitions(&self) -> Vec<Arc<Definition>> {
         self.points.iter().map(|point| point.definition.clone()).collect()
     }
 
-    /// The model's cases in a run on `run_device`.
-    pub fn cases(&self, run_device: DeviceKind) -> impl Iterator<Item = Case> {
-        self.cases_before_exclusions(run_device).filter(|case| !self.excludes(case))
-    }
-
-    /// Like [`Grid::cases`], but with the excluded cases too.
-    pub fn cases_before_exclusions(&self, run_device: DeviceKind) -> impl Iterator<Item = Case> {
-        let device = self.axes.device_of_cases(run_device);
-        self.points.iter().flat_map(move |point| self.cases_of_point(point, device))
+    /// The model's cases in a run on each kind of device.
+    pub fn cases(&self) -> Vec<PlannedCase> {
+        let mut cases = Vec::new();
+        for &run_device in DeviceKind::ALL {
+            let device = self.axes.device_of_cases(run_device);
+            for point in &self.points {
+                for case in self.cases_of_point(point, device) {
+                    cases.push(PlannedCase { run_device, case });
+                }
+            }
+        }
+        cases
     }
 
     fn cases_of_point(&self, point: &Point, device: DeviceKind) -> Vec<Case> {
@@ -102,16 +104,12 @@ impl Grid {
                 for &size in &self.axes.batch_sizes {
                     cases.push(Case { batch_size: Some(size), ..search.clone() });
                 }
-                if self.search_scopes.iter().any(|scope| scope.matches(&search)) {
+                if self.has_searches {
                     cases.push(search);
                 }
             }
         }
         cases
-    }
-
-    fn excludes(&self, case: &Case) -> bool {
-        self.exclusions.iter().any(|exclusion| exclusion.matches(case))
     }
 }
 

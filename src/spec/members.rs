@@ -1,5 +1,6 @@
 //! An ensemble's `members`, which name other models of the spec.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use serde_json::Value;
@@ -9,12 +10,9 @@ use super::node::{Node, Table};
 use crate::domain::case::{Definition, MAX_BATCH_SIZE, Member, Precision};
 use crate::domain::traits::MEMBERS_PARAM;
 
-/// A model that is not an ensemble, so that an ensemble may name it.
-pub struct Candidate<'a> {
-    pub name: &'a str,
-    /// One for each point of its sweep.
-    pub definitions: Vec<Arc<Definition>>,
-}
+/// The models that are not ensembles, so that an ensemble may name them. Each has a definition for
+/// each point of its sweep.
+pub type Candidates<'a> = BTreeMap<&'a str, Vec<Arc<Definition>>>;
 
 /// The `params.members` of an ensemble's table.
 pub fn find(ensemble: Table<'_>) -> Result<Node<'_>> {
@@ -47,7 +45,7 @@ fn axis_error(node: Node) -> SpecError {
 
 /// The value of the param, with each member's whole definition in place of its name. A worker then
 /// needs no other model, and a diff sees a change to any member.
-pub fn resolve(list: Node, candidates: &[Candidate]) -> Result<Value> {
+pub fn resolve(list: Node, candidates: &Candidates) -> Result<Value> {
     let mut members = Vec::new();
     for node in list.nonempty_items()? {
         members.push(read_member(node, candidates)?);
@@ -56,7 +54,7 @@ pub fn resolve(list: Node, candidates: &[Candidate]) -> Result<Value> {
 }
 
 /// Reads a table such as `{ model = "dqn", batch_size = 4 }`, or only a model's name.
-fn read_member(node: Node, candidates: &[Candidate]) -> Result<Member> {
+fn read_member(node: Node, candidates: &Candidates) -> Result<Member> {
     const DEFAULT_PRECISION: Precision = Precision::F32;
     const DEFAULT_BATCH_SIZE: u64 = 1;
     if !node.is_table() {
@@ -77,14 +75,14 @@ fn read_member(node: Node, candidates: &[Candidate]) -> Result<Member> {
     })
 }
 
-fn find_definition(name_node: Node, candidates: &[Candidate]) -> Result<Arc<Definition>> {
+fn find_definition(name_node: Node, candidates: &Candidates) -> Result<Arc<Definition>> {
     let name = name_node.text()?;
-    let Some(candidate) = candidates.iter().find(|candidate| candidate.name == name) else {
+    let Some(definitions) = candidates.get(name) else {
         let title = format!("no model that can be a member is named `{name}`");
-        let hint = suggest(name, candidates.iter().map(|candidate| candidate.name));
+        let hint = suggest(name, candidates.keys().copied());
         return Err(name_node.error(title, hint));
     };
-    let [definition] = candidate.definitions.as_slice() else {
+    let [definition] = definitions.as_slice() else {
         let title = format!("`{name}` has a sweep, so it is not one model");
         return Err(name_node.error(title, "name a model without one"));
     };

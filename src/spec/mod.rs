@@ -3,6 +3,7 @@
 //! `parse.rs` gives the order of the steps. A kind of model is known here only by its entry in
 //! the catalog, which gives its params and traits.
 
+mod case_filter;
 mod error;
 mod grid;
 mod members;

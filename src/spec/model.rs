@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::error::{Result, SpecError};
 use super::grid::{Axes, Grid, Point};
-use super::members::{self, Candidate};
+use super::members::{self, Candidates};
 use super::node::{Node, Table};
 use super::options::Override;
 use super::param::{self, Param};
@@ -64,12 +64,10 @@ pub struct ModelTable<'a> {
     /// Its `name`, or else its `kind`. Errors about the model as a whole point here.
     pub name_node: Node<'a>,
     pub exclude_node: Option<Node<'a>>,
-    /// The tables that `exclude` lists.
-    pub exclusions: Vec<Node<'a>>,
     pub search: Option<Search<'a>>,
     pub params: ModelParams<'a>,
     /// Present for an ensemble.
-    members_node: Option<Node<'a>>,
+    pub members_node: Option<Node<'a>>,
     /// The model's own `precisions`, never that of `[defaults]`.
     precisions_node: Option<Node<'a>>,
     measure: Measure,
@@ -116,11 +114,9 @@ impl<'a> ModelTable<'a> {
             sweep: table.read("sweep", |node| Sweep::read(kind, node))?.unwrap_or_default(),
             overrides: overridden_params(name, kind, overrides)?,
         };
-        let exclude_node = own_or_default("exclude");
         Ok(Self {
             name_node,
-            exclude_node,
-            exclusions: exclude_node.map(Node::items).unwrap_or_default(),
+            exclude_node: own_or_default("exclude"),
             search,
             params,
             members_node,
@@ -147,7 +143,7 @@ impl<'a> ModelTable<'a> {
     }
 
     /// Expands the sweep. An ensemble's members are looked up among `candidates`.
-    pub fn expand(&self, candidates: &[Candidate]) -> Result<ExpandedModel> {
+    pub fn expand(&self, candidates: &Candidates) -> Result<ExpandedModel> {
         let members = match self.members_node {
             Some(node) => Some(members::resolve(node, candidates)?),
             None => None,
@@ -179,7 +175,8 @@ impl<'a> ModelTable<'a> {
             metrics,
             declared: summary.declared,
         };
-        Ok(ExpandedModel { plan, grid: Grid::new(points, axes) })
+        let grid = Grid { points, axes, has_searches: self.search.is_some() };
+        Ok(ExpandedModel { plan, grid })
     }
 
     /// For a model that comes in one format. Precisions that it only inherits are no mistake.

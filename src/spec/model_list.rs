@@ -1,18 +1,18 @@
 //! All of a spec's `[[model]]` tables, and the checks that involve more than one of them.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap};
 
+use super::case_filter::{self, FilteredCases};
 use super::error::{Result, SpecError};
-use super::grid::Grid;
-use super::members::Candidate;
+use super::grid::PlannedCase;
+use super::members::Candidates;
 use super::model::{Defaults, ExpandedModel, ModelTable};
 use super::node::Table;
 use super::options::Override;
-use super::selector::{Vocabulary, WrittenSelector};
-use crate::domain::case::{Case, DeviceKind};
+use super::selector::Vocabulary;
+use crate::domain::case::DeviceKind;
 use crate::domain::catalog::KindInfo;
 use crate::domain::experiment::ModelPlan;
-use crate::domain::named::Named;
 use crate::domain::target::Target;
 use crate::domain::units::MIB;
 
@@ -26,11 +26,14 @@ pub struct ModelList<'a> {
     pub vocabulary: Vocabulary,
 }
 
-/// A plan and a grid for each model, in the spec's order.
-#[derive(Default)]
+/// The models' plans and cases, both in the spec's order.
 pub struct ExpandedModels {
     pub plans: Vec<ModelPlan>,
-    pub grids: Vec<Grid>,
+    pub cases: Vec<PlannedCase>,
+    /// Whether a model needs a GPU even in a run on the CPU.
+    pub pins_a_gpu: bool,
+    /// What is wrong with the selectors, if one matches no case or they leave none.
+    pub selector_error: Option<SpecError>,
 }
 
 impl<'a> ModelList<'a> {
@@ -64,34 +67,37 @@ impl<'a> ModelList<'a> {
         Ok(Self { models, vocabulary })
     }
 
-    /// Expands each model's sweep, and reads its exclusions and searches.
+    /// Expands each model's sweep, and applies its exclusions and the scope of its searches.
     pub fn expand(&self, target: Option<&Target>) -> Result<ExpandedModels> {
-        let mut expanded = ExpandedModels::default();
+        let mut plans = Vec::new();
+        let mut cases_of_models = Vec::new();
+        let mut pins_a_gpu = false;
         for ExpandedModel { plan, grid } in self.expand_sweeps()? {
-            expanded.plans.push(plan);
-            expanded.grids.push(grid);
+            plans.push(plan);
+            cases_of_models.push(grid.cases());
+            pins_a_gpu |= grid.axes.pinned_device.is_some_and(|device| device != DeviceKind::Cpu);
         }
-        self.check_declared_units(&expanded.plans)?;
-        for (model, grid) in self.models.iter().zip(&mut expanded.grids) {
-            grid.exclusions = self.vocabulary.read_each(&model.exclusions)?;
-            if let Some(search) = &model.search {
-                search.check_has_target(target)?;
-                grid.search_scopes = search.read_scopes(&self.vocabulary)?;
-            }
+        self.check_declared_units(&plans)?;
+        for search in self.models.iter().filter_map(|model| model.search.as_ref()) {
+            search.check_has_target(target)?;
         }
-        Ok(expanded)
+        let FilteredCases { cases, unmatched: mut selector_error } =
+            case_filter::apply(&self.models, cases_of_models, &self.vocabulary)?;
+        if cases.is_empty() && selector_error.is_none() {
+            selector_error = Some(self.no_case_error());
+        }
+        Ok(ExpandedModels { plans, cases, pins_a_gpu, selector_error })
     }
 
     /// Ensembles are made of the other models, so those are expanded first. The result is in the
     /// spec's order.
     fn expand_sweeps(&self) -> Result<Vec<ExpandedModel>> {
         let mut by_position = BTreeMap::new();
-        let mut candidates = Vec::new();
+        let mut candidates = Candidates::new();
         for (position, model) in self.models.iter().enumerate() {
             if !model.has_members() {
-                let expanded = model.expand(&[])?;
-                let definitions = expanded.grid.definitions();
-                candidates.push(Candidate { name: model.name(), definitions });
+                let expanded = model.expand(&candidates)?;
+                candidates.insert(model.name(), expanded.grid.definitions());
                 by_position.insert(position, expanded);
             }
         }
@@ -120,44 +126,10 @@ impl<'a> ModelList<'a> {
         Ok(())
     }
 
-    /// Each `exclude`, and each `where` of a search, has to match a case. For one that comes from
-    /// `[defaults]`, a match in any model that inherits it is enough.
-    pub fn check_selectors_match(&self, grids: &[Grid]) -> Result<()> {
-        // A table from `[defaults]` has the same span in every model, so its span identifies it.
-        let mut matched_spans = HashSet::new();
-        let mut unmatched = Vec::new();
-        for (model, grid) in self.models.iter().zip(grids) {
-            let selectors = written_selectors(model, grid);
-            if selectors.is_empty() {
-                continue;
-            }
-            let cases = cases_of_all_devices(grid);
-            for WrittenSelector { node, selector } in selectors {
-                if cases.iter().any(|case| selector.matches(case)) {
-                    matched_spans.insert(node.span());
-                } else {
-                    unmatched.push((node, grid));
-                }
-            }
-        }
-        for (node, grid) in unmatched {
-            if !matched_spans.contains(&node.span()) {
-                return Err(self.vocabulary.no_match_error(node, &cases_of_all_devices(grid)));
-            }
-        }
-        Ok(())
-    }
-
-    /// The exclusions have to leave a case on at least one device.
-    pub fn check_some_case_remains(&self, grids: &[Grid]) -> Result<()> {
-        for &device in DeviceKind::ALL {
-            if grids.iter().any(|grid| grid.cases(device).next().is_some()) {
-                return Ok(());
-            }
-        }
+    fn no_case_error(&self) -> SpecError {
         let first_model = &self.models[0];
         let node = first_model.exclude_node.unwrap_or(first_model.name_node);
-        Err(node.error("the spec has no case", "`exclude` removes them all, on every device"))
+        node.error("the spec has no case", "`exclude` removes them all, on every device")
     }
 }
 
@@ -189,20 +161,4 @@ impl SpecSize {
         }
         Ok(())
     }
-}
-
-/// The model's `exclude` tables and its search's `where` tables.
-fn written_selectors<'a>(model: &ModelTable<'a>, grid: &'a Grid) -> Vec<WrittenSelector<'a>> {
-    let mut selectors = WrittenSelector::list(&model.exclusions, &grid.exclusions);
-    if let Some(search) = &model.search
-        && let Some(scope) = search.scope
-    {
-        selectors.extend(WrittenSelector::list(&scope.items(), &grid.search_scopes));
-    }
-    selectors
-}
-
-/// The grid's cases on every device, including those that it excludes.
-fn cases_of_all_devices(grid: &Grid) -> Vec<Case> {
-    DeviceKind::ALL.iter().flat_map(|&device| grid.cases_before_exclusions(device)).collect()
 }

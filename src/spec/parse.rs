@@ -10,11 +10,13 @@ use super::node::{Node, Table};
 use super::options::Override;
 use super::plan::Spec;
 use super::selector::Vocabulary;
-use super::{settings, source, threshold, threshold_check};
-use crate::domain::case::{Case, DeviceKind};
+use super::threshold::{self, DeclaredMetrics};
+use super::threshold_check::ThresholdCheck;
+use super::{settings, source};
+use crate::domain::case_index::CaseIndex;
 use crate::domain::catalog::KindInfo;
 use crate::domain::experiment::Experiment;
-use crate::domain::named::Named;
+use crate::domain::threshold::Threshold;
 
 const TOP_LEVEL_KEYS: [&str; 8] =
     ["name", "target", "measure", "defaults", "model", "threshold", "diff", "slurm"];
@@ -42,48 +44,52 @@ impl Spec {
 
         let models = ModelList::read(root, catalog, defaults, &[])?;
         let expanded = models.expand(target.as_ref())?;
-        models.check_selectors_match(&expanded.grids)?;
-        models.check_some_case_remains(&expanded.grids)?;
+        if let Some(error) = expanded.selector_error {
+            return Err(error);
+        }
 
         let experiment = Experiment {
             name: name.into(),
             target,
-            models: expanded.plans,
+            models: expanded.plans.into(),
             thresholds: Vec::new(),
             tolerance,
             secrets_digest: None,
         };
-        let mut spec = Self { experiment, slurm, grids: expanded.grids };
+        let mut spec =
+            Self { experiment, slurm, cases: expanded.cases, pins_a_gpu: expanded.pins_a_gpu };
         if let Some(thresholds) = root.get("threshold") {
-            spec.add_thresholds(thresholds, &models.vocabulary)?;
+            spec.experiment.thresholds = spec.read_thresholds(thresholds, &models.vocabulary)?;
         }
 
         if !overrides.is_empty() {
             let overrides = parse_overrides(overrides, &models.vocabulary)?;
             let overridden = ModelList::read(root, catalog, defaults, &overrides)?;
             let expanded = overridden.expand(spec.experiment.target.as_ref())?;
-            spec.experiment.models = expanded.plans;
-            spec.grids = expanded.grids;
+            spec.experiment.models = expanded.plans.into();
+            spec.cases = expanded.cases;
         }
         Ok(spec)
     }
 
     /// Reads each `[[threshold]]`, and checks it against the cases of all devices.
-    fn add_thresholds(&mut self, list: Node, vocabulary: &Vocabulary) -> Result<()> {
-        let cases: Vec<Case> =
-            DeviceKind::ALL.iter().flat_map(|&device| self.cases(device)).collect();
+    fn read_thresholds(&self, list: Node, vocabulary: &Vocabulary) -> Result<Vec<Threshold>> {
+        let declared = DeclaredMetrics::of(&self.experiment);
+        let index = CaseIndex::new(self.cases.iter().map(|planned| &planned.case));
+        let mut check = ThresholdCheck::new(&self.experiment, vocabulary, &index);
+        let mut thresholds = Vec::new();
         let mut names = HashSet::new();
         for node in list.items() {
-            let threshold = threshold::read(node, vocabulary, &self.experiment)?;
+            let threshold = threshold::read(node, vocabulary, &declared)?;
             let table = node.table()?;
-            threshold_check::check(table, &threshold, &self.experiment, vocabulary, &cases)?;
+            check.check(table, &threshold)?;
             if !names.insert(threshold.name.clone()) {
                 let title = format!("two thresholds are named `{}`", threshold.name);
                 return Err(table.error_at("name", title, "give this one another `name`"));
             }
-            self.experiment.thresholds.push(threshold);
+            thresholds.push(threshold);
         }
-        Ok(())
+        Ok(thresholds)
     }
 }
 

@@ -1,10 +1,11 @@
 //! A valid spec, and the cases that it plans for a device.
 
 use super::error::{Result, SpecError};
-use super::grid::Grid;
+use super::grid::PlannedCase;
 use super::options;
 use super::settings::SlurmSettings;
 use crate::domain::case::{Case, DeviceKind};
+use crate::domain::case_index::CaseIndex;
 use crate::domain::experiment::Experiment;
 use crate::domain::preset::Preset;
 use crate::domain::selector::Selector;
@@ -14,8 +15,9 @@ use crate::domain::target::Target;
 pub struct Spec {
     pub experiment: Experiment,
     pub slurm: SlurmSettings,
-    /// One for each model, in the order of `experiment.models`.
-    pub(super) grids: Vec<Grid>,
+    /// The cases of a run on any device, in the order of `experiment.models`.
+    pub(super) cases: Vec<PlannedCase>,
+    pub(super) pins_a_gpu: bool,
 }
 
 /// What a run on one device will do.
@@ -45,10 +47,10 @@ impl Spec {
     /// Every case of a run on `device`. There may be none.
     pub fn whole_plan(&self, device: DeviceKind) -> Plan {
         let cases = self.cases(device);
+        let index = CaseIndex::new(&cases);
         let mut experiment = self.experiment.clone();
         for threshold in &mut experiment.thresholds {
-            let selected = cases.iter().filter(|case| self.experiment.selects(threshold, case));
-            threshold.planned = selected.count();
+            threshold.planned = self.experiment.select(threshold, &index).len();
         }
         Plan { experiment, cases, filter: Selector::default() }
     }
@@ -65,11 +67,11 @@ impl Spec {
 
     /// Whether a model needs a GPU even in a run on the CPU.
     pub fn pins_a_gpu(&self) -> bool {
-        let mut pinned_devices = self.grids.iter().filter_map(|grid| grid.axes.pinned_device);
-        pinned_devices.any(|device| device != DeviceKind::Cpu)
+        self.pins_a_gpu
     }
 
-    pub(super) fn cases(&self, device: DeviceKind) -> Vec<Case> {
-        self.grids.iter().flat_map(|grid| grid.cases(device)).collect()
+    fn cases(&self, device: DeviceKind) -> Vec<Case> {
+        let on_device = self.cases.iter().filter(|planned| planned.run_device == device);
+        on_device.map(|planned| planned.case.clone()).collect()
     }
 }

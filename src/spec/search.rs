@@ -45,19 +45,16 @@ impl<'a> Search<'a> {
         }
         Ok(())
     }
+}
 
-    /// The selectors of its `where`. Without one, a selector that matches every case.
-    pub fn read_scopes(&self, vocabulary: &Vocabulary) -> Result<Vec<Selector>> {
-        let Some(scope) = self.scope else {
-            return Ok(vec![Selector::default()]);
-        };
-        let selectors = vocabulary.read_each(&scope.nonempty_items()?)?;
-        if selectors.iter().any(|selector| !selector.batch_size.is_empty()) {
-            return Err(scope.error(
-                "a search has no batch size to select by",
-                "`up_to` limits the batches that it tries",
-            ));
-        }
-        Ok(selectors)
+/// Reads the `where` of a search.
+pub fn read_scopes(scope: Node, vocabulary: &Vocabulary) -> Result<Vec<Selector>> {
+    let selectors = vocabulary.read_each(&scope.nonempty_items()?)?;
+    if selectors.iter().any(|selector| !selector.batch_size.is_empty()) {
+        return Err(scope.error(
+            "a search has no batch size to select by",
+            "`up_to` limits the batches that it tries",
+        ));
     }
+    Ok(selectors)
 }

@@ -113,15 +113,15 @@ impl Vocabulary {
 
     /// The error for a table that matches none of the cases. It points at one key, if that key
     /// alone matches none.
-    pub fn no_match_error(&self, node: Node, cases: &[Case]) -> SpecError {
+    pub fn no_match_error(&self, node: Node, cases: &[&Case]) -> SpecError {
         let title = format!("this `{}` matches no case, on any device", node.key);
         let selector = self.read(node).unwrap_or_default();
         if let Ok(table) = node.table() {
             for entry in table.entries() {
                 let one_key = keep_only_key(&selector, entry.key);
                 if !cases.iter().any(|case| one_key.matches(case)) {
-                    let hint = format!("the cases have {}", describe_values(entry.key, cases));
-                    return entry.error(title, hint);
+                    let values = describe_values(entry.key, cases.iter().copied());
+                    return entry.error(title, format!("the cases have {values}"));
                 }
             }
         }

@@ -1,5 +1,7 @@
 //! Reads a `[[threshold]]` table.
 
+use std::collections::HashMap;
+
 use super::error::{Result, SpecError};
 use super::node::{Node, Table};
 use super::selector::Vocabulary;
@@ -36,12 +38,12 @@ struct Bounds {
 }
 
 /// Reads one threshold. `threshold_check.rs` then checks it against the cases.
-pub fn read(node: Node, vocabulary: &Vocabulary, experiment: &Experiment) -> Result<Threshold> {
+pub fn read(node: Node, vocabulary: &Vocabulary, declared: &DeclaredMetrics) -> Result<Threshold> {
     let table = node.table_with_keys(&all_keys())?;
     let example = r#""peak_memory""#;
     let metric_node = table.require("metric", example)?;
-    let metric = find_metric(metric_node.text()?, experiment.declared())
-        .map_err(|error| error.at(metric_node.span()))?;
+    let metric =
+        declared.find(metric_node.text()?).map_err(|error| error.at(metric_node.span()))?;
     let bounds = read_bounds(table, metric.unit)?;
     let mut threshold = Threshold {
         // The default name is made from the other fields, below.
@@ -72,6 +74,28 @@ pub struct FoundMetric {
     /// Spelled as measurements have it, whatever the user's capitalization.
     pub name: String,
     pub unit: Unit,
+}
+
+/// The metrics that an experiment's models declare, for looking up many names.
+pub struct DeclaredMetrics<'a> {
+    experiment: &'a Experiment,
+    by_lowercase_name: HashMap<String, (&'a str, &'a Unit)>,
+}
+
+impl<'a> DeclaredMetrics<'a> {
+    pub fn of(experiment: &'a Experiment) -> Self {
+        let mut by_lowercase_name = HashMap::new();
+        for (name, unit) in experiment.declared() {
+            by_lowercase_name.entry(name.to_ascii_lowercase()).or_insert((name, unit));
+        }
+        Self { experiment, by_lowercase_name }
+    }
+
+    /// Like [`find_metric`], but goes through all the models only to explain an unknown name.
+    fn find(&self, name: &str) -> Result<FoundMetric> {
+        let same_name = self.by_lowercase_name.get(&name.trim().to_ascii_lowercase()).copied();
+        find_metric(name, same_name.into_iter().chain(self.experiment.declared()))
+    }
 }
 
 /// Finds a metric that is built in, or is one of those `declared`.

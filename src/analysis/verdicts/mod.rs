@@ -8,15 +8,18 @@ mod tests;
 use std::cmp::Ordering;
 
 use self::estimate::NoValue;
+use crate::domain::case_index::CaseIndex;
 use crate::domain::run::{Entry, Run};
 use crate::domain::threshold::{Judgement, Quantifier, Threshold, Verdict};
 use crate::domain::twins::Twins;
 
 /// The judgements on every threshold, in the order of the spec. Each threshold has at least one.
 pub fn judge(run: &Run) -> Vec<Judgement> {
+    let cases = CaseIndex::new(run.entries.iter().map(|entry| &entry.case));
+    let mut twins = Twins::new(&run.experiment, &cases);
     let mut judgements = Vec::new();
     for (index, threshold) in run.experiment.thresholds.iter().enumerate() {
-        let of_cases = judge_selected_cases(run, index);
+        let of_cases = judge_selected_cases(run, index, &cases, &mut twins);
         if of_cases.is_empty() {
             judgements.push(Judgement {
                 threshold: index,
@@ -37,19 +40,18 @@ pub fn judge(run: &Run) -> Vec<Judgement> {
 }
 
 /// A judgement for each case that the threshold at `index` selects.
-fn judge_selected_cases(run: &Run, index: usize) -> Vec<Judgement> {
+fn judge_selected_cases(
+    run: &Run,
+    index: usize,
+    cases: &CaseIndex,
+    twins: &mut Twins,
+) -> Vec<Judgement> {
     let threshold = &run.experiment.thresholds[index];
-    let cases = run.entries.iter().map(|entry| &entry.case);
-    let mut twins =
-        threshold.versus.as_ref().map(|versus| Twins::new(&run.experiment, versus, cases));
     let mut judgements = Vec::new();
-    for (position, entry) in run.entries.iter().enumerate() {
-        if !run.experiment.selects(threshold, &entry.case) {
-            continue;
-        }
+    for position in run.experiment.select(threshold, cases) {
         let mut twin = None;
-        if let Some(twins) = &mut twins
-            && let Some(&twin_position) = twins.of(&entry.case).first()
+        if let Some(versus) = &threshold.versus
+            && let Some(&twin_position) = twins.of(&run.entries[position].case, versus).first()
         {
             twin = Some(&run.entries[twin_position]);
         }

@@ -2,4 +2,5 @@
 
 mod expansion;
 mod mistakes;
+mod selection;
 mod support;
