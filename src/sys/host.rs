@@ -4,6 +4,7 @@ use std::fs;
 use std::path::Path;
 use std::time::Duration;
 
+use super::cgroup;
 use super::procfs::{bytes_field, field, read};
 use crate::domain::machine::Host;
 
@@ -41,15 +42,8 @@ fn on_battery(power_supplies: &Path) -> Option<bool> {
 
 /// What a process could allocate before the kernel, or its container, would kill it.
 pub fn available_memory() -> Option<u64> {
-    let cgroups = read("/proc/self/cgroup").unwrap_or_default();
-    let own_cgroup = cgroups.lines().find_map(|line| line.strip_prefix("0::")).unwrap_or("/");
-    let cgroup_limits = Path::new(own_cgroup).ancestors().filter_map(cgroup_memory_limit);
-    let available = bytes_field("/proc/meminfo", "MemAvailable");
-    cgroup_limits.chain(available).min()
-}
-
-fn cgroup_memory_limit(cgroup: &Path) -> Option<u64> {
-    read(format!("/sys/fs/cgroup{}/memory.max", cgroup.display()))?.parse().ok()
+    let on_host = bytes_field("/proc/meminfo", "MemAvailable");
+    on_host.into_iter().chain(cgroup::free_memory()).min()
 }
 
 /// Whether other programs are leaving fewer than this many cores free, right now.

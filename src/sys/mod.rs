@@ -4,6 +4,7 @@
 
 #[cfg(feature = "cli")]
 pub mod atomic_file;
+mod cgroup;
 mod descriptors;
 pub mod disk;
 pub mod host;
