@@ -94,6 +94,9 @@ pub struct Job {
     pub memory_limit: Option<u64>,
     /// The target's memory, as the limit for an external program, whose allocator is not ours.
     pub target_memory: Option<u64>,
+    /// What the heap may take of the host's memory, if other workers run beside this one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub host_share: Option<u64>,
     /// Whether only the allocations matter, so that tensors need no random values.
     #[serde(rename = "predicts")]
     pub count_only: bool,

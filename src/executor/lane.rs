@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::assignment::Assignment;
 use super::count_folder::CountFolder;
 use super::halt::Halt;
+use super::host_budget::HostBudget;
 use super::process::Launcher;
 use super::transcript::Transcript;
 use super::{fit, host_shortage, record};
@@ -18,6 +19,8 @@ use crate::sys;
 pub struct Lane {
     pub launcher: Launcher,
     pub machine: Arc<Machine>,
+    /// The lanes of a prediction share one.
+    pub host_budget: Option<Arc<HostBudget>>,
 }
 
 impl Lane {
@@ -56,6 +59,7 @@ impl Lane {
             threads,
             memory_limit,
             target_memory: target.map(|target| target.memory),
+            host_share: None,
             count_only,
             depth,
         };
@@ -67,7 +71,14 @@ impl Lane {
         let was_crowded_at_start = self.is_crowded(threads);
         let mut launcher = self.launcher.with_program(setup.program.as_deref());
         let count_folder = if count_only { CountFolder::attach_to(&mut launcher) } else { None };
-        let mut transcript = launcher.run(Task::Measure(Box::new(job)), threads, timeout)?;
+        let run_worker = |host_share| {
+            let job = Job { host_share, ..job.clone() };
+            launcher.run(Task::Measure(Box::new(job)), threads, timeout)
+        };
+        let mut transcript = match &self.host_budget {
+            Some(budget) => budget.run(run_worker)?,
+            None => run_worker(None)?,
+        };
         if count_only {
             let counted_peak = count_folder.and_then(|folder| folder.peak());
             host_shortage::judge_prediction(&mut transcript, counted_peak, target);

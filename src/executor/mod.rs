@@ -8,6 +8,7 @@ mod fit;
 mod fleet;
 mod gpus;
 mod halt;
+mod host_budget;
 mod host_shortage;
 mod lane;
 mod listener;
@@ -25,6 +26,7 @@ pub use self::file_watch::file_digest;
 pub use self::fleet::Fleet;
 pub use self::gpus::{GpuCheck, check_gpu, find_gpus};
 pub use self::halt::Halt;
+pub use self::host_budget::HostBudget;
 pub use self::lane::Lane;
 #[cfg(any(test, feature = "fuzz"))]
 pub use self::listener::Listener;

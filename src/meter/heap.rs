@@ -21,6 +21,8 @@ static CASE_CEILING: AtomicIsize = AtomicIsize::new(isize::MAX);
 static MACHINE_CEILING: AtomicIsize = AtomicIsize::new(isize::MAX);
 /// How many calls of [`uncounted`] are in progress.
 static UNCOUNTED_DEPTH: AtomicUsize = AtomicUsize::new(0);
+/// What the heap may grow by while other workers use the rest of the machine's memory.
+static HOST_SHARE: OnceLock<u64> = OnceLock::new();
 /// Where to report that the heap is exhausted. Only a worker sets it.
 static PARENT_SOCKET: OnceLock<&UnixStream> = OnceLock::new();
 
@@ -126,10 +128,16 @@ pub fn report_exhaustion_to(socket: &'static UnixStream) {
     PARENT_SOCKET.get_or_init(|| socket);
 }
 
+/// Makes [`start`] count on no more than this much of the machine's free memory.
+pub fn limit_to_host_share(bytes: u64) {
+    HOST_SHARE.get_or_init(|| bytes);
+}
+
 /// Takes the baseline. From now on the heap may grow by `case_limit` bytes, and by no more than
 /// the machine has free.
 pub fn start(case_limit: Option<u64>) {
-    let machine_limit = sys::host::available_memory();
+    let machine_limit =
+        sys::host::available_memory().into_iter().chain(HOST_SHARE.get().copied()).min();
     let live = LIVE.load(Relaxed);
     BASELINE.store(live, Relaxed);
     PEAK.store(live, Relaxed);

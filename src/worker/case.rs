@@ -17,6 +17,9 @@ pub fn measure(job: &Job, kinds: &Registry, channel: &mut Channel) -> Result<(),
     if job.count_only {
         sys::map_large_blocks();
     }
+    if let Some(bytes) = job.host_share {
+        heap::limit_to_host_share(bytes);
+    }
     // The worker allocates all that it needs for itself before the meter takes the baseline.
     let load = kinds.loader(&job.case.definition)?;
     let mut samples = Vec::with_capacity(job.measure.max_samples as usize);

@@ -53,6 +53,7 @@ fn build_fleet(choice: &DeviceChoice, gpus: &[Gpu], launcher: &Launcher) -> Resu
     let lane_on = |gpu: Option<&Gpu>| Lane {
         launcher: launcher.clone(),
         machine: Arc::new(Machine { host: host.clone(), gpu: gpu.cloned() }),
+        host_budget: None,
     };
     let cpu = lane_on(None);
     let first_gpu = gpus.first().map(|gpu| lane_on(Some(gpu)));

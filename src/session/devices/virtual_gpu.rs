@@ -8,23 +8,26 @@ use crate::domain::machine::{Gpu, Machine};
 use crate::domain::protocol::GpuSurvey;
 use crate::domain::target::Target;
 use crate::error::{CommandError, Result};
-use crate::executor::{self, Fleet, Lane, Launcher};
+use crate::executor::{self, Fleet, HostBudget, Lane, Launcher};
 use crate::sys;
 use crate::virtual_gpu::settings;
 
-/// Builds the worker if need be. Nothing is timed, so there is a lane for each core.
+/// Builds the worker if need be. Nothing is timed, so there is a lane for each core, as far
+/// as the host's memory goes.
 pub fn virtual_gpu(target: Option<&Target>, observer: BuildObserver) -> Result<Devices> {
     let cache = Cache::locate()?;
     let toolkit = Toolkit::prepare(&cache)?;
     let program = builder::worker::prepare(&cache, &toolkit, observer)?;
     let mut environment = toolkit.environment(&[card_of(target)]);
     // Allocations succeed past the card's memory, which tells how much an oversized case needs.
-    environment.push((settings::QUIRKS.into(), settings::SPILL.into()));
+    let quirks = [settings::SPILL, settings::BOUNDED_SPILL].join(",");
+    environment.push((settings::QUIRKS.into(), quirks.into()));
     let launcher = Launcher { program, environment, count_only: true };
 
     let gpu = find_virtual_card(&launcher, &cache)?;
     let machine = Arc::new(Machine { host: sys::host::describe(), gpu: Some(gpu) });
-    let lanes = vec![Lane { launcher, machine }; sys::host::cores()];
+    let budget = Arc::new(HostBudget::new(sys::host::available_memory(), sys::host::cores()));
+    let lanes = vec![Lane { launcher, machine, host_budget: Some(budget.clone()) }; budget.lanes()];
     Ok(Devices { fleet: Fleet { lanes, for_pinned: None }, warnings: Vec::new() })
 }
 

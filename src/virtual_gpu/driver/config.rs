@@ -32,6 +32,7 @@ impl Config {
 #[derive(Clone, Copy, Default)]
 pub struct Quirks {
     pub spills: bool,
+    pub bounds_spilling: bool,
     pub lacks_pools: bool,
     pub hides_pool_counters: bool,
     pub disguises_cards: bool,
@@ -42,6 +43,7 @@ impl Quirks {
         let names: Vec<&str> = list.split(',').collect();
         Self {
             spills: names.contains(&settings::SPILL),
+            bounds_spilling: names.contains(&settings::BOUNDED_SPILL),
             lacks_pools: names.contains(&settings::NO_POOL),
             hides_pool_counters: names.contains(&settings::MUTE_POOL),
             disguises_cards: names.contains(&settings::DISGUISE),

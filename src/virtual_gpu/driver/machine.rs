@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use crate::card::Card;
 use crate::config::{Config, Quirks};
 use crate::pool::{Pool, round_up_to_pages};
+use crate::settings::MAX_SPILLING_ALLOCATIONS;
 use crate::status::{INVALID_DEVICE, INVALID_VALUE, NO_DEVICE, OUT_OF_MEMORY, Result};
 
 /// Far from any host address, so that a program that reads a device address by mistake faults.
@@ -125,7 +126,9 @@ impl Machine {
     }
 
     fn capacity(&self, ordinal: usize) -> u64 {
-        if self.quirks.spills {
+        let is_at_bound =
+            self.quirks.bounds_spilling && self.allocations.len() >= MAX_SPILLING_ALLOCATIONS;
+        if self.quirks.spills && !is_at_bound {
             CAPACITY_WHEN_SPILLING
         } else {
             self.cards[ordinal].settings.memory

@@ -15,6 +15,10 @@ pub const USAGE: &str = "RUNNER_VIRTUAL_USAGE";
 
 /// Allocations succeed past the card's memory, as where a driver spills into system memory.
 pub const SPILL: &str = "spill";
+/// Spilling ends once [`MAX_SPILLING_ALLOCATIONS`] are live. Each takes some of the host's memory,
+/// so a model with countless tensors would otherwise take it all.
+pub const BOUNDED_SPILL: &str = "bounded-spill";
+pub const MAX_SPILLING_ALLOCATIONS: usize = 1_000_000;
 /// The cards have no memory pools.
 pub const NO_POOL: &str = "no-pool";
 /// The pools refuse to give their counters.

@@ -9,6 +9,7 @@ use super::support::*;
 use crate::api::contexts::{cuCtxSynchronize, cuDevicePrimaryCtxRelease_v2};
 use crate::api::memory::*;
 use crate::api::runtime::cudaMalloc;
+use crate::machine::Machine;
 use crate::settings;
 use crate::status::{INVALID_CONTEXT, INVALID_VALUE, OUT_OF_MEMORY, SUCCESS};
 
@@ -81,6 +82,17 @@ fn a_driver_that_spills_counts_past_the_cards_memory() {
     assert_eq!(driver.usage(0).peak, 1000 * MIB);
     assert_eq!(driver.usage(0).refused, 0);
     assert_eq!(free_bytes(), 0);
+}
+
+#[test]
+fn a_bounded_spill_refuses_only_countless_allocations_that_are_past_the_card() {
+    let mut machine = Machine::new(two_cards("spill,bounded-spill")).unwrap();
+    let mut allocate = |card, bytes| machine.allocate(card, Some(card), bytes);
+    for _ in 0..settings::MAX_SPILLING_ALLOCATIONS {
+        allocate(0, MIB).unwrap();
+    }
+    assert_eq!(allocate(0, 1), Err(OUT_OF_MEMORY));
+    assert!(allocate(1, MIB).is_ok());
 }
 
 #[test]
