@@ -17,7 +17,9 @@ use crate::domain::metric::Metric;
 use crate::domain::param_error::ParamError;
 use crate::domain::source::{Method, Source};
 use crate::model::size::{Size, size};
-use crate::model::{Context, Data, Footprint, HostCache, Linear, Weights, quantized_format};
+use crate::model::{
+    Context, Data, Footprint, HostCache, Linear, Weights, limits, quantized_format,
+};
 use crate::recorder::{Failure, Recorder};
 
 const SEED: u64 = 0;
@@ -88,6 +90,7 @@ impl Kind for Matmul {
             let reason = format!("{} needs `k` to be a multiple of {block_size}", cx.precision);
             return Err(Failure::unsupported(reason));
         }
+        limits::expect_activation((cx.batch_size, params.m.get(), params.n.get()), cx);
         let weights = Weights::new(cx, SEED, None);
         let layer = params.layer(&weights)?;
         let input = params.input(cx)?;

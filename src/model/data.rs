@@ -6,6 +6,7 @@ use rand::Rng;
 use rand::rngs::SmallRng;
 
 use super::context::Context;
+use super::limits;
 use super::precision::activation_dtype;
 use super::random;
 use crate::domain::case::Mode;
@@ -46,6 +47,11 @@ impl Data {
             let values = (0..shape.elem_count()).map(|_| rng.random_range(0..limit as u32));
             Tensor::from_vec(values.collect(), shape, &Device::Cpu)
         })
+    }
+
+    /// Ends the case, before any input is drawn, if a step could not hold a tensor of this shape.
+    pub(crate) fn expect_activation(&self, shape: impl Into<Shape>) {
+        limits::expect_activation(shape, &self.cx);
     }
 
     /// Draws a normal input, and in training a target of the same shape.

@@ -16,6 +16,7 @@ mod footprint;
 mod host_cache;
 mod interface;
 pub mod layers;
+pub mod limits;
 mod linear;
 mod precision;
 pub mod random;

@@ -46,11 +46,11 @@ fn axis_error(node: Node) -> SpecError {
 /// The value of the param, with each member's whole definition in place of its name. A worker then
 /// needs no other model, and a diff sees a change to any member.
 pub fn resolve(list: Node, candidates: &Candidates) -> Result<Value> {
-    let mut members = Vec::new();
-    for node in list.nonempty_items()? {
-        members.push(read_member(node, candidates)?);
-    }
-    Ok(serde_json::to_value(members).unwrap_or_default())
+    Ok(serde_json::to_value(read(list, candidates)?).unwrap_or_default())
+}
+
+pub fn read(list: Node, candidates: &Candidates) -> Result<Vec<Member>> {
+    list.nonempty_items()?.into_iter().map(|node| read_member(node, candidates)).collect()
 }
 
 /// Reads a table such as `{ model = "dqn", batch_size = 4 }`, or only a model's name.

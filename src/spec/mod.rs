@@ -18,6 +18,7 @@ mod schema;
 mod search;
 mod selector;
 mod settings;
+mod size;
 pub mod source;
 mod sweep;
 #[cfg(test)]

@@ -10,20 +10,18 @@ use super::model::{Defaults, ExpandedModel, ModelTable};
 use super::node::Table;
 use super::options::Override;
 use super::selector::Vocabulary;
+use super::size::SpecSize;
 use crate::domain::case::DeviceKind;
 use crate::domain::catalog::KindInfo;
 use crate::domain::experiment::ModelPlan;
 use crate::domain::target::Target;
-use crate::domain::units::MIB;
-
-const MAX_CASES: u64 = 100_000;
-const MAX_PARAM_BYTES: u64 = 64 * MIB;
 
 /// The models of a spec, before their sweeps are expanded.
 pub struct ModelList<'a> {
     /// There is at least one.
     models: Vec<ModelTable<'a>>,
     pub vocabulary: Vocabulary,
+    size: SpecSize,
 }
 
 /// The models' plans and cases, both in the spec's order.
@@ -64,7 +62,7 @@ impl<'a> ModelList<'a> {
             vocabulary.params.extend(model.params.keys());
             models.push(model);
         }
-        Ok(Self { models, vocabulary })
+        Ok(Self { models, vocabulary, size })
     }
 
     /// Expands each model's sweep, and applies its exclusions and the scope of its searches.
@@ -101,8 +99,10 @@ impl<'a> ModelList<'a> {
                 by_position.insert(position, expanded);
             }
         }
+        let mut size = self.size.clone();
         for (position, model) in self.models.iter().enumerate() {
             if model.has_members() {
+                size.add_members(model, &candidates)?;
                 by_position.insert(position, model.expand(&candidates)?);
             }
         }
@@ -130,35 +130,5 @@ impl<'a> ModelList<'a> {
         let first_model = &self.models[0];
         let node = first_model.exclude_node.unwrap_or(first_model.name_node);
         node.error("the spec has no case", "`exclude` removes them all, on every device")
-    }
-}
-
-/// The totals of the models that have been read so far.
-#[derive(Default)]
-struct SpecSize {
-    cases: u64,
-    param_bytes: u64,
-}
-
-impl SpecSize {
-    /// Fails if this model takes a total over its limit.
-    fn add(&mut self, model: &ModelTable) -> Result<()> {
-        self.cases = self.cases.saturating_add(model.case_count());
-        if self.cases > MAX_CASES {
-            let title = "the experiment is over the limit of 100,000 cases";
-            let hint = format!(
-                "this model brings the count to {}; split the spec, or shorten its sweeps",
-                self.cases
-            );
-            return Err(model.name_node.error(title, hint));
-        }
-        self.param_bytes += model.params.expanded_bytes();
-        if self.param_bytes > MAX_PARAM_BYTES {
-            let title = "the experiment is over the limit of 64 MiB of params";
-            let hint = "each point of a sweep has a copy of the model's params; \
-                        shorten those, or the sweep";
-            return Err(model.name_node.error(title, hint));
-        }
-        Ok(())
     }
 }

@@ -12,6 +12,9 @@ use super::error::{Result, Span, SpecError};
 use crate::domain::named::Named;
 use crate::domain::units::{Unit, UnitError};
 
+/// serde_json reads 127 levels. The database and the workers' requests put a few around a value.
+const MAX_NESTING: usize = 100;
+
 /// A TOML value, with its key. The items of a list have the list's key.
 #[derive(Clone, Copy)]
 pub struct Node<'a> {
@@ -175,6 +178,22 @@ impl<'a> Node<'a> {
 
     /// The value as JSON. A date becomes text, and a number that JSON cannot hold is an error.
     pub fn json(self) -> Result<Value> {
+        self.check_nesting()?;
+        self.to_json()
+    }
+
+    /// Refuses a value so deep that it could be stored, but never read back.
+    pub fn check_nesting(self) -> Result<()> {
+        if nests_deeper_than(self.value.get_ref(), MAX_NESTING) {
+            return Err(self.key_error(
+                format!("a value is nested over the limit of {MAX_NESTING} lists and tables"),
+                "flatten it, or put it in a file and give that file's path",
+            ));
+        }
+        Ok(())
+    }
+
+    fn to_json(self) -> Result<Value> {
         match self.value.get_ref() {
             DeValue::String(text) => Ok(Value::from(text.as_ref())),
             DeValue::Boolean(flag) => Ok(Value::from(*flag)),
@@ -189,11 +208,11 @@ impl<'a> Node<'a> {
                 _ => Err(self.unusable_number_error()),
             },
             DeValue::Datetime(date) => Ok(Value::from(date.to_string())),
-            DeValue::Array(_) => self.items().into_iter().map(Node::json).collect(),
+            DeValue::Array(_) => self.items().into_iter().map(Node::to_json).collect(),
             DeValue::Table(_) => {
                 let mut object = Map::new();
                 for entry in self.table()?.entries() {
-                    object.insert(entry.key.into(), entry.json()?);
+                    object.insert(entry.key.into(), entry.to_json()?);
                 }
                 Ok(Value::Object(object))
             }
@@ -250,6 +269,15 @@ impl<'a> Table<'a> {
         hint: impl Into<String>,
     ) -> SpecError {
         self.get(key).unwrap_or(self.node).error(title, hint)
+    }
+}
+
+fn nests_deeper_than(value: &DeValue, levels: usize) -> bool {
+    let is_too_deep = |inner: &Spanned<DeValue>| nests_deeper_than(inner.get_ref(), levels - 1);
+    match value {
+        DeValue::Array(items) => levels == 0 || items.iter().any(is_too_deep),
+        DeValue::Table(entries) => levels == 0 || entries.values().any(is_too_deep),
+        _ => false,
     }
 }
 

@@ -22,11 +22,10 @@ impl Override {
         if let Some((path, value)) = argument.split_once('=')
             && let Some((model, param)) = path.rsplit_once('.')
         {
-            return Ok(Self {
-                model: model.trim().into(),
-                param: param.trim().into(),
-                value: parse_value(value),
-            });
+            let value = parse_value(value).map_err(|error| {
+                SpecError::new(format!("{} in `--set {path}`", error.title), error.hint)
+            })?;
+            return Ok(Self { model: model.trim().into(), param: param.trim().into(), value });
         }
         Err(SpecError::new(
             format!("cannot read `--set {argument}`"),
@@ -38,14 +37,13 @@ impl Override {
 /// Reads a TOML value. Anything else is taken as text, since the shell has removed its quotes.
 ///
 /// `8,8` could be a list or a decimal, so it stays text, which the kind then refuses.
-fn parse_value(text: &str) -> Value {
+fn parse_value(text: &str) -> Result<Value> {
     let text = text.trim();
-    if let Ok(toml) = DeValue::parse(text)
-        && let Ok(value) = Node::root(&toml).json()
-    {
-        return value;
-    }
-    text.into()
+    let Ok(toml) = DeValue::parse(text) else { return Ok(text.into()) };
+    let node = Node::root(&toml);
+    // The error's span would be taken for a place in the spec.
+    node.check_nesting().map_err(|error| SpecError { span: None, ..error })?;
+    Ok(node.json().unwrap_or_else(|_| text.into()))
 }
 
 /// Reads the `KEY=VALUE` arguments of `flag`. Repeats of one key are alternatives.
@@ -76,7 +74,7 @@ fn add_argument(
 ) -> Result<()> {
     vocabulary.check_key(key)?;
     if is_param(key) {
-        return vocabulary.add_alternative(selector, key, parse_value(value));
+        return vocabulary.add_alternative(selector, key, parse_value(value)?);
     }
     if key == "model" && vocabulary.models.contains(value) {
         return vocabulary.add_alternative(selector, key, value.into());

@@ -43,6 +43,16 @@ impl Sweep {
         self.axes.iter().fold(1, |count, axis| count.saturating_mul(axis.len() as u64))
     }
 
+    /// How many bytes the params that one point sets take as text, on average.
+    fn mean_point_bytes(&self) -> u64 {
+        let mut bytes = 0;
+        for axis in &self.axes {
+            let axis_bytes: u64 = axis.iter().map(|choice| text_bytes(choice)).sum();
+            bytes += axis_bytes / axis.len() as u64;
+        }
+        bytes
+    }
+
     /// The params that the point at `index` sets. The last axis varies fastest.
     fn point(&self, mut index: usize) -> Vec<&Param> {
         let mut params = Vec::new();
@@ -100,12 +110,14 @@ impl ModelParams<'_> {
 
     /// About how many bytes the given params take as text, over all points of the sweep.
     pub fn expanded_bytes(&self) -> u64 {
-        let mut bytes_per_point = text_bytes(&self.fixed) + text_bytes(&self.overrides);
-        for axis in &self.sweep.axes {
-            let axis_bytes: u64 = axis.iter().map(|choice| text_bytes(choice)).sum();
-            bytes_per_point += axis_bytes / axis.len() as u64;
-        }
+        let bytes_per_point =
+            text_bytes(&self.fixed) + text_bytes(&self.overrides) + self.sweep.mean_point_bytes();
         bytes_per_point.saturating_mul(self.sweep.point_count())
+    }
+
+    /// About how many bytes the model's name and one point of its sweep take as text.
+    pub fn label_bytes(&self) -> u64 {
+        self.model.len() as u64 + self.sweep.mean_point_bytes()
     }
 
     /// A definition for each distinct point of the sweep. For an ensemble, `members` is the

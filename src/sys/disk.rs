@@ -5,7 +5,7 @@ use std::io;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
-use rustix::fs::{Advice, OFlags, fadvise, fcntl_setfl, fstatfs};
+use rustix::fs::{Advice, OFlags, fadvise, fcntl_setfl, fstatfs, fstatvfs};
 
 /// Direct reads need their address, offset and length to be multiples of this.
 pub const BLOCK: usize = 4096;
@@ -54,6 +54,16 @@ impl Uncached {
     fn evict_from_cache(&self) {
         // This is only advice, which a file system may refuse.
         let _ = fadvise(&self.file, 0, None, Advice::DontNeed);
+    }
+
+    /// How much more its file system lets an ordinary user write, if it says.
+    pub fn free_space(&self) -> Option<u64> {
+        let file_system = fstatvfs(&self.file).ok()?;
+        // A tmpfs without a size, and some network file systems, report no blocks at all.
+        if file_system.f_blocks == 0 {
+            return None;
+        }
+        Some(file_system.f_bavail.saturating_mul(file_system.f_frsize))
     }
 
     /// Whether the file is on a tmpfs, which has no disk behind it.

@@ -18,6 +18,7 @@ mod http;
 mod hub;
 mod imports;
 mod leaks;
+mod limits;
 mod manual;
 mod memory;
 mod merge;

@@ -1,5 +1,7 @@
 //! The params of `ensemble`.
 
+use std::collections::HashMap;
+
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
@@ -28,6 +30,8 @@ pub struct Params {
 pub struct LoadableMember {
     pub member: Member,
     pub load: Loader,
+    /// How many of the members after it are the same model in the same precision.
+    pub later_copies: u64,
 }
 
 impl Params {
@@ -50,6 +54,7 @@ impl Params {
         for member in given.members {
             members.push(LoadableMember::new(member, kinds)?);
         }
+        count_later_copies(&mut members);
         let max_resident = given.max_resident.map_or(usize::MAX, Size::get);
         Ok(Self { members, max_resident })
     }
@@ -57,6 +62,15 @@ impl Params {
     /// Whether members have to be dropped and loaded again to make room for each other.
     pub fn needs_swapping(&self) -> bool {
         self.max_resident < self.members.len()
+    }
+}
+
+fn count_later_copies(members: &mut [LoadableMember]) {
+    let mut copies_seen = HashMap::new();
+    for LoadableMember { member, later_copies, .. } in members.iter_mut().rev() {
+        let copies = copies_seen.entry((&member.definition.model, member.precision)).or_insert(0);
+        *later_copies = *copies;
+        *copies += 1;
     }
 }
 
@@ -69,6 +83,6 @@ impl LoadableMember {
             return Err(ParamError::new("members", message));
         }
         let load = kinds.loader(&member.definition).map_err(to_param_error)?;
-        Ok(Self { member, load })
+        Ok(Self { member, load, later_copies: 0 })
     }
 }

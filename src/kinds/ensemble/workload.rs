@@ -9,7 +9,7 @@ use crate::domain::source::{Method, Source};
 use crate::domain::stats::Sorted;
 use crate::kinds::kind::Workload;
 use crate::meter::preparation;
-use crate::model::{Context, Footprint, HostCache};
+use crate::model::{Context, Footprint, HostCache, limits};
 use crate::recorder::{Failure, Recorder};
 
 /// How many steps' swap times are kept.
@@ -62,9 +62,14 @@ impl EnsembleWorkload {
             steps: 0,
             swap_seconds: [0.0; KEPT_STEPS],
         };
-        for (index, LoadableMember { member, .. }) in params.members.iter().enumerate() {
+        for (index, LoadableMember { member, later_copies, .. }) in
+            params.members.iter().enumerate()
+        {
             if let Some(footprint) = ensemble.make_resident(index, out)?.footprint() {
                 ensemble.add_to_footprint(&member.definition.model, &footprint);
+                if !params.needs_swapping() {
+                    limits::expect_on_device(footprint.bytes.saturating_mul(*later_copies), cx);
+                }
             }
         }
         Ok(ensemble)

@@ -2,6 +2,7 @@
 
 use candle_core::{Module, Result, Tensor, bail};
 
+use crate::domain::param_error::ParamError;
 use crate::model::layers::{Mlp, MlpParams, mse};
 use crate::model::{Data, Model, Weights};
 
@@ -23,6 +24,10 @@ fn q_network(weights: &Weights, params: &MlpParams) -> Result<Mlp> {
 impl Model for Dqn {
     type Params = MlpParams;
     const TRAINABLE: bool = true;
+
+    fn check(params: &MlpParams) -> std::result::Result<(), ParamError> {
+        params.check()
+    }
 
     fn build(params: &MlpParams, weights: &Weights) -> Result<Self> {
         let online = q_network(weights, params)?;

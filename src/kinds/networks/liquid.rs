@@ -8,7 +8,9 @@ use candle_nn::ops::sigmoid;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use crate::domain::param_error::ParamError;
 use crate::model::layers::{mse, softplus};
+use crate::model::limits::check_time_steps;
 use crate::model::size::{Size, size};
 use crate::model::{Data, Linear, Model, Weights, random};
 
@@ -58,6 +60,12 @@ pub struct Liquid {
 impl Model for Liquid {
     type Params = Params;
     const TRAINABLE: bool = true;
+
+    fn check(params: &Params) -> std::result::Result<(), ParamError> {
+        let steps = params.seq_len.saturating_mul(params.ode_steps).get();
+        let larger = if params.seq_len > params.ode_steps { "seq_len" } else { "ode_steps" };
+        check_time_steps(larger, steps, "`seq_len` times `ode_steps`")
+    }
 
     fn build(params: &Params, weights: &Weights) -> Result<Self> {
         let inputs = params.inputs.get();

@@ -3,6 +3,7 @@
 use candle_core::{Module, Result, Tensor, bail};
 use candle_nn::ops;
 
+use crate::domain::param_error::ParamError;
 use crate::model::layers::{Mlp, MlpParams, mse, to_f32};
 use crate::model::{Data, Model, Weights};
 
@@ -22,6 +23,10 @@ pub struct Ppo {
 impl Model for Ppo {
     type Params = MlpParams;
     const TRAINABLE: bool = true;
+
+    fn check(params: &MlpParams) -> std::result::Result<(), ParamError> {
+        params.check()
+    }
 
     fn build(params: &MlpParams, weights: &Weights) -> Result<Self> {
         Ok(Self {

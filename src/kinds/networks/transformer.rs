@@ -7,6 +7,7 @@ use serde::Deserialize;
 
 use crate::domain::param_error::ParamError;
 use crate::model::layers::{LayerNorm, attention_scores, mse, softmax, split_heads};
+use crate::model::limits::check_layers;
 use crate::model::size::{Size, must_divide, size};
 use crate::model::{Data, Linear, Model, Segment, Weights};
 
@@ -101,6 +102,7 @@ impl Module for EncoderBlock {
 pub struct Transformer {
     blocks: Vec<Segment>,
     width: usize,
+    heads: usize,
     seq_len: usize,
 }
 
@@ -109,21 +111,22 @@ impl Model for Transformer {
     const TRAINABLE: bool = true;
 
     fn check(params: &Params) -> std::result::Result<(), ParamError> {
+        check_layers("layers", params.layers.get())?;
         must_divide("heads", params.heads, params.d_model.get(), "`d_model`")
     }
 
     fn build(params: &Params, weights: &Weights) -> Result<Self> {
         let width = params.d_model.get();
-        let mut blocks = Vec::new();
-        for index in 0..params.layers.get() {
-            let scope = weights.scope("layers").scope(index);
-            let block = EncoderBlock::new(&scope, width, params.heads.get())?;
-            blocks.push(weights.segment(block));
-        }
-        Ok(Self { blocks, width, seq_len: params.seq_len.get() })
+        let heads = params.heads.get();
+        let blocks = weights.repeat(params.layers.get(), |index| {
+            let block = EncoderBlock::new(&weights.scope("layers").scope(index), width, heads)?;
+            Ok(weights.segment(block))
+        })?;
+        Ok(Self { blocks, width, heads, seq_len: params.seq_len.get() })
     }
 
     fn batch(&self, size: usize, data: &mut Data) -> Result<Vec<Tensor>> {
+        data.expect_activation((self.heads, self.seq_len, self.seq_len)); // One item's scores.
         data.input_and_target((size, self.seq_len, self.width))
     }
 

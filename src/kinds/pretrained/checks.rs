@@ -1,9 +1,15 @@
-//! Checks for what candle's models cannot do. A case that fails one is `unsupported`.
+//! Checks for what candle's models cannot do. A case that fails one is `unsupported`, unless
+//! it lacks only the memory.
 
 use candle_core::DType;
 
 use super::config::Config;
+use crate::domain::record::OomCause;
+use crate::domain::units::bytes;
+use crate::meter::{heap, preparation::prepare};
+use crate::model::Context;
 use crate::recorder::Failure;
+use crate::sys;
 
 /// Rejects more tokens than there are positions for. `whose_limit` is, say, "the model's".
 pub fn check_context_length(tokens: usize, limit: usize, whose_limit: &str) -> Result<(), Failure> {
@@ -12,6 +18,28 @@ pub fn check_context_length(tokens: usize, limit: usize, whose_limit: &str) -> R
             "a context of {tokens} tokens is past {whose_limit} limit of {limit}"
         )));
     }
+    Ok(())
+}
+
+/// candle builds a table of `tokens` by `tokens` entries on the host, such as a causal mask, and
+/// then copies it to the device. The table grows bit by bit, so this ends the case beforehand if
+/// the host could not hold it.
+pub fn check_attention_table(tokens: usize, entry: DType, cx: &Context) -> Result<(), Failure> {
+    let needed = (tokens as u64).saturating_pow(2).saturating_mul(entry.size_in_bytes() as u64);
+    if prepare(sys::host::available_memory).is_none_or(|free| needed <= free) {
+        return Ok(());
+    }
+    if let Some(target) = cx.limits.target_memory
+        && needed > target
+    {
+        let reason = format!(
+            "attention over {tokens} tokens needs at least {}, and the target has {}",
+            bytes(needed),
+            bytes(target)
+        );
+        return Err(Failure::oom(OomCause::Target, reason));
+    }
+    heap::expect(needed);
     Ok(())
 }
 

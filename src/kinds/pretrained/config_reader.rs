@@ -7,7 +7,7 @@ use std::path::Path;
 use serde_json::{Map, Value, json};
 
 use super::config::{Config, MAX_SIZE};
-use super::{decoders, families, json};
+use super::{decoders, depth, families, json};
 use crate::domain::note::Note;
 use crate::recorder::Failure;
 
@@ -46,6 +46,7 @@ impl Config {
             config.fields.remove("sliding_window");
         }
 
+        depth::check_config(&config)?;
         if decoders::find(&config.model_type).is_some() {
             config.complete_decoder_keys()?;
         }

@@ -5,7 +5,7 @@ use std::hint::black_box;
 use candle_core::{DType, Device, Tensor};
 
 use super::checkpoint::Checkpoint;
-use super::checks::check_context_length;
+use super::checks::{check_attention_table, check_context_length};
 use super::config::Config;
 use super::encoders::{Encoder, Family, Input};
 use super::found::Found;
@@ -37,6 +37,8 @@ pub fn load(params: &Params, family: &'static Family, config: Config, cx: &Conte
         &Input::Tokens { vocabulary, max_length } => {
             let length = sequence_length(params, max_length);
             check_context_length(length, max_length, "the model's")?;
+            // T5 has one of the relative positions.
+            check_attention_table(length, DType::U32, cx)?;
             generation::input_tokens(params, length, vocabulary, cx)?
         }
         Input::Floats { shape } => {
@@ -63,7 +65,7 @@ pub fn build_encoder(
     let checkpoint = Checkpoint::open_for_case(config, &found.shards, cx)?;
     let dtype = config.dtype(cx.precision);
     let (model, mut footprint) =
-        build_model(checkpoint, dtype, cx, |weights| (family.build)(config, weights))?;
+        build_model(config, checkpoint, dtype, cx, |weights| (family.build)(config, weights))?;
     // Every model of images or audio starts with a convolution.
     let has_convolution = matches!(model.input, Input::Floats { .. });
     if has_convolution && dtype == DType::BF16 && cx.device.is_cpu() {

@@ -4,9 +4,10 @@
 
 use std::time::Instant;
 
-use candle_core::{D, Tensor};
+use candle_core::{D, DType, Tensor};
 use tokenizers::Tokenizer;
 
+use super::checks::check_attention_table;
 use super::config::Config;
 use super::language::LanguageModel;
 use super::params::Params;
@@ -71,6 +72,7 @@ pub fn load(params: &Params, config: Option<Config>, cx: &Context, out: &mut Rec
             "on a GPU, candle's quantized decoders take a prompt of several tokens only at batch 1",
         ));
     }
+    check_attention_table(params.prompt_length(), DType::U8, cx)?;
     // Taking the notes frees them, so that they are no part of the steps' memory.
     for note in std::mem::take(&mut model.notes) {
         out.note_of_kind(note.kind, format_args!("{note}"));

@@ -105,8 +105,9 @@ impl LanguageModel {
         } else {
             vocabulary * config.size("hidden_size")? * dtype.size_in_bytes()
         };
-        let (decoder, footprint) =
-            build_model(checkpoint, dtype, cx, |weights| (family.build_dense)(config, weights))?;
+        let (decoder, footprint) = build_model(config, checkpoint, dtype, cx, |weights| {
+            (family.build_dense)(config, weights)
+        })?;
         let bytes_per_token = footprint.bytes - lookup_only_bytes as u64;
 
         let notes = if cx.precision == Precision::Native {

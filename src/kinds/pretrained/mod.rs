@@ -8,6 +8,7 @@ mod checks;
 pub mod config;
 mod config_reader;
 mod decoders;
+mod depth;
 mod encoders;
 mod evaluation;
 mod families;

@@ -8,6 +8,8 @@ use candle_nn::var_builder::SimpleBackend;
 use candle_nn::{Init, VarBuilder};
 
 use super::checkpoint::Checkpoint;
+use super::config::Config;
+use super::depth::Forecast;
 use super::tensor_names::EMBEDDING;
 use crate::meter::heap;
 use crate::model::{Context, Footprint, random};
@@ -16,12 +18,18 @@ use crate::recorder::Failure;
 /// Calls `build` with the checkpoint's weights, as `dtype` on the case's device. Gives the model,
 /// and the size of the weights that it took.
 pub fn build_model<M>(
+    config: &Config,
     checkpoint: Checkpoint,
     dtype: DType,
     cx: &Context,
     build: impl FnOnce(VarBuilder<'static>) -> Result<M, Failure>,
 ) -> Result<(M, Footprint), Failure> {
-    let state = Arc::new(Mutex::new(LoadState::default()));
+    let state = Arc::new(Mutex::new(LoadState {
+        footprint: Footprint::default(),
+        counted_names: HashSet::new(),
+        embedding: None,
+        forecast: Forecast::new(config),
+    }));
     let backend = Backend { checkpoint, count_only: cx.count_only, state: Arc::clone(&state) };
     let weights = VarBuilder::from_backend(Box::new(backend), dtype, cx.device.clone());
     let model = build(weights)?;
@@ -30,13 +38,13 @@ pub fn build_model<M>(
 }
 
 /// What a model has loaded so far.
-#[derive(Default)]
 struct LoadState {
     footprint: Footprint,
     /// A weight that the model asks for twice is counted once.
     counted_names: HashSet<String>,
     /// Kept so that a tied head can share its memory.
     embedding: Option<Tensor>,
+    forecast: Forecast,
 }
 
 struct Backend {
@@ -68,6 +76,9 @@ impl SimpleBackend for Backend {
             Tensor::zeros(shape, dtype, device)?
         } else {
             heap::expect(bytes);
+            if device.is_cpu() && !state.counted_names.contains(name) {
+                heap::expect(state.forecast.bytes_to_come(name, bytes));
+            }
             self.checkpoint.tensor(name, &shape, dtype)?.to_device(device)?
         };
 

@@ -7,10 +7,18 @@ use std::path::Path;
 use candle_core::{DType, Device, Error, Result, Tensor};
 
 use super::layer::LayerShape;
+use super::params::Params;
 use super::tensor_bytes::with_bytes;
-use crate::meter::Pinned;
-use crate::model::Context;
+use crate::domain::record::OomCause;
+use crate::domain::units::bytes;
+use crate::meter::{Pinned, heap};
+use crate::model::{Context, activation_dtype};
+use crate::recorder::Failure;
+use crate::sys;
 use crate::sys::disk::{BLOCK, Uncached};
+
+/// The layers may take this much of a disk's free space, so that other programs can still write.
+const USABLE_DISK_SHARE: f64 = 0.9;
 
 enum Storage {
     /// One pinned block for each layer.
@@ -100,6 +108,40 @@ impl LayerStore {
             "from a file, which is dropped from the page cache after each read"
         }
     }
+}
+
+/// Ends the case as `oom` if there is no room for the streamed layers, before any is written.
+pub fn check_room(params: &Params, cx: &Context) -> std::result::Result<(), Failure> {
+    if cx.count_only || params.streamed_count() == 0 {
+        return Ok(());
+    }
+    let stride = stride_on_disk(params.layer_shape().bytes(activation_dtype(cx))) as u64;
+    let needed = stride.saturating_mul(params.streamed_count() as u64);
+    if !cx.device.is_cpu() {
+        // Pinned blocks are not on the heap, but they take the same memory.
+        heap::expect(needed);
+        return Ok(());
+    }
+    let folder = &params.store_folder;
+    let Some(free) = heap::uncounted(|| free_space(folder))? else { return Ok(()) };
+    if needed as f64 > free as f64 * USABLE_DISK_SHARE {
+        let reason = format!(
+            "its streamed layers need {} in {}, and may take only 90% of the {} that this machine \
+             has free there (RUNNER_CACHE_DIR moves them)",
+            bytes(needed),
+            folder.display(),
+            bytes(free)
+        );
+        return Err(Failure::oom(OomCause::Host, reason));
+    }
+    Ok(())
+}
+
+/// How large a file in the folder can be, if that is known.
+fn free_space(folder: &Path) -> Result<Option<u64>> {
+    let file = Uncached::create(folder).map_err(|error| cannot_write(folder, error))?;
+    let free_memory = if file.is_in_memory() { sys::host::available_memory() } else { None };
+    Ok(file.free_space().into_iter().chain(free_memory).min())
 }
 
 /// The bytes from the start of one layer in the file to the start of the next.

@@ -23,8 +23,7 @@ use crate::domain::source::{Method, Source};
 use crate::domain::traits::{KindTraits, Preparation};
 use crate::kinds::kind::{Kind, Loaded, OnProgress, Prepared};
 use crate::kinds::params as spec_params;
-use crate::meter::heap;
-use crate::model::{Context, activation_dtype};
+use crate::model::{Context, activation_dtype, limits};
 use crate::recorder::{Failure, Recorder};
 
 const PARAMETERS_SOURCE: Source = Source::new(Method::Counted, "the values of all layers");
@@ -88,9 +87,11 @@ impl Kind for Streaming {
         let layers_on_device = params.resident_count() + params.buffer_count();
         let weight_bytes = layer_bytes.saturating_mul(layers_on_device as u64);
         out.metric(Metric::WeightMemory, weight_bytes as f64, WEIGHT_MEMORY_SOURCE);
-        if cx.device.is_cpu() {
-            heap::expect(weight_bytes);
-        }
+        limits::expect_on_device(weight_bytes, cx);
+        let tokens = params.tokens_per_step.get();
+        // Attention's scores.
+        limits::expect_activation((cx.batch_size, shape.heads, tokens, tokens), cx);
+        layer_store::check_room(params, cx)?;
 
         let stack = Stack::load(params, cx, out)?;
         Ok(Box::new(StreamingWorkload::new(stack)))

@@ -9,6 +9,7 @@ use super::layer::LayerShape;
 use super::projection::Project;
 use crate::domain::named::named_enum;
 use crate::domain::param_error::ParamError;
+use crate::model::limits::check_layers;
 use crate::model::size::{Size, must_divide, size};
 
 /// No real layer is wider than this, and the product of two such widths is far from overflowing.
@@ -76,6 +77,7 @@ impl Params {
         if let Some(project) = &self.project {
             project.check()?;
         }
+        check_layers("layers", self.layers.get())?;
         check_width("hidden", self.hidden)?;
         check_width("intermediate", self.intermediate)?;
         if !self.layer_shape().head_width().is_multiple_of(2) {

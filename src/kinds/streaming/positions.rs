@@ -23,6 +23,15 @@ impl Positions {
             causal_mask: to_device(causal_mask(tokens)?)?,
         })
     }
+
+    /// Tables of the same sizes, for a prediction. They take none of the host's memory.
+    pub fn zeros(tokens: usize, head_width: usize, dtype: DType, device: &Device) -> Result<Self> {
+        Ok(Self {
+            cos: Tensor::zeros((tokens, head_width / 2), dtype, device)?,
+            sin: Tensor::zeros((tokens, head_width / 2), dtype, device)?,
+            causal_mask: Tensor::zeros((tokens, tokens), dtype, device)?,
+        })
+    }
 }
 
 /// The angle by which each token rotates each pair of a head's values, `[tokens, pairs]`.

@@ -106,7 +106,11 @@ impl Input {
         random::checked(&(tokens, tokens).into())?;
         let head_width = params.layer_shape().head_width();
         let dtype = activation_dtype(cx);
-        let positions = prepare(|| Positions::new(tokens, head_width, dtype, &cx.device))?;
+        let positions = if cx.count_only {
+            Positions::zeros(tokens, head_width, dtype, &cx.device)?
+        } else {
+            prepare(|| Positions::new(tokens, head_width, dtype, &cx.device))?
+        };
         Ok(Self { x, positions })
     }
 }

@@ -23,8 +23,8 @@ pub struct Lstm {
 
 impl Lstm {
     pub fn new(weights: &Weights, width: usize, depth: usize) -> Result<Self> {
-        let layers = (0..depth).map(|index| Layer::new(&weights.scope(index), width));
-        Ok(Self { layers: layers.collect::<Result<_>>()? })
+        let layers = weights.repeat(depth, |index| Layer::new(&weights.scope(index), width))?;
+        Ok(Self { layers })
     }
 
     /// The number of layers.

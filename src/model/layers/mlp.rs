@@ -4,6 +4,8 @@ use candle_core::{Module, Result, Tensor};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use crate::domain::param_error::ParamError;
+use crate::model::limits::check_layers;
 use crate::model::linear::Linear;
 use crate::model::size::{Size, size};
 use crate::model::weights::Weights;
@@ -26,6 +28,12 @@ impl Default for MlpParams {
     }
 }
 
+impl MlpParams {
+    pub fn check(&self) -> std::result::Result<(), ParamError> {
+        check_layers("hidden", self.hidden.len())
+    }
+}
+
 type Activation = fn(&Tensor) -> Result<Tensor>;
 
 /// `[batch, inputs]` to `[batch, outputs]`. The activation follows every layer but the head.
@@ -42,6 +50,9 @@ impl Mlp {
         outputs: usize,
         activation: Activation,
     ) -> Result<Self> {
+        weights.expect_linear_layers(
+            params.hidden.windows(2).map(|pair| (pair[0].get(), pair[1].get())),
+        );
         let mut width = params.inputs.get();
         let mut hidden = Vec::with_capacity(params.hidden.len());
         for (index, next_width) in params.hidden.iter().enumerate() {

@@ -56,8 +56,8 @@ pub struct WeightFactory {
 
 impl WeightFactory {
     /// The bytes that a weight takes, in all the forms in which it is held.
-    pub fn bytes(&self, request: &WeightRequest) -> u64 {
-        let elements = random::elements(request.shape);
+    pub fn bytes(&self, shape: &Shape, format: Option<GgmlDType>) -> u64 {
+        let elements = random::elements(shape);
         let dtype = activation_dtype(&self.cx);
         let dense_bytes = elements.saturating_mul(dtype.size_in_bytes() as u64);
         if self.cx.mode == Mode::Training {
@@ -67,7 +67,7 @@ impl WeightFactory {
             let master_bytes = elements.saturating_mul(DType::F32.size_in_bytes() as u64);
             return dense_bytes.saturating_add(master_bytes);
         }
-        let Some(format) = request.format else {
+        let Some(format) = format else {
             return dense_bytes;
         };
         let blocks = elements / format.block_size() as u64;

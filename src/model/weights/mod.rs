@@ -18,7 +18,7 @@ use super::checkpoint::Segment;
 use super::context::Context;
 use super::linear::{Linear, Weight};
 use super::precision::{activation_dtype, quantized_format};
-use super::random;
+use super::{limits, random};
 use crate::domain::case::Mode;
 use crate::meter::heap;
 
@@ -98,8 +98,7 @@ impl Weights {
         let init = random::symmetric((inputs as f64).sqrt().recip());
         let layer = self.scope(name);
         self.state().inventory.linear_layers += 1;
-        let format = quantized_format(self.context().precision)
-            .filter(|format| inputs.is_multiple_of(format.block_size()));
+        let format = self.format_of_matrix(inputs);
         let weight = layer.take("weight", (outputs, inputs).into(), init, format)?;
         let bias = if bias { Some(layer.tensor("bias", outputs, init)?) } else { None };
         Ok(Linear::new(weight, bias))
@@ -117,6 +116,37 @@ impl Weights {
     pub fn segment(&self, block: impl Module + 'static) -> Segment {
         self.state().inventory.segments += 1;
         Segment::new(block)
+    }
+
+    /// Builds `count` layers of one size. If the first shows that the others cannot fit, the case
+    /// ends there.
+    pub(crate) fn repeat<T>(
+        &self,
+        count: usize,
+        mut build: impl FnMut(usize) -> Result<T>,
+    ) -> Result<Vec<T>> {
+        let bytes_before = self.bytes_taken();
+        let mut layers = Vec::new();
+        for index in 0..count {
+            layers.push(build(index)?);
+            if index == 0 {
+                let layer_bytes = self.bytes_taken() - bytes_before;
+                let others_bytes = layer_bytes.saturating_mul(count as u64 - 1);
+                limits::expect_on_device(others_bytes, self.context());
+            }
+        }
+        Ok(layers)
+    }
+
+    /// Ends the case if linear layers of these inputs and outputs cannot all fit.
+    pub(crate) fn expect_linear_layers(&self, sizes: impl Iterator<Item = (usize, usize)>) {
+        let mut bytes: u64 = 0;
+        for (inputs, outputs) in sizes {
+            let format = self.format_of_matrix(inputs);
+            let matrix_bytes = self.shared.factory.bytes(&(outputs, inputs).into(), format);
+            bytes = bytes.saturating_add(matrix_bytes);
+        }
+        limits::expect_on_device(bytes, self.context());
     }
 
     /// Takes a weight that is never quantized, such as a bias or a norm's scale.
@@ -149,6 +179,16 @@ impl Weights {
         self.shared.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
+    fn bytes_taken(&self) -> u64 {
+        self.state().inventory.footprint.bytes
+    }
+
+    /// The format that a linear layer's matrix is quantized to, if any.
+    fn format_of_matrix(&self, inputs: usize) -> Option<GgmlDType> {
+        quantized_format(self.context().precision)
+            .filter(|format| inputs.is_multiple_of(format.block_size()))
+    }
+
     fn full_name(&self, name: &str) -> String {
         format!("{}{name}", self.prefix)
     }
@@ -170,7 +210,7 @@ impl Weights {
             return Ok(tied.clone());
         }
         let request = WeightRequest { name: &key.name, shape: &shape, init, format };
-        let bytes = self.shared.factory.bytes(&request);
+        let bytes = self.shared.factory.bytes(&shape, format);
         // A weight that cannot fit ends the case before any time goes into making it.
         if self.context().count_only {
             random::checked(&shape)?;

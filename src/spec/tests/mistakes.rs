@@ -150,3 +150,36 @@ fn cases_are_counted_before_they_are_expanded() {
     let text = format!("{DQN}sweep = {{ inputs = {axis}, actions = {axis}, seed = {axis} }}");
     assert_refused(&text, "\"dqn\"", "limit of 100,000 cases");
 }
+
+#[test]
+fn copies_of_params_and_names_are_counted_before_they_are_made() {
+    let members = format!("{:?}", ["dqn"; 2000]);
+    let hidden = format!("{:?}", [1; 20_000]);
+    let ensemble = format!("[[model]]\nkind = 'ensemble'\nparams.members = {members}");
+    assert_refused(&format!("{DQN}params.hidden = {hidden}\n{ensemble}"), "members", "64 MiB");
+
+    let sizes = format!("{:?}", Vec::from_iter(1..=10_000));
+    let text = format!("{DQN}sweep.hidden = [{hidden}]\nbatch_sizes = {sizes}");
+    assert_refused(&text, "\"dqn\"", "256 MiB of case names");
+}
+
+#[test]
+fn a_count_that_drives_a_loop_has_a_limit() {
+    for (kind, params) in [
+        ("transformer", &["layers"][..]),
+        ("mamba2", &["layers", "seq_len"]),
+        ("liquid", &["seq_len", "ode_steps"]),
+        ("tft", &["static", "known", "unknown", "layers", "quantiles", "seq_len", "horizon"]),
+        ("streaming", &["layers"]),
+    ] {
+        for param in params {
+            for count in ["1000000000", "9223372036854775807"] {
+                let text = format!("[[model]]\nkind = '{kind}'\nparams.{param} = {count}");
+                assert_refused(&text, count, "is over the limit of");
+            }
+        }
+    }
+    parse_valid("[[model]]\nkind = 'transformer'\nparams.layers = 100000");
+    let hidden = format!("{:?}", vec![1; 100_001]);
+    assert_refused(&format!("{DQN}params.hidden = {hidden}"), &hidden, "limit of 100,000");
+}

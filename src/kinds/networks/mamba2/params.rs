@@ -6,7 +6,7 @@ use serde::Deserialize;
 use crate::model::size::{Size, size};
 
 /// A mixer is this many times as wide inside as a token.
-const EXPANSION: usize = 2;
+pub const EXPANSION: usize = 2;
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(default)]

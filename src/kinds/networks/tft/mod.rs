@@ -55,11 +55,7 @@ impl StaticEncoders {
 
 /// A layer from one scalar to `hidden` features, for each of the variables.
 fn embeddings(weights: &Weights, variables: Size, hidden: usize) -> Result<Vec<Linear>> {
-    let mut layers = Vec::new();
-    for index in 0..variables.get() {
-        layers.push(weights.linear(&index.to_string(), (1, hidden), true)?);
-    }
-    Ok(layers)
+    weights.repeat(variables.get(), |index| weights.linear(&index.to_string(), (1, hidden), true))
 }
 
 impl Model for Tft {
@@ -70,6 +66,7 @@ impl Model for Tft {
         if !(0.0..1.0).contains(&params.dropout) {
             return Err(ParamError::new("dropout", "must be at least 0 and below 1"));
         }
+        params.check_counts()?;
         must_divide("heads", params.heads, params.hidden.get(), "`hidden`")
     }
 
@@ -114,6 +111,12 @@ impl Model for Tft {
         let known = self.params.known.get();
         let unknown = self.params.unknown.get();
         let horizon = self.params.horizon.get();
+        // One item's past, with every variable embedded.
+        data.expect_activation((
+            self.params.seq_len.get(),
+            known + unknown,
+            self.params.hidden.get(),
+        ));
         let mut batch = vec![
             data.normal((size, 1, self.params.statics.get()))?,
             data.normal((size, self.params.seq_len.get(), known + unknown))?,

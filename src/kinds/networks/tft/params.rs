@@ -3,6 +3,8 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use crate::domain::param_error::ParamError;
+use crate::model::limits::{check_layers, check_time_steps};
 use crate::model::size::{Size, size};
 
 #[derive(Clone, Deserialize, JsonSchema)]
@@ -49,6 +51,22 @@ impl Default for Params {
 }
 
 impl Params {
+    /// Refuses a count that would take a loop too long or too much memory.
+    pub fn check_counts(&self) -> Result<(), ParamError> {
+        for (key, count) in [
+            ("static", self.statics),
+            ("known", self.known),
+            ("unknown", self.unknown),
+            ("layers", self.layers),
+            ("quantiles", self.quantiles),
+        ] {
+            check_layers(key, count.get())?;
+        }
+        let steps = self.seq_len.saturating_add(self.horizon.get()).get();
+        let longer = if self.seq_len > self.horizon { "seq_len" } else { "horizon" };
+        check_time_steps(longer, steps, "`seq_len` plus `horizon`")
+    }
+
     /// The probability of each quantile that is forecast.
     pub fn quantile_levels(&self) -> Vec<f32> {
         let count = self.quantiles.get();

@@ -27,11 +27,10 @@ impl VariableSelection {
         let joined_width = variables * params.hidden;
         let chooser =
             Grn::new(&weights.scope("chooser"), params, joined_width, variables, static_context)?;
-        let mut variable_grns = Vec::new();
-        for index in 0..variables {
+        let variable_grns = weights.repeat(variables, |index| {
             let grn = Grn::plain(&weights.scope("variables").scope(index), params)?;
-            variable_grns.push(weights.segment(grn));
-        }
+            Ok(weights.segment(grn))
+        })?;
         Ok(Self { embeddings, chooser, variable_grns })
     }
 

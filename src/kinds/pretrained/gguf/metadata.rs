@@ -3,6 +3,7 @@
 use candle_core::quantized::gguf_file::{Content, Value};
 
 use crate::kinds::pretrained::decoders::{self, Family};
+use crate::kinds::pretrained::depth::check_layer_count;
 use crate::kinds::pretrained::families::unknown_architecture;
 use crate::recorder::Failure;
 
@@ -107,7 +108,8 @@ fn convert_sizes_to_u32(header: &mut Content, family: &Family) -> Result<(), Fai
 fn complete_attention_sizes(header: &mut Content, family: &Family) -> Result<(), Failure> {
     let heads = required_size(header, family, "attention.head_count")?;
     let hidden_size = required_size(header, family, "embedding_length")?;
-    required_size(header, family, "block_count")?;
+    let layers = required_size(header, family, "block_count")?;
+    check_layer_count(&full_key(family, "block_count"), layers as f64)?;
 
     let head_dim =
         architecture_size(header, family, "attention.key_length").unwrap_or(hidden_size / heads);
