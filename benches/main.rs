@@ -4,6 +4,7 @@
 mod bare;
 mod gate;
 mod isolation;
+mod linear;
 mod meters;
 mod predictions;
 mod pretrained;
@@ -35,6 +36,7 @@ const FURTHER: &[Benchmark] = &[
     Benchmark { name: "lrdf", measure: streaming::lrdf },
     Benchmark { name: "pipeline", measure: streaming::pipeline },
     Benchmark { name: "scale", measure: scale::measure },
+    Benchmark { name: "linear", measure: linear::measure },
     Benchmark { name: "gate", measure: gate::measure },
 ];
 

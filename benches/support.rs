@@ -43,6 +43,8 @@ pub const REPOSITORY: &str = env!("CARGO_MANIFEST_DIR");
 /// What it takes to run a command.
 pub struct Cost {
     pub seconds: f64,
+    /// User and system time together, which other programs disturb less than `seconds`.
+    pub cpu_seconds: f64,
     /// Its peak resident set.
     pub peak_mib: f64,
 }
@@ -58,7 +60,12 @@ pub fn cost(command: &mut Command, exit_code: i32) -> Cost {
     // SAFETY: both pointers outlive the call.
     unsafe { libc::wait4(child.id() as i32, &mut status, 0, &mut usage) };
     assert!(libc::WIFEXITED(status) && libc::WEXITSTATUS(status) == exit_code, "{command:?}");
-    Cost { seconds: start.elapsed().as_secs_f64(), peak_mib: usage.ru_maxrss as f64 * 1024.0 / MIB }
+    let seconds_of = |time: libc::timeval| time.tv_sec as f64 + time.tv_usec as f64 / 1e6;
+    Cost {
+        seconds: start.elapsed().as_secs_f64(),
+        cpu_seconds: seconds_of(usage.ru_utime) + seconds_of(usage.ru_stime),
+        peak_mib: usage.ru_maxrss as f64 * 1024.0 / MIB,
+    }
 }
 
 /// Runs a spec on the CPU, and gives its cases as JSON.
