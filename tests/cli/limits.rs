@@ -53,11 +53,11 @@ fn a_model_whose_parts_each_fit_is_oom_before_they_are_made() {
 }
 
 #[test]
-fn an_ensemble_of_countless_copies_is_oom_after_the_first() {
+fn an_ensemble_of_many_copies_is_oom_after_the_first() {
     let project = Project::new(&format!(
         "measure.threads = 2\n{}exclude = {{ model = 'one' }}\n{}",
         model("one", "dqn", "hidden = [4096, 4096]"),
-        model("all", "ensemble", &format!("members = {:?}", ["one"; 50_000])),
+        model("all", "ensemble", &format!("members = {:?}", ["one"; 3000])),
     ));
     assert_looked_ahead(&run_capped(&project)[0]);
 }

@@ -65,8 +65,12 @@ impl Kind for Ensemble {
         let mut members = Vec::new();
         let mut input_files = Vec::new();
         for LoadableMember { member, .. } in &params.members {
-            let member_request =
-                PrepareRequest { definition: (*member.definition).clone(), ..request.clone() };
+            let member_request = PrepareRequest {
+                definition: (*member.definition).clone(),
+                folders: request.folders.clone(),
+                cache: request.cache.clone(),
+                count_only: request.count_only,
+            };
             let prepared = kinds.prepare(&member_request, on_progress)?;
             let mut definition = member_request.definition;
             definition.params.extend(prepared.params);

@@ -7,6 +7,7 @@ use serde_json::{Map, Value, json};
 
 use crate::domain::case::{self, Member};
 use crate::domain::param_error::ParamError;
+use crate::domain::protocol::MAX_MESSAGE_BYTES;
 use crate::kinds::kind::Loader;
 use crate::kinds::params;
 use crate::kinds::registry::Registry;
@@ -49,6 +50,11 @@ impl Params {
     }
 
     pub fn parse(given: &case::Params, kinds: &Registry) -> Result<Self, ParamError> {
+        // Preparing the ensemble sends all of its members back in one message.
+        if given.get("members").is_some_and(|list| list.to_string().len() > MAX_MESSAGE_BYTES) {
+            let problem = "their params together are over the limit of 1 MiB; list fewer members";
+            return Err(ParamError::new("members", problem));
+        }
         let given: SpecParams = params::parse(given)?;
         let mut members = Vec::new();
         for member in given.members {

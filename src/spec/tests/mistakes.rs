@@ -157,6 +157,9 @@ fn copies_of_params_and_names_are_counted_before_they_are_made() {
     let hidden = format!("{:?}", [1; 20_000]);
     let ensemble = format!("[[model]]\nkind = 'ensemble'\nparams.members = {members}");
     assert_refused(&format!("{DQN}params.hidden = {hidden}\n{ensemble}"), "members", "64 MiB");
+    let members = format!("{:?}", ["dqn"; 10_000]);
+    let text = format!("{DQN}[[model]]\nkind = 'ensemble'\nparams.members = {members}");
+    assert_refused(&text, &members, "limit of 1 MiB");
 
     let sizes = format!("{:?}", Vec::from_iter(1..=10_000));
     let text = format!("{DQN}sweep.hidden = [{hidden}]\nbatch_sizes = {sizes}");
