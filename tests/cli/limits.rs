@@ -106,7 +106,7 @@ fn a_deep_config_or_a_long_prompt_is_oom_before_it_takes_the_memory() {
 
 #[test]
 fn layers_that_the_disk_cannot_hold_are_not_written() {
-    let params = "hidden = 8192, intermediate = 262144, layers = 100000, strategy = 'naive'";
+    let params = "hidden = 2048, intermediate = 16384, layers = 100000, strategy = 'naive'";
     let cases = run_capped(&Project::new(&model("m", "streaming", params)));
     assert_ended(&cases[0], "oom", "its streamed layers need");
 }
