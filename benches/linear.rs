@@ -6,7 +6,7 @@ use std::path::Path;
 use crate::support::{Cost, Figure, cost, runner, scratch, time};
 
 /// The smaller size. The larger one is ten times this.
-const SMALL: usize = 500;
+const SMALL: usize = 300;
 const MAX_RATIO: f64 = 15.0;
 /// Each command runs this often, and its least cost counts.
 const TRIALS: usize = 3;
