@@ -7,6 +7,7 @@ use std::sync::{PoisonError, RwLock};
 
 use super::halt::Halt;
 use super::transcript::{Ending, Transcript};
+use crate::domain::record::OomCause;
 use crate::domain::units::MIB;
 
 /// With less than this for each lane, there are fewer lanes.
@@ -48,7 +49,11 @@ impl HostBudget {
         let shared_turn = self.turn.read().unwrap_or_else(PoisonError::into_inner);
         let transcript = run_worker(self.share)?;
         drop(shared_turn);
-        if self.share.is_none() || !matches!(transcript.ending, Ending::HeapExhausted { .. }) {
+        let host_ran_out = matches!(
+            transcript.ending,
+            Ending::HeapExhausted { .. } | Ending::Answered { oom_cause: Some(OomCause::Host), .. }
+        );
+        if self.share.is_none() || !host_ran_out {
             return Ok(transcript);
         }
         let _sole_turn = self.turn.write().unwrap_or_else(PoisonError::into_inner);
