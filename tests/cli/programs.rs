@@ -29,9 +29,9 @@ fn run_case(project: &Project, exit_code: i32) -> Value {
     project.run(&["--format", "json"]).exits(exit_code).json()["cases"][0].take()
 }
 
-/// A shell command that holds this much memory for 0.7 s.
+/// A shell command that holds this much memory for 2 s, which leaves a busy machine time to fill it.
 fn hold_memory(mebibytes: u32) -> String {
-    format!("dd if=/dev/zero bs={mebibytes}M count=1 status=none | sleep 0.7")
+    format!("dd if=/dev/zero bs={mebibytes}M count=1 status=none | sleep 2")
 }
 
 #[test]
