@@ -71,12 +71,12 @@ fn must_be_kept(path: &Path, new_report: &str) -> io::Result<bool> {
 }
 
 fn is_our_report(path: &Path, content: &str) -> bool {
-    if content.contains(STAMP_START) {
-        return has_valid_stamp(content);
-    }
-    match fs::read_to_string(checksum_file(path)) {
-        Ok(stored) => stored == checksum(content),
-        Err(_) => is_unstamped_markdown_report(content) || is_unstamped_html_report(content),
+    if let Ok(stored) = fs::read_to_string(checksum_file(path)) {
+        stored == checksum(content) || has_valid_stamp(content)
+    } else if content.contains(STAMP_START) {
+        has_valid_stamp(content)
+    } else {
+        is_unstamped_markdown_report(content) || is_unstamped_html_report(content)
     }
 }
 

@@ -177,8 +177,9 @@ fn end_of_user_info(url: &str) -> Option<usize> {
     }
     // People forget to encode a `/` in a password. What comes before it is then no port.
     let (host, port) = authority.split_once(':')?;
-    let is_port = is_digits(port) || port.starts_with(['{', '$']);
-    if is_port || host.starts_with('[') { None } else { url.find('@') }
+    let is_port = (!port.is_empty() && is_digits(port)) || port.starts_with(['{', '$']);
+    let is_drive_letter = host.len() == 1 && port.is_empty();
+    if is_port || is_drive_letter || host.starts_with('[') { None } else { url.find('@') }
 }
 
 /// The values in words such as `HF_TOKEN=value`, which `env`, a shell or `sbatch` would take for

@@ -77,10 +77,10 @@ impl EchoFinder {
 
     pub fn find(&self, text: &str) -> Vec<Range<usize>> {
         let mut ranges: Vec<_> = self.whole.find(text).into_iter().map(|it| it.range).collect();
-        // A message quotes only the start of a long line, and then ends or goes on with a comma.
+        // A message quotes only the start of a long line, and then ends, or closes the quote.
         for Found { range, .. } in self.beginnings.find(text) {
             let end = range.start + self.longest_shared_start(&text[range.start..]);
-            if end == text.len() || text[end..].starts_with([',', '}']) {
+            if end == text.len() || text[end..].starts_with([',', '}', '`']) {
                 ranges.push(range.start..end);
             }
         }

@@ -43,6 +43,7 @@ fn every_toml_spelling_is_masked_and_stays_valid() {
             "env.KEY = '{k}'\nk = ['abcd', 'efgh']",
             "env.KEY = '{k}'\nk = [\"***k***\", \"***k.2***\"]",
         ),
+        ("env.KEY = 'a-{mode}'\nmode = 'training'", "env.KEY = \"***\"\nmode = 'training'"),
         ("a = '--export=ALL,A_KEY=x,N=1'", "a = \"--export=ALL,A_KEY=***,N=1\""),
         ("endpoint = 'ada:pw@host:1'", "endpoint = \"ada:***@host:1\""),
     ] {
@@ -65,6 +66,7 @@ fn the_password_of_any_url_is_masked() {
         ("at https://ada:pw@host/a@b, too", "at https://ada:***@host/a@b, too"),
         ("redis://:p@s:s@[::1]:1", "redis://:***@[::1]:1"),
         ("`socks5://ada:a/b#c@host`", "`socks5://ada:***@host`"),
+        ("http://ada:#pw@host file://C:/a@b", "http://ada:***@host file://C:/a@b"),
         ("git+https://ghp_0123456789abcdefghij@host/a.git", "git+https://***@host/a.git"),
         (
             "jdbc:mysql://host/db?user=a&password=pw&n=1",

@@ -10,6 +10,7 @@ use super::known::{Secret, Secrets};
 use super::places::{self, Field};
 use super::replace::{self, Replacement};
 use super::search::MIN_SEARCHED_BYTES;
+use crate::domain::selector::Selector;
 
 /// A string or a number, with its escapes resolved.
 struct Scalar {
@@ -25,6 +26,12 @@ impl Scalar {
     fn field(&self) -> Field<'_> {
         Field { name: &self.name, is_variable: self.is_variable }
     }
+}
+
+/// Saves parsing most specs, which adds up when a database's runs are listed. A backslash can
+/// spell anything.
+fn may_hold_a_secret(spec: &str) -> bool {
+    spec.contains("env") || spec.contains(['@', '\\']) || !places::in_unparsed(spec).is_empty()
 }
 
 /// In the order in which they are written. There are none if the text is not valid TOML.
@@ -116,7 +123,10 @@ impl<'a> Argument<'a> {
 
 /// The secrets of a spec and its `--set` arguments, in the order in which they are written.
 pub(super) fn find(text: &str, overrides: &[String]) -> Vec<Secret> {
-    let mut scalars = scalars_of_spec(text);
+    let mut scalars = Vec::new();
+    if !overrides.is_empty() || may_hold_a_secret(text) {
+        scalars = scalars_of_spec(text);
+    }
     for argument in overrides {
         let argument = Argument::split(argument);
         scalars.extend(argument.scalars().unwrap_or_else(|| vec![argument.as_plain_text()]));
@@ -135,6 +145,7 @@ pub(super) fn find(text: &str, overrides: &[String]) -> Vec<Secret> {
     for Scalar { text, name, is_string, .. } in &scalars {
         if *is_string
             && secret_params.contains(name.as_str())
+            && !Selector::KEYS.contains(&name.as_str())
             && text.len() >= MIN_SEARCHED_BYTES
             && !places::is_mask(text)
         {
@@ -200,6 +211,9 @@ impl Secrets {
 
     /// The result is valid TOML, in which only the values and comments with secrets have changed.
     pub(super) fn mask_spec(&self, text: &str) -> String {
+        if self.is_empty() && !may_hold_a_secret(text) {
+            return text.into();
+        }
         replace::apply(text, self.replacements_in_spec(text))
     }
 
