@@ -24,10 +24,10 @@ pub struct Arguments {
 }
 
 pub fn main(arguments: &Arguments) -> Result<Conclusion> {
-    let merged = merge::merge(&arguments.inputs, &arguments.out)?;
+    let merged = merge::merge(&arguments.inputs, &arguments.out, &mut output::log_warning)?;
     let judged = &merged.judged;
     for warning in &judged.warnings {
-        output::log_line(&format!("warning: {}", describe_warning(warning)));
+        output::log_warning(&describe_warning(warning));
     }
     output::print_page(summary_page(&merged, &arguments.out))?;
 

@@ -62,10 +62,8 @@ pub fn log_line(text: &str) {
     log_escaped(&escape::line(&Secrets::of_process().mask_output(text)));
 }
 
-pub fn log_warnings(warnings: &[String]) {
-    for warning in warnings {
-        log_line(&format!("warning: {warning}"));
-    }
+pub fn log_warning(warning: &str) {
+    log_line(&format!("warning: {warning}"));
 }
 
 /// Writes text to standard error that the caller has made safe for a terminal.

@@ -30,7 +30,9 @@ pub fn main(arguments: &Arguments) -> Result<Conclusion> {
     let database = Database::open(db)?;
     let run = Arc::new(database.load_named(name.as_deref(), Detail::Figures)?);
     let written = reports::write(&run, &database.store, &templates, db, arguments.out.as_deref())?;
-    output::log_warnings(&written.warnings);
+    for warning in &written.warnings {
+        output::log_warning(warning);
+    }
 
     let mut page = Page::default();
     for path in written.paths {

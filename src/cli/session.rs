@@ -140,7 +140,9 @@ pub fn run_and_print(
     // The summary is printed even if the reports could not be written.
     print_summary(&finished.new, assessment.diff.as_ref(), &templates, arguments.format)?;
     let written = written?;
-    output::log_warnings(&written.warnings);
+    for warning in &written.warnings {
+        output::log_warning(warning);
+    }
     if !arguments.quiet {
         output::log_line(&describe_files(&finished, &written.paths));
     }

@@ -128,3 +128,16 @@ fn a_report_does_not_replace_a_file_that_its_template_includes() {
     assert_eq!(project.read("mine/spec.md"), "my text");
     assert!(!project.path("mine/spec.html").exists());
 }
+
+#[test]
+fn a_merge_keeps_users_files_and_its_inputs() {
+    let project = project();
+    project.run(&["--shard=1/1", "--db=part.db"]).exits(0);
+    fs::copy(project.path("part.db"), project.path("all.md")).unwrap();
+    project.runner(&["merge", "all.db", "all.md"]).exits(2).logs("would replace all.md");
+    assert!(!project.path("all.db").exists());
+
+    project.write(MARKDOWN, "my notes");
+    project.runner(&["merge", DB, "part.db"]).exits(0).logs("moved to results/spec.md.bak");
+    assert_eq!(project.read("results/spec.md.bak"), "my notes");
+}

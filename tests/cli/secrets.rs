@@ -204,7 +204,7 @@ fn shards_join_only_if_their_secrets_are_the_same() {
     project.run(&["--shard=2/2", "--db=changed.db"]).exits(0);
 
     clean(project.runner(&["merge", "a.db", "1.db", "2.db"])).exits(0).prints("Joined 2 shards");
-    clean(project.runner(&["merge", "b.db", "1.db", "changed.db"])).exits(2);
+    clean(project.runner(&["merge", "b.db", "1.db", "changed.db"])).exits(2).logs("masked value");
 }
 
 #[test]

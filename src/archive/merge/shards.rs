@@ -64,6 +64,7 @@ pub fn join_complete_sets(
     inputs: &[Store],
     output: &Store,
     output_path: &Path,
+    on_warning: &mut dyn FnMut(&str),
 ) -> Result<Vec<Arc<Run>>> {
     let known = list(inputs, output)?;
     let mut joined = Vec::new();
@@ -88,7 +89,10 @@ pub fn join_complete_sets(
         };
         output.add_runs([&mut run])?;
         let run = Arc::new(run);
-        reports::write(&run, output, &Templates::new(None)?, output_path, None)?;
+        let written = reports::write(&run, output, &Templates::new(None)?, output_path, None)?;
+        for warning in &written.warnings {
+            on_warning(warning);
+        }
         joined.push(run);
     }
     Ok(joined)
