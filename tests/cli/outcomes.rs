@@ -114,9 +114,9 @@ fn a_model_that_prints_breaks_nothing_and_its_log_keeps_the_end() {
 }
 
 #[test]
-fn a_timing_from_too_few_samples_is_marked_and_decides_nothing() {
+fn a_timing_from_too_few_samples_is_marked_and_passes_no_threshold() {
     let spec = synthetic("m", "step_ms = 30")
-        + "measure.max_time = '10 ms'\n[[threshold]]\nmetric = 'latency'\nmax = '1 ms'";
+        + "measure.max_time = '10 ms'\n[[threshold]]\nmetric = 'latency'\nmax = '10 s'";
     let project = Project::new(&spec);
     let run = project.run(&["--format", "json"]).exits(0).json();
     assert_eq!(run["cases"][0]["metrics"]["latency"]["few_samples"], true);

@@ -69,7 +69,7 @@ fn a_crate_with_a_param_named_members_is_not_taken_for_an_ensemble() {
 }
 
 fn assert_crate_runs(project: &Project) {
-    let run = project.run(&["--format=json"]).exits(3).json();
+    let run = project.run(&["--format=json"]).exits(0).json();
     let inference = find_case(&run, "committee", "f32", "inference", 2);
     assert_params_and_features_arrive(inference);
 

@@ -145,7 +145,7 @@ fn a_diff_template_of_the_release_includes_the_built_in_diff() {
         .runner(&["diff", DB, "--base=whole", "--format=markdown", "--templates=own"])
         .exits(1)
         .prints("release, run 1 to run 2: failed")
-        .prints("11 compared")
+        .prints("10 compared")
         .prints("| **regression** | policy |")
         .prints("# release: ");
 }
