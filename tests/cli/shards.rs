@@ -223,3 +223,40 @@ fn shards_of_the_first_release_join_with_their_code_unchecked() {
     }
     project.runner(&MERGE).exits(0).prints("Joined 2 shards").prints("was not checked");
 }
+
+/// Two cases, of which the first fails the threshold if it holds many bytes.
+fn capped(bytes: u64, second_model: &str) -> String {
+    synthetic("first", &format!("resident_bytes = {bytes}"))
+        + &synthetic(second_model, "")
+        + "[[threshold]]\nmetric = 'peak_memory'\nmax = '1 MiB'"
+}
+
+#[test]
+fn a_failed_shard_is_not_replaced_by_another_projects_spec_of_the_same_name() {
+    let project = Project::new(&capped(9_000_000, "ours"));
+    project.run(&["--shard", "1/2", "--db", "failed.db"]).exits(1);
+    project.write("spec.toml", capped(1, "theirs"));
+    project.run(&["--shard", "1/2", "--db", "1.db"]).exits(0);
+    project.run(&["--shard", "2/2", "--db", "2.db"]).exits(0);
+    project.runner(&["merge", "all.db", "failed.db", "1.db", "2.db"]).exits(1);
+}
+
+#[test]
+fn a_failed_shard_from_an_earlier_merge_is_judged_with_its_partner() {
+    let project = Project::new(&capped(9_000_000, "second"));
+    project.run(&["--shard", "1/3", "--db", "1.db"]).exits(1);
+    project.run(&["--shard", "2/3", "--db", "2.db"]).exits(0);
+    project.runner(&["merge", "all.db", "1.db"]).exits(1);
+    project.runner(&["merge", "all.db", "2.db"]).exits(1);
+}
+
+#[test]
+fn an_edit_to_prose_keeps_no_shards_apart() {
+    let project = Project::new(&capped(1, "second"));
+    project.write("README.md", "before");
+    project.commit("first");
+    project.run(&["--shard", "1/2", "--db", "1.db"]).exits(0);
+    project.write("README.md", "after");
+    project.run(&["--shard", "2/2", "--db", "2.db"]).exits(0);
+    project.runner(&["merge", "all.db", "1.db", "2.db"]).exits(0).prints("Joined 2 shards");
+}

@@ -57,6 +57,7 @@ fn joined_info(shards: &[Run]) -> Option<RunInfo> {
         joined.started_at = joined.started_at.min(info.started_at.clone());
         joined.finished_at = joined.finished_at.max(info.finished_at.clone());
         joined.strict |= info.strict;
+        joined.git_dirty = joined.git_dirty.max(info.git_dirty);
         joined.joins.push(info.uuid.clone());
         joined.warnings.extend_from_slice(&info.warnings);
     }

@@ -42,6 +42,9 @@ impl KnownShard {
     pub(super) fn difference_from(&self, other: &Self) -> Option<Difference> {
         let ours = &self.listing.info;
         let theirs = &other.listing.info;
+        // Without that record, any uncommitted change has to be taken for one to the code.
+        let is_code_recorded =
+            !ours.shard_code.parts.is_empty() && !theirs.shard_code.parts.is_empty();
         if ours.git_commit != theirs.git_commit {
             Some(Difference::Commit)
         } else if ours.spec_text != theirs.spec_text {
@@ -54,7 +57,7 @@ impl KnownShard {
             Some(Difference::Target)
         } else if let Some(name) = ours.shard_code.first_change(&theirs.shard_code) {
             Some(Difference::Code(name.into()))
-        } else if ours.git_dirty != theirs.git_dirty {
+        } else if ours.git_dirty != theirs.git_dirty && !is_code_recorded {
             Some(Difference::Code("the uncommitted changes".into()))
         } else {
             None
@@ -73,11 +76,13 @@ impl KnownShard {
             && (ours.spec_path == theirs.spec_path || ours.spec_text == theirs.spec_text)
     }
 
-    /// Whether this shard, which is the newer, takes the place of `older`.
+    /// Whether this shard, which is the newer, takes the place of `older`. One of another spec or
+    /// other code does so only within its own database: two projects may name their specs alike.
     fn replaces(&self, older: &Self) -> bool {
         self.is_finished()
             && (self.is_joined || self.shard == older.shard)
             && self.has_command_of(older)
+            && (self.input == older.input || self.difference_from(older).is_none())
     }
 }
 

@@ -29,7 +29,8 @@ pub enum ShardWarning {
 }
 
 /// Judges the runs that this merge joined, and what became of the newest try of each of the inputs'
-/// shards: the run that it went into, in this merge or an earlier one, or else the shard itself.
+/// shards: the run that it went into, in this merge or an earlier one, or else the shard itself
+/// and those of its partners that are present.
 pub fn judge(inputs: &[Store], output: &Store, joined: &[Arc<Run>]) -> Result<Judged> {
     let mut judged = Judged {
         conclusion: Conclusion::Passed,
@@ -48,18 +49,30 @@ pub fn judge(inputs: &[Store], output: &Store, joined: &[Arc<Run>]) -> Result<Ju
     let sets = shards::sets(&known);
     for shard in shards::newest_tries(&known) {
         let info = &shard.listing.info;
-        let id = match output_runs.iter().rfind(|run| run.info.joins.contains(&info.uuid)) {
-            Some(joined_run) => joined_run.info.id,
+        let ids = match output_runs.iter().rfind(|run| run.info.joins.contains(&info.uuid)) {
+            Some(joined_run) => vec![joined_run.info.id],
             None => {
                 judged.explain_unjoined(shard, &sets, &known);
-                info.id
+                ids_with_partners(shard, &sets)
             }
         };
-        if judged_ids.insert(id) {
-            judged.add_run(output.load(id, Detail::Figures)?);
+        for id in ids {
+            if judged_ids.insert(id) {
+                judged.add_run(output.load(id, Detail::Figures)?);
+            }
         }
     }
     Ok(judged)
+}
+
+/// The id of a shard that is not joined, and those of its partners that earlier merges brought.
+fn ids_with_partners(shard: &KnownShard, sets: &[ShardSet]) -> Vec<u64> {
+    let mut ids = vec![shard.listing.info.id];
+    if let Some(set) = sets.iter().find(|set| set.contains(shard)) {
+        let partners = set.members().filter(|member| member.input.is_none());
+        ids.extend(partners.map(|partner| partner.listing.info.id));
+    }
+    ids
 }
 
 impl Judged {
