@@ -27,7 +27,10 @@ pub fn address(endpoint: &str) -> Option<Uri> {
         format!("http://{}:{DEFAULT_PORT}", endpoint.trim_end_matches('/'))
     };
     let url: Uri = url.parse().ok()?;
-    if url.host()?.is_empty() { None } else { Some(url) }
+    // A port that is out of range would be dropped, and the scheme's own port used in its place.
+    let host_and_port = url.authority()?.as_str().rsplit('@').next()?;
+    let has_bad_port = has_port(host_and_port) && url.port_u16().is_none();
+    if url.host()?.is_empty() || has_bad_port { None } else { Some(url) }
 }
 
 fn has_port(endpoint: &str) -> bool {
