@@ -63,6 +63,18 @@ fn a_program_that_holds_a_fifth_more_fails_and_an_unchanged_one_passes_strictly(
 }
 
 #[test]
+fn a_wrapper_with_processes_of_its_own_hides_no_growth() {
+    let script = |mebibytes: u32| {
+        format!("sleep 0.1; exec dd if=/dev/zero of=/dev/null count=1 bs={mebibytes}M")
+    };
+    let project = Project::new(&command("['sh', 'p.sh']"));
+    project.write("p.sh", script(100));
+    project.commit("first");
+    project.write("p.sh", script(120));
+    project.run(&["--against", "HEAD", "--memory-only"]).exits(1).prints("process_memory");
+}
+
+#[test]
 fn a_renamed_model_is_named_as_not_checked_and_fails_only_a_strict_diff() {
     let project = Project::new(&(synthetic("keep", "") + &synthetic("net", "")));
     project.commit("first");

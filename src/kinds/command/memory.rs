@@ -20,10 +20,12 @@ const CARD_RISE_SOURCE: Source = Source::new(
     Method::Polled,
     "the rise in NVML's figure for the whole card (it has none for these processes)",
 );
-const SEVERAL_PROCESSES_SOURCE: Source = Source::new(
-    Method::Polled,
-    "the sum over the program's processes, with shared pages once, or its largest's own peak if \
-     that is more",
+const SEVERAL_PROCESSES_SOURCE: Source =
+    Source::new(Method::Polled, "the sum over the program's processes, with shared pages once");
+const LARGEST_PROCESS_SOURCE: Source = Source::new(
+    Method::Counted,
+    "the kernel's peak resident set of the program's largest process, which no polled sum over its \
+     processes passed",
 );
 const ONE_PROCESS_SOURCE: Source = Source::new(
     Method::Counted,
@@ -62,7 +64,12 @@ impl PeakMemory {
         let Some(sum) = self.all_processes else {
             return MemoryFigure { bytes: self.largest_process, source: ONE_PROCESS_SOURCE };
         };
-        MemoryFigure { bytes: sum.max(self.largest_process), source: SEVERAL_PROCESSES_SOURCE }
+        if sum > self.largest_process {
+            MemoryFigure { bytes: sum, source: SEVERAL_PROCESSES_SOURCE }
+        } else {
+            // As behind a wrapper script, whose own processes are small or short-lived.
+            MemoryFigure { bytes: self.largest_process, source: LARGEST_PROCESS_SOURCE }
+        }
     }
 
     /// The peak on the card. Absent if NVML saw nothing.
