@@ -17,11 +17,16 @@ const UNSTEADY_BYTES: f64 = (16 * MIB) as f64;
 
 /// Absent if the figure is unchanged. A `tolerance` of 0.01 accepts a move of 1%.
 pub fn compare(base: Observation, new: Observation, tolerance: f64) -> Option<FigureChange> {
-    let distance = (new.figure.value - base.figure.value).abs();
-    if distance <= tolerance * base.figure.value.abs() * (1.0 + ROUNDING) {
+    if is_within(tolerance, base.figure.value, new.figure.value) {
+        // A median holds even if nearly half of a series diverges.
+        if has_worse_step(base, new, tolerance) {
+            let doubt = Some("some of its steps got worse");
+            return Some(FigureChange::between(base.figure, new.figure, doubt));
+        }
         return None;
     }
     let rule = base.figure.gauge.diff_rule().max(new.figure.gauge.diff_rule());
+    let distance = (new.figure.value - base.figure.value).abs();
     if rule != DiffRule::Exact && distance <= NOISE_BYTES {
         return None;
     }
@@ -36,6 +41,10 @@ pub fn compare(base: Observation, new: Observation, tolerance: f64) -> Option<Fi
         None
     };
     Some(FigureChange::between(base.figure, new.figure, doubt))
+}
+
+fn is_within(tolerance: f64, before: f64, after: f64) -> bool {
+    (after - before).abs() <= tolerance * before.abs() * (1.0 + ROUNDING)
 }
 
 fn is_within_own_variation(rule: DiffRule, base: &Measurement, new: &Measurement) -> bool {
@@ -61,23 +70,48 @@ fn values_overlap(base: &Measurement, new: &Measurement) -> bool {
 /// It holds if no step moved against the figure itself, and most moved with it. Some may be equal,
 /// as the first loss often is.
 fn has_moved_at_every_step(base: Observation, new: Observation) -> bool {
-    let metric = &new.figure.gauge.metric;
     let has_risen = new.figure.value > base.figure.value;
-    let mut steps = 0;
+    let steps = common_steps(base, new);
     let mut moved = 0;
+    for step in &steps {
+        if step.after == step.before {
+            continue;
+        }
+        if (step.after > step.before) != has_risen {
+            return false;
+        }
+        moved += 1;
+    }
+    2 * moved > steps.len()
+}
+
+/// Whether any step of a user's logged series is worse by more than the tolerance.
+fn has_worse_step(base: Observation, new: Observation, tolerance: f64) -> bool {
+    let gauge = &new.figure.gauge;
+    if gauge.built_in().is_some() {
+        return false;
+    }
+    common_steps(base, new).iter().any(|&Step { before, after }| {
+        gauge.better.is_worse(before, after) && !is_within(tolerance, before, after)
+    })
+}
+
+/// The values that the two sides logged at one step.
+struct Step {
+    before: f64,
+    after: f64,
+}
+
+/// The steps that both sides have, process by process.
+fn common_steps(base: Observation, new: Observation) -> Vec<Step> {
+    let metric = &new.figure.gauge.metric;
+    let mut steps = Vec::new();
     for (base_series, new_series) in
         base.record.samples(metric).iter().zip(new.record.samples(metric))
     {
-        for (before, after) in base_series.iter().zip(new_series) {
-            steps += 1;
-            if after == before {
-                continue;
-            }
-            if (after > before) != has_risen {
-                return false;
-            }
-            moved += 1;
+        for (&before, &after) in base_series.iter().zip(new_series) {
+            steps.push(Step { before, after });
         }
     }
-    2 * moved > steps
+    steps
 }

@@ -25,6 +25,7 @@ pub fn compare<'a>(
     let mut comparer = CaseComparer {
         figures: FigureComparer::new(Criteria::new(base, new, matches)),
         interleaved: are_interleaved(base, new),
+        has_target_changed: base.experiment.target != new.experiment.target,
         are_runs_alike: base.is_prediction() == new.is_prediction(),
         findings,
     };
@@ -53,6 +54,7 @@ pub fn compare<'a>(
 struct CaseComparer<'a, 'f> {
     figures: FigureComparer,
     interleaved: bool,
+    has_target_changed: bool,
     /// Whether both runs are predictions, or both measurements.
     are_runs_alike: bool,
     findings: &'f mut Findings<'a>,
@@ -124,12 +126,19 @@ impl<'a> CaseComparer<'a, '_> {
             case.device == DeviceKind::Virtual && record.value(Metric::PeakMemory).is_some()
         };
         let are_both_oom = base.outcome == Outcome::Oom && new.outcome == Outcome::Oom;
+        // With another target, to fit now does not show that the case needs less.
+        let fits_other_target = self.has_target_changed
+            && base.outcome == Outcome::Oom
+            && new.outcome == Outcome::Ok
+            && !is_need_known(base);
         let has_shared_code = new.notes.iter().any(|note| note.kind == NoteKind::SharedCode);
         if base.outcome.is_fault() {
             Some(GapCause::BaseFault)
         } else if base.outcome == Outcome::Unsupported {
             Some(GapCause::Unsupported)
-        } else if are_both_oom && !(is_need_known(base) && is_need_known(new)) {
+        } else if (are_both_oom && !(is_need_known(base) && is_need_known(new)))
+            || fits_other_target
+        {
             Some(GapCause::Oom)
         } else if self.interleaved && has_shared_code {
             Some(GapCause::SharedCode)

@@ -99,6 +99,10 @@ fn vanished(gauge: &Gauge, base: Outcome, new: Outcome) -> Option<FigureChange> 
     if !should_have_it || !is_comparable(base, gauge) {
         return None;
     }
+    if gauge.has(MetricFlag::NeedsSeveralSteps) {
+        let note = Note::Text("too few steps");
+        return Some(FigureChange { status: ChangeStatus::Inconclusive, relative: None, note });
+    }
     let note = Note::Text("the new run has no value for it");
     Some(FigureChange { status: ChangeStatus::Regression, relative: None, note })
 }

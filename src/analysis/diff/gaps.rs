@@ -22,7 +22,8 @@ named_enum! {
         BaseFault = "base_fault",
         /// The case is unsupported in the base.
         Unsupported = "unsupported",
-        /// The case is `oom` on both sides, and what it needs is not fully known.
+        /// The case is `oom` on both sides, or fits only another target, and what it needed is not
+        /// fully known.
         Oom = "oom",
         /// Both sides ran the same file, from outside their checkouts.
         SharedCode = "shared_code",

@@ -13,6 +13,9 @@ use crate::domain::record::{Outcome, Record};
 use crate::domain::run::{Entry, Run};
 use crate::domain::threshold::{Judgement, Level, Quantifier, Threshold, Verdict};
 
+/// Between two runs of the same code, a timing commonly differs by up to this share.
+const USUAL_DRIFT: f64 = 0.25;
+
 /// What a verdict is about, by positions in one run.
 #[derive(PartialEq, Eq, Hash)]
 struct VerdictKey {
@@ -127,9 +130,16 @@ impl<'a> VerdictComparer<'a, '_> {
             ..Change::bare(status, Aspect::Verdict, case, &threshold.name)
         };
         self.findings.add(change, Some(&threshold.metric));
-        if threshold.level == Level::Error
-            && let Some(cause) = find_gap(status, earlier, judgement)
-        {
+        let was_error = earlier.is_some_and(|earlier| {
+            self.base.experiment.thresholds[earlier.threshold].level == Level::Error
+        });
+        let mut gap = None;
+        if threshold.level == Level::Error {
+            gap = find_gap(status, earlier, judgement);
+        } else if was_error && judgement.verdict != Verdict::Pass {
+            gap = Some(GapCause::VerdictGone);
+        }
+        if let Some(cause) = gap {
             self.findings.add_gap(cause, case, Some(&threshold.metric));
         }
     }
@@ -155,7 +165,7 @@ impl<'a> VerdictComparer<'a, '_> {
                 ChangeStatus::Improvement
             }
             (Verdict::Pass, _) if threshold.level == Level::Error => {
-                if self.is_timing_near_its_bound(judgement, threshold) {
+                if self.is_undecided_by_chance(earlier, judgement, threshold) {
                     ChangeStatus::Inconclusive
                 } else if self.is_skipped_for_missing_cases(earlier, judgement, threshold) {
                     ChangeStatus::Changed
@@ -174,15 +184,33 @@ impl<'a> VerdictComparer<'a, '_> {
             && record.is_some_and(|record| record.outcome == Outcome::Crashed)
     }
 
-    /// Whether a well-sampled timing is still within its bounds, and only its interval reaches
-    /// past them. Noise alone does that, so calling it a regression would be a false alarm.
-    fn is_timing_near_its_bound(&self, judgement: &Judgement, threshold: &Threshold) -> bool {
-        let figure =
-            record_of(self.new, judgement).and_then(|record| record.get(&threshold.metric));
-        judgement.verdict == Verdict::Inconclusive
-            && self.is_timed(threshold)
-            && figure.is_some_and(|figure| !figure.few_samples)
-            && judgement.value.is_some_and(|value| threshold.margin(value) >= 0.0)
+    /// Whether a timing is still within its bounds, and noise alone may have made its verdict
+    /// inconclusive. Calling that a regression would be a false alarm.
+    fn is_undecided_by_chance(
+        &self,
+        earlier: &Judgement,
+        judgement: &Judgement,
+        threshold: &Threshold,
+    ) -> bool {
+        let (Some(before), Some(after)) = (earlier.value, judgement.value) else { return false };
+        let Some(entry) = entry_of(self.new, judgement) else { return false };
+        let is_within_bounds = threshold.margin(after) >= 0.0;
+        if judgement.verdict != Verdict::Inconclusive
+            || !self.is_timed(threshold)
+            || !is_within_bounds
+        {
+            return false;
+        }
+        let figure = entry.record.as_ref().and_then(|record| record.get(&threshold.metric));
+        if figure.is_some_and(|figure| !figure.few_samples) {
+            // Only its interval reaches past a bound.
+            return true;
+        }
+        // Of steps that just fill `max_time`, one run has a sample fewer than the next.
+        let measure_in =
+            |run: &'a Run| run.experiment.model(entry.case.model()).map(|model| &model.measure);
+        measure_in(self.base) == measure_in(self.new)
+            && (after - before).abs() <= USUAL_DRIFT * before.abs()
     }
 
     /// Whether a verdict is skipped only because the new run lacks a case. That case is then a gap

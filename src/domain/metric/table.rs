@@ -61,7 +61,7 @@ metric_table! {
     ActivationMemory = "activation_memory": Bytes, Lower, Exact, [];
     ContextMemory = "context_memory": Bytes, Lower, Exact, [];
     LeakPer100Steps = "leak_per_100_steps": Bytes, Lower, Unsteady,
-        [GateAmount(7), FromFirstProcess];
+        [GateAmount(7), FromFirstProcess, NeedsSeveralSteps];
     MaxBatchSize = "max_batch_size": Count, Higher, Exact, [GateAmount(6), StopsAtLimit];
     Probes = "probes": Count, Lower, Exact, [];
     RecommendedBatchSize = "recommended_batch_size": Count, Lower, Timed, [];
@@ -148,6 +148,8 @@ pub enum MetricFlag {
     StopsAtLimit,
     /// Only the first process of a case counts, since only that one runs the steps of a `soak`.
     FromFirstProcess,
+    /// A case that had time for only one step has no value of it.
+    NeedsSeveralSteps,
     /// It is timed once for a case, so no setting gives it more samples.
     TimedOnce,
     /// It is timed once in each process, so only `repeats` gives it more samples.

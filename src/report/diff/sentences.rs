@@ -40,7 +40,7 @@ pub fn headline(diff: &Diff) -> String {
         "the prediction's error".into()
     } else if Tally::of(diff.new).fail > 0 {
         "no regression, but the new run fails a threshold".into()
-    } else if diff.gaps.iter().any(|gap| gap.cause != GapCause::UndecidedTiming) {
+    } else if !diff.gaps.is_empty() {
         "no regression, but not everything was checked".into()
     } else {
         "no regression".into()

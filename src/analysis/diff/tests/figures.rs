@@ -103,6 +103,19 @@ fn a_logged_series_is_compared_step_by_step_where_the_values_overlap() {
 }
 
 #[test]
+fn a_series_that_diverges_behind_an_unchanged_median_is_listed() {
+    let base = || logged(&[1.0; 5]);
+    assert_diff(base(), logged(&[1.0, 1.0, 1.0, 50.0, 500.0]), &OWN_UNDECIDED, Passed);
+    assert_diff(base(), logged(&[1.0, 1.0, 1.0, 1.005, 0.5]), &[], Passed);
+}
+
+#[test]
+fn a_leak_that_too_few_steps_cannot_show_is_undecided() {
+    let leak = memory(Metric::LeakPer100Steps, Method::Counted, 0.0);
+    assert_diff(leak, ended(Outcome::Ok), &["inconclusive metric leak_per_100_steps 1"], Passed);
+}
+
+#[test]
 fn a_small_slowdown_counts_only_between_interleaved_runs() {
     let base = run_of(timed(&[1.0; 10]));
     let mut new = run_of(timed(&[1.15; 10]));

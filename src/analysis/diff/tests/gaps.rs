@@ -70,6 +70,14 @@ fn an_oom_on_both_sides_is_a_gap_unless_its_need_was_predicted() {
 }
 
 #[test]
+fn a_measured_oom_that_fits_only_a_larger_target_is_a_gap() {
+    let spec = |memory: &str| format!("[target]\nmemory = '{memory}'\n{DQN}");
+    let base = run(&spec("1 MiB"), &[], |_| ended(Outcome::Oom));
+    assert_gaps(&base, &run(&spec("1 MiB"), &[], |_| peak(1.0)), &[]);
+    assert_gaps(&base, &run(&spec("1 GiB"), &[], |_| peak(1e8)), &[GapCause::Oom]);
+}
+
+#[test]
 fn a_case_without_a_result_in_the_base_is_a_gap() {
     for (outcome, cause) in [
         (Outcome::Crashed, GapCause::BaseFault),

@@ -18,6 +18,12 @@ fn speed(low: f64, high: f64) -> Record {
     ok(Measurement { interval: Some(Interval { low, high }), ..figure })
 }
 
+fn from_few_samples(value: f64) -> Record {
+    let mut record = speed(value, value);
+    record.measurements[0].few_samples = true;
+    record
+}
+
 fn passing(spec: &str) -> Run {
     run(spec, &[], |_| speed(200.0, 200.0))
 }
@@ -30,9 +36,7 @@ fn conclusions(base: &Run, new: &Run) -> [Conclusion; 2] {
 #[test]
 fn a_pass_that_can_no_longer_be_judged_is_a_regression() {
     let spec = format!("{DQN}{FLOOR}");
-    let mut few_samples = speed(200.0, 200.0);
-    few_samples.measurements[0].few_samples = true;
-    for record in [ended(Outcome::Ok), few_samples, speed(60.0, 110.0)] {
+    for record in [ended(Outcome::Ok), from_few_samples(120.0), speed(60.0, 110.0)] {
         let new = run(&spec, &[], |_| record.clone());
         assert_eq!(
             lines(&Diff::new(&passing(&spec), &new, &ORDINARY)),
@@ -46,6 +50,23 @@ fn a_timing_whose_interval_only_touches_the_bound_is_undecided() {
     let spec = format!("{DQN}{FLOOR}");
     let new = run(&spec, &[], |_| speed(95.0, 200.0));
     assert_eq!(conclusions(&passing(&spec), &new), [Passed, Broken]);
+}
+
+#[test]
+fn an_unchanged_timing_that_lost_a_sample_is_undecided_unless_the_spec_took_it() {
+    let spec = format!("{DQN}{FLOOR}");
+    let by_chance = run(&spec, &[], |_| from_few_samples(195.0));
+    assert_eq!(conclusions(&passing(&spec), &by_chance), [Passed, Broken]);
+
+    let hurried = format!("{DQN}measure.max_time = '1 ms'\n{FLOOR}");
+    let by_the_spec = run(&hurried, &[], |_| from_few_samples(195.0));
+    assert_eq!(conclusions(&passing(&spec), &by_the_spec), [Failed, Failed]);
+}
+
+#[test]
+fn a_threshold_that_is_lowered_to_a_warning_as_it_fails_leaves_a_gap() {
+    let new = run(&format!("{DQN}{FLOOR}level = 'warn'"), &[], |_| speed(1.0, 1.0));
+    assert_eq!(conclusions(&passing(&format!("{DQN}{FLOOR}")), &new), [Passed, Broken]);
 }
 
 #[test]
