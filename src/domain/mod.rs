@@ -29,3 +29,4 @@ pub mod threshold;
 pub mod traits;
 pub mod twins;
 pub mod units;
+pub mod used_file;

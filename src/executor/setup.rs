@@ -13,6 +13,7 @@ use crate::domain::case::{Case, Definition, Params};
 use crate::domain::named_file::NamedFile;
 use crate::domain::protocol::{PrepareRequest, Progress, Task};
 use crate::domain::record::{OomCause, Outcome};
+use crate::domain::used_file::{FileRole, UsedFile};
 use crate::{kinds, sys};
 
 /// A download takes as long as it takes.
@@ -58,6 +59,18 @@ impl Setup {
     /// The paths that one of its cases may read or write.
     pub fn named_files(&self, case: &Case) -> Vec<NamedFile> {
         kinds::named_files(&self.apply(case))
+    }
+
+    /// Every file and folder that a case is known to run or read.
+    pub fn used_files(&self, case: &Case) -> Vec<UsedFile> {
+        let mut files = kinds::used_files(&self.apply(case));
+        if let Some(folder) = &self.crate_folder {
+            files.push(UsedFile { path: folder.clone(), role: FileRole::Code });
+        }
+        for path in &self.input_files {
+            files.push(UsedFile { path: path.clone(), role: FileRole::Data });
+        }
+        files
     }
 
     /// The case as its worker gets it.

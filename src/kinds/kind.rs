@@ -11,14 +11,15 @@ use crate::domain::named_file::NamedFile;
 use crate::domain::param_error::ParamError;
 use crate::domain::protocol::{PrepareRequest, Progress};
 use crate::domain::traits::KindTraits;
+use crate::domain::used_file::UsedFile;
 use crate::model::{Context, Footprint};
 use crate::recorder::{Failure, Recorder};
 
 /// What a spec can name in a model's `kind`.
 ///
 /// The parent process calls [`properties`](Self::properties), [`parse`](Self::parse) and
-/// [`describe`](Self::describe) to check a spec, and [`named_files`](Self::named_files) around each
-/// case. Workers call the rest.
+/// [`describe`](Self::describe) to check a spec, and [`named_files`](Self::named_files) and
+/// [`used_files`](Self::used_files) for each case. Workers call the rest.
 pub trait Kind: 'static {
     /// Its params, parsed and checked.
     type Params: 'static;
@@ -46,6 +47,12 @@ pub trait Kind: 'static {
     /// The paths that a prepared case may read or write, where the kind cannot know which it does.
     /// `--resume` compares those that the case left as they were.
     fn named_files(_params: &Self::Params, _case: &Case) -> Vec<NamedFile> {
+        Vec::new()
+    }
+
+    /// What a prepared case runs or reads, other than its input files. A comparison warns if its two
+    /// sides would run the same file.
+    fn used_files(_params: &Self::Params, _case: &Case) -> Vec<UsedFile> {
         Vec::new()
     }
 

@@ -39,7 +39,9 @@ use std::sync::LazyLock;
 pub use self::kind::Workload;
 pub use self::registry::Registry;
 #[cfg(feature = "cli")]
-use crate::domain::{case::Case, catalog::KindInfo, named_file::NamedFile, traits::KindTraits};
+use crate::domain::{
+    case::Case, catalog::KindInfo, named_file::NamedFile, traits::KindTraits, used_file::UsedFile,
+};
 
 /// `Cargo.toml` pins this version, since the virtual GPU implements exactly its driver calls.
 pub const CANDLE_VERSION: &str = "0.11.1";
@@ -74,10 +76,13 @@ impl Registry {
     }
 }
 
+#[cfg(feature = "cli")]
+static BUILT_IN: LazyLock<Registry> = LazyLock::new(Registry::built_in);
+
 /// The name, params and traits of every built-in kind.
 #[cfg(feature = "cli")]
 pub fn catalog() -> &'static [KindInfo] {
-    static CATALOG: LazyLock<Vec<KindInfo>> = LazyLock::new(|| Registry::built_in().catalog());
+    static CATALOG: LazyLock<Vec<KindInfo>> = LazyLock::new(|| BUILT_IN.catalog());
     &CATALOG
 }
 
@@ -94,8 +99,13 @@ pub fn traits(kind: &str) -> KindTraits {
 /// The paths that a case may read or write. Its params are the prepared ones.
 #[cfg(feature = "cli")]
 pub fn named_files(case: &Case) -> Vec<NamedFile> {
-    static REGISTRY: LazyLock<Registry> = LazyLock::new(Registry::built_in);
-    REGISTRY.named_files(case)
+    BUILT_IN.named_files(case)
+}
+
+/// What a case runs or reads, other than its input files. Its params are the prepared ones.
+#[cfg(feature = "cli")]
+pub fn used_files(case: &Case) -> Vec<UsedFile> {
+    BUILT_IN.used_files(case)
 }
 
 /// Feeds arbitrary bytes to each of the kinds' parsers. They may fail, but must not panic.

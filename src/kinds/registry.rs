@@ -11,6 +11,7 @@ use crate::domain::named_file::NamedFile;
 use crate::domain::param_error::ParamError;
 use crate::domain::protocol::PrepareRequest;
 use crate::domain::traits::KindTraits;
+use crate::domain::used_file::UsedFile;
 use crate::model::Model;
 use crate::recorder::Failure;
 
@@ -22,6 +23,7 @@ struct Entry {
     check: fn(&Params) -> Result<Capabilities, ParamError>,
     prepare: fn(&PrepareRequest, OnProgress) -> Result<Prepared, Failure>,
     named_files: fn(&Case) -> Vec<NamedFile>,
+    used_files: fn(&Case) -> Vec<UsedFile>,
     loader: fn(&Params) -> Result<Loader, ParamError>,
 }
 
@@ -38,6 +40,10 @@ impl Entry {
             },
             named_files: |case| match K::parse(&case.definition.params) {
                 Ok(params) => K::named_files(&params, case),
+                Err(_) => Vec::new(),
+            },
+            used_files: |case| match K::parse(&case.definition.params) {
+                Ok(params) => K::used_files(&params, case),
                 Err(_) => Vec::new(),
             },
             loader: |params| {
@@ -108,6 +114,14 @@ impl Registry {
     pub(crate) fn named_files(&self, case: &Case) -> Vec<NamedFile> {
         match self.entry(&case.definition) {
             Ok(entry) => (entry.named_files)(case),
+            Err(_) => Vec::new(),
+        }
+    }
+
+    /// Calls [`Kind::used_files`] for the case's model.
+    pub(crate) fn used_files(&self, case: &Case) -> Vec<UsedFile> {
+        match self.entry(&case.definition) {
+            Ok(entry) => (entry.used_files)(case),
             Err(_) => Vec::new(),
         }
     }

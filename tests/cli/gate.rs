@@ -132,6 +132,12 @@ fn a_program_that_both_sides_share_is_a_gap_however_it_is_named() {
         command(&format!("['sh', 'p.sh', '{tree}settings.txt']")),
         command("['sh', 'p.sh']") + &format!("params.cwd = '{tree}'"),
         command("['bench']") + &format!("params.env.PATH = '{folder}'"),
+        command("['timeout', '9', 'bench']") + &format!("params.env.PATH = '{folder}:/usr/bin'"),
+        command("['sh', '-c', 'bench --fast']") + &format!("params.env.PATH = '{folder}:/usr/bin'"),
+        command(r#"['sh', '-c', '"$D/bench"']"#) + &format!("params.env.D = '{folder}'"),
+        command(r#"['sh', '-c', 'cd "$D" && sh script']"#) + &format!("params.env.D = '{folder}'"),
+        command("['true']") + &format!("params.cwd = '{tree}'"),
+        command("['true']") + &format!("params.env.PYTHONPATH = '{folder}'"),
     ] {
         project.write("spec.toml", &spec);
         project.commit("another name");

@@ -10,6 +10,7 @@ mod output;
 mod params;
 pub mod reported;
 pub mod template;
+mod used_files;
 mod workload;
 
 use std::path::PathBuf;
@@ -25,6 +26,7 @@ use crate::domain::named_file::NamedFile;
 use crate::domain::param_error::ParamError;
 use crate::domain::protocol::PrepareRequest;
 use crate::domain::traits::{KindTraits, Preparation};
+use crate::domain::used_file::UsedFile;
 use crate::kinds::kind::{Kind, Loaded, OnProgress, Prepared};
 use crate::model::Context;
 use crate::recorder::{Failure, Recorder};
@@ -75,6 +77,10 @@ impl Kind for Program {
 
     fn named_files(params: &Params, case: &Case) -> Vec<NamedFile> {
         named_files::list(params, case)
+    }
+
+    fn used_files(params: &Params, case: &Case) -> Vec<UsedFile> {
+        used_files::list(params, case)
     }
 
     fn load(params: &Params, cx: &Context, _: &mut Recorder) -> Loaded {

@@ -39,7 +39,7 @@ pub fn list(params: &Params, case: &Case) -> Vec<NamedFile> {
 }
 
 /// The argument itself, the value of `key=value` or of `-cvalue`, and each of its words.
-fn possible_names(argument: &str) -> Vec<&str> {
+pub fn possible_names(argument: &str) -> Vec<&str> {
     let mut names = vec![argument];
     if let Some((_, value)) = argument.split_once('=') {
         names.push(value);
@@ -49,10 +49,14 @@ fn possible_names(argument: &str) -> Vec<&str> {
     }
     // A quoted word may hold spaces.
     names.extend(argument.split(['\'', '"']));
-    names.extend(
-        argument.split(|letter: char| letter.is_whitespace() || SEPARATORS.contains(letter)),
-    );
+    names.extend(words(argument));
     names
+}
+
+/// The words of an argument, which may be a shell's whole command.
+pub fn words(argument: &str) -> impl Iterator<Item = &str> {
+    let is_separator = |letter: char| letter.is_whitespace() || SEPARATORS.contains(letter);
+    argument.split(is_separator).filter(|word| !word.is_empty())
 }
 
 #[cfg(test)]
