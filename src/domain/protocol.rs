@@ -169,7 +169,7 @@ pub enum Message {
         warmups: u64,
         stop: Stop,
     },
-    /// The worker has started a program, which leads this process group. If the worker is killed,
+    /// The worker has started a program in this process group. If the worker is killed,
     /// the parent has to end the group.
     ProgramStarted {
         group: u32,

@@ -13,6 +13,7 @@ pub mod locks;
 mod malloc;
 mod oom_killer;
 mod own_process;
+mod process_group;
 pub mod processes;
 mod procfs;
 mod signals;
@@ -25,6 +26,7 @@ pub use self::interrupts::{
 pub use self::malloc::{map_large_blocks, trim_heap};
 pub use self::oom_killer::OomKills;
 pub use self::own_process::{die_with_parent, exit_now, own_executable, raise_stack_limit};
+pub use self::process_group::{EmptyGroup, GroupGuard};
 pub use self::signals::{
     Signal, describe_signal, fatal_signal, is_termination_signal, signal_group, survive_size_limits,
 };

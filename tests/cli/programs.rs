@@ -182,6 +182,13 @@ fn a_program_that_signals_its_own_group_does_not_reach_the_worker() {
 }
 
 #[test]
+fn a_program_can_start_a_session() {
+    // In a group's leader, `setsid` would fork and exit 0 at once.
+    let project = script("exec setsid sh -c 'sleep 0.2; exit 7'", "");
+    assert_ended(&run_case(&project, 3), "crashed", "status 7");
+}
+
+#[test]
 fn a_program_does_not_outlive_a_killed_worker() {
     // The worker reads the program's output only after it has told the parent of the program.
     let job = "sleep 600 & echo $! > pid; head -c 1000000 /dev/zero; kill -KILL $PPID; wait";

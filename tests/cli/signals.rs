@@ -126,3 +126,25 @@ fn a_program_that_gets_its_signal_before_the_parent_runs_again_on_resuming() {
 fn a_program_that_alone_gets_a_signal_has_crashed() {
     script("kill -TERM $$", "").run(&[]).exits(3).prints("the program was killed by SIGTERM");
 }
+
+#[test]
+fn a_program_and_its_child_die_when_the_parent_and_the_worker_are_killed_together() {
+    for launcher in ["", "setsid"] {
+        // The worker reads the program's output only once it has set everything up.
+        let job = "head -c 1000000 /dev/zero; sleep 600 & echo $! > pid; wait";
+        let project = script(&format!("exec {launcher} sh -c '{job}'"), "");
+        let mut command = project.program(RUNNER, &["run", "spec.toml", "--device=cpu"]);
+        let mut parent = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+        let child = wait_for("the child's id", || {
+            std::fs::read_to_string(project.path("pid")).ok()?.trim().parse().ok()
+        });
+        let worker = children(parent.id())[0];
+        let program = children(worker)[0];
+        // Stopped, the parent cannot clean up after the worker.
+        signal(parent.id(), libc::SIGSTOP);
+        signal(worker, libc::SIGKILL);
+        parent.kill().unwrap();
+        parent.wait().unwrap();
+        wait_until("the end of both", || is_gone(program) && is_gone(child));
+    }
+}

@@ -11,7 +11,7 @@ use super::memory::{MemoryWatch, PeakMemory};
 use super::output;
 use crate::domain::protocol::Message;
 use crate::recorder::Recorder;
-use crate::sys::{OomKills, subreaper};
+use crate::sys::{EmptyGroup, GroupGuard, OomKills, subreaper};
 
 /// Runs the program to its end, and updates `peak`. Whatever it leaves running is then ended too.
 pub fn execute(
@@ -24,11 +24,19 @@ pub fn execute(
     let (stderr, stderr_writer) = io::pipe()?;
     command.stdin(Stdio::null()).stdout(stdout_writer).stderr(stderr_writer);
     // In a group of its own, a script's `kill 0` does not reach this worker.
-    command.process_group(0);
+    let empty_group = EmptyGroup::create()?;
+    let group = empty_group.id();
+    command.process_group(group as i32);
+    let _group_guard = GroupGuard::new(group)?;
     let oom_kills = OomKills::now();
     let start = Instant::now();
     let main_process = command.spawn()?.id();
-    out.send(|| Message::ProgramStarted { group: main_process });
+    // The program may move to a group that it leads, as `timeout` does. It is running by now, so
+    // a failure here must not keep us from waiting for it.
+    let _own_group_guard = GroupGuard::new(main_process).ok();
+    // This reaps the group's leader, which would otherwise count as one of the program's processes.
+    drop(empty_group);
+    out.send(|| Message::ProgramStarted { group });
     // The command still holds the pipes' writing ends, which would keep the output from ending.
     drop(command);
 
