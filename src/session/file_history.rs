@@ -76,13 +76,38 @@ impl FileHistory {
         }
         None
     }
+
+    /// The files that were there before the run and changed while a case ran, where nothing shows
+    /// whether the program wrote them or the user edited them.
+    pub fn unclear_files(&self) -> Vec<&Path> {
+        let mut unclear = Vec::new();
+        for (path, observations) in &self.files {
+            if is_surely_output(observations) {
+                continue;
+            }
+            let now = file_digest(path);
+            if observations.iter().any(|it| it.state.was_written && it.state.before != now) {
+                unclear.push(path.as_path());
+            }
+        }
+        unclear
+    }
+}
+
+/// A single change to a file that was already there may as well be the user's edit.
+fn is_surely_output(observations: &[Observation]) -> bool {
+    let changes = observations.iter().filter(|it| it.state.before != it.state.after).count();
+    was_made(observations) || (is_output(observations) && changes > 1)
+}
+
+fn was_made(observations: &[Observation]) -> bool {
+    observations.iter().any(|it| it.state.was_written && it.state.before.is_none())
 }
 
 /// A file is an output if the run made it, or if every case wrote it. One that changed during only
 /// some cases may have been edited by the user.
 fn is_output(observations: &[Observation]) -> bool {
-    let was_made = observations.iter().any(|it| it.state.was_written && it.state.before.is_none());
     let some_wrote = observations.iter().any(|it| it.state.was_written);
     let all_wrote = observations.iter().all(|it| it.state.was_written || !it.case_succeeded);
-    was_made || (some_wrote && all_wrote)
+    was_made(observations) || (some_wrote && all_wrote)
 }

@@ -44,6 +44,18 @@ pub fn resume(sides: &mut Sides<Side>, store: &Store, claims: &Claims) -> Result
             "undo that, or leave out --resume to start a new run",
         ));
     }
+    let mut doubts = describe_doubts(&stored_new, &sides.new);
+    if let Some(base) = &sides.base
+        && let Some(stored) = &stored_base
+    {
+        doubts.extend(describe_doubts(stored, base));
+    }
+    // Refusing an unfinished run would lose its cases for what is most often just an output.
+    if !doubts.is_empty() && candidate.status == Status::Finished {
+        return Ok(false);
+    }
+    sides.new.run.info.warnings.extend(doubts);
+
     replace_with_stored(&mut sides.new.run, stored_new);
     if let Some(base) = &mut sides.base
         && let Some(stored) = stored_base
@@ -123,6 +135,19 @@ fn describe_change(stored: &Run, side: &Side) -> Option<String> {
     }
     let file = files.changed_file(old.status == Status::Finished)?;
     Some(format!("the file {} has changed", file.display()))
+}
+
+/// A warning for each file whose change may have made the stored cases stale.
+fn describe_doubts(stored: &Run, side: &Side) -> Vec<String> {
+    let mut warnings = Vec::new();
+    for file in FileHistory::of(stored, side).unclear_files() {
+        warnings.push(format!(
+            "the file {} changed during this run, and was taken for the program's output. If it \
+             is an input, the cases from before --resume are stale: run again without --resume",
+            side.secrets.mask_output(&file.display().to_string())
+        ));
+    }
+    warnings
 }
 
 fn describe_device(info: &RunInfo) -> String {

@@ -76,13 +76,41 @@ fn an_unfinished_run_is_refused_until_its_input_is_as_it_was() {
 #[test]
 fn what_the_program_writes_is_no_change() {
     let job = r#"for file; do echo $$ >> "$file"; done"#;
-    let project = project_with("'out.json', 'out.yaml', '{batch_size}.log', '/dev/stdout'", job);
+    let project = project_with("'out.json', 'out.yaml', '/dev/stdout'", job);
     // The second time, the files are there before the run.
     for _ in 0..2 {
         run_until_batch_2(&project);
         assert_eq!(resume(&project), "2");
         assert_eq!(resume(&project), "");
     }
+}
+
+#[test]
+fn an_output_of_each_case_does_not_keep_a_run_from_resuming() {
+    let project = project_with("'{batch_size}.log'", "echo $$ >> $1");
+    assert_eq!(resume(&project), "12");
+    assert_eq!(resume(&project), "");
+    run_until_batch_2(&project);
+    assert_eq!(resume(&project), "2");
+}
+
+#[test]
+fn a_finished_run_starts_anew_if_a_file_changed_during_the_only_case_that_names_it() {
+    let project = project_with("'{batch_size}.txt'", "echo edited > 1.txt");
+    project.write("work/1.txt", "first");
+    assert_eq!(resume(&project), "12");
+    assert_eq!(resume(&project), "12");
+    assert_eq!(resume(&project), "");
+}
+
+#[test]
+fn an_unfinished_run_warns_of_a_file_that_changed_during_its_only_finished_case() {
+    let project = project_with("'data.txt'", "[ $BATCH = 1 ] && echo edited > data.txt");
+    project.write("work/data.txt", "first");
+    run_until_batch_2(&project);
+    project.run(&["--resume"]).exits(0).logs("data.txt changed during this run");
+    assert_has(&project.read("results/spec.md"), "data.txt changed during this run");
+    assert_eq!(resume(&project), "12");
 }
 
 #[test]
@@ -95,7 +123,7 @@ fn a_file_that_is_both_read_and_written_can_still_be_changed_after_the_run() {
 
 #[test]
 fn an_edit_while_a_case_runs_is_not_taken_for_output() {
-    for (file, batch) in [("model.py", 1), ("train.json", 2)] {
+    for (file, batch) in [("model.py", 1), ("data.txt", 1), ("train.json", 2)] {
         let job = format!("[ $BATCH = {batch} ] && echo edited > {file}");
         let project = project_with(&format!("'{file}'"), &job);
         project.write(&format!("work/{file}"), "first");
