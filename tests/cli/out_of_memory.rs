@@ -18,8 +18,11 @@ fn a_program_is_judged_by_the_error_that_ended_it() {
     let recovered = "echo 'batch 512 hit CUDA out of memory'; echo 'KeyError: 7' >&2; exit 1";
     assert_ended(&run_job(recovered, 3), "crashed", "exited with status 1: KeyError: 7");
 
-    let with_a_long_farewell = "echo 'cudaMalloc failed: out of memory' >&2; seq 5000 >&2; exit 1";
-    assert_ended(&run_job(with_a_long_farewell, 0), "oom", "cudaMalloc failed");
+    let then =
+        |output| format!("echo 'cudaMalloc failed: out of memory' >&2; {output} >&2; exit 1");
+    let a_long_dump = then("seq -f '  buffer %g' 5000");
+    assert_ended(&run_job(&a_long_dump, 0), "oom", "cudaMalloc failed");
+    assert_ended(&run_job(&then("seq 5000"), 3), "crashed", "5000");
 }
 
 #[test]

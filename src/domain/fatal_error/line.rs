@@ -12,9 +12,10 @@ const BOILERPLATE: &[&str] = &[
     "search for `cudaerror",
     "terminate called without an active exception",
 ];
-/// The same for lines that start with one of these: a boxed traceback's frames, and tools that
-/// tidy up.
-const BOILERPLATE_STARTS: &[&str] = &["│", "frame #", "kill:", "rm:", "wandb:"];
+/// The same for lines that start with one of these: a boxed traceback's frames, tools that
+/// tidy up, and the commands that a shell echoes under `set -x`.
+const BOILERPLATE_STARTS: &[&str] =
+    &["│", "frame #", "kill:", "rm:", "wandb:", "+ ", "++ ", "+++ "];
 /// What goes wrong while a program tidies up has not ended it.
 const CLEAN_UP: &[&str] = &["clean-up", "cleaning up", "cleanup"];
 /// The levels at which a logger prints what does not end a program.
@@ -186,6 +187,29 @@ fn shows_recovery(lowercase: &str, is_oom: bool) -> bool {
     is_progress && !is_bar && !has_any(lowercase, CAUSES) && !has_any(lowercase, FAILURES)
 }
 
+/// Whether the line is like "3/200 loss=0.5", or a progress bar.
+pub fn shows_work(text: &str) -> bool {
+    let lowercase = text.to_lowercase();
+    let first_word = text.split(' ').next().unwrap_or_default().trim_matches(['[', ']', ':']);
+    let is_count = first_word
+        .split_once('/')
+        .is_some_and(|(done, all)| done.parse::<u64>().is_ok() && all.parse::<u64>().is_ok());
+    let has_loss = ["loss=", "loss: ", "loss "].iter().any(|label| lowercase.contains(label));
+    !is_boilerplate(&lowercase) && (is_count || has_loss || text.contains("%|"))
+}
+
+/// Whether a program logged it at the level INFO. NCCL does so at length while it shuts down.
+pub fn is_information(text: &str) -> bool {
+    has_any(text, &["INFO"]) && !text.contains("NCCL")
+}
+
+/// Go, gdb and glibc do not indent their stack dumps.
+pub fn begins_a_stack_dump(text: &str) -> bool {
+    const STARTS: [&str; 5] =
+        ["goroutine ", "runtime stack:", "#0 ", "[New LWP", "======= Backtrace"];
+    STARTS.iter().any(|start| text.starts_with(start))
+}
+
 fn is_boilerplate(lowercase: &str) -> bool {
     BOILERPLATE.iter().any(|phrase| lowercase.contains(phrase))
         || BOILERPLATE_STARTS.iter().any(|start| lowercase.starts_with(start))
@@ -234,6 +258,7 @@ fn calls_itself_an_error(text: &str, lowercase: &str) -> bool {
         .iter()
         .any(|label| lowercase.starts_with(label) || lowercase.contains(&format!(": {label}")));
     has_label
+        || text.starts_with("FAILED:")
         || has_any(text, &["ERROR", "CRITICAL", "GGML_ASSERT"])
         || has_any(lowercase, &["fatal", "assertion", "panicked"])
 }
@@ -242,8 +267,11 @@ fn calls_itself_an_error(text: &str, lowercase: &str) -> bool {
 fn reports_oom(lowercase: &str) -> bool {
     const WORDS: &[&str] = &["err", "fail", "alloc", "exhausted"];
     const STARTS: &[&str] = &["out of memory", "cuda out of memory", "gpu out of memory"];
-    WORDS.iter().any(|word| lowercase.contains(word))
-        || lowercase.split(": ").any(|part| STARTS.iter().any(|start| part.starts_with(start)))
+    // "batch 512: out of memory" is how a search logs one of its attempts.
+    let is_attempt = ["batch", "trial", "trying"].iter().any(|word| lowercase.starts_with(word));
+    let is_stated =
+        lowercase.split(": ").any(|part| STARTS.iter().any(|start| part.starts_with(start)));
+    WORDS.iter().any(|word| lowercase.contains(word)) || (is_stated && !is_attempt)
 }
 
 /// Whether the text has one of the phrases as whole words.

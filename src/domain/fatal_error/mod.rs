@@ -6,12 +6,16 @@
 
 mod line;
 mod oom;
+mod pytest;
 mod scanner;
 #[cfg(test)]
 mod tests;
 
 use self::line::Severity;
 pub use self::scanner::FatalError;
+
+/// An error that no more lines than this follow is at the end of its stream.
+const MAX_PARTING_LINES: usize = 2;
 
 /// Absent if the program printed nothing.
 ///
@@ -27,6 +31,14 @@ pub fn find(stderr: &str, stdout: &str) -> Option<FatalError> {
 
 /// Whether the last error on standard output, rather than on standard error, ended the program.
 fn outweighs(on_stdout: &FatalError, on_stderr: &FatalError) -> bool {
+    // A traceback may only have been logged. With an error at the end of each stream, it is
+    // unclear which came last.
+    let ends_in_another_error = on_stdout.oom_cause.is_none()
+        && on_stdout.severity >= Severity::Error
+        && on_stdout.later_lines <= MAX_PARTING_LINES;
+    if on_stderr.oom_cause.is_some() && ends_in_another_error {
+        return true;
+    }
     if on_stderr.severity == Severity::Uncaught {
         return false;
     }

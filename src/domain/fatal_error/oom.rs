@@ -24,6 +24,27 @@ const OTHER_PROBLEMS: &[&str] = &[
     "out of memory bounds",
 ];
 
+/// What follows one of these is advice or a possibility, and has not happened.
+const HYPOTHETICALS: &[&str] = &[
+    " avoid ",
+    " avoids ",
+    " can cause ",
+    " could cause ",
+    " if ",
+    " in case ",
+    " may cause ",
+    " might ",
+    " or else ",
+    " otherwise ",
+    " prevent ",
+    " prevents ",
+    " risk ",
+    " risks ",
+    " when you ",
+    " will cause ",
+    " would ",
+];
+
 /// Each message, as the parts in lower case that it contains. The first that matches gives the
 /// cause, so a general message comes after the specific ones that include it.
 const MESSAGES: &[(&[&str], OomCause)] = &[
@@ -60,6 +81,7 @@ const MESSAGES: &[(&[&str], OomCause)] = &[
     (&["unable to allocate backend buffer"], Program),
     // Ollama.
     (&["requires more system memory"], Host),
+    (&["model request too large for system"], Host),
     (&["memory layout cannot be allocated with num_gpu = 0"], Host),
     (&["memory layout cannot be allocated"], Program),
     (&["failed to commit memory for model"], Program),
@@ -92,14 +114,17 @@ const MESSAGES: &[(&[&str], OomCause)] = &[
 
 /// Whose memory ran out, if that is what one error message says.
 pub fn oom_cause(message: &str) -> Option<OomCause> {
-    let mut text = message.trim().to_lowercase();
+    let mut text = format!(" {}", message.trim().to_lowercase());
     // Python prints an exception that has no message as its bare type, such as `MemoryError`.
-    let last_part = text.rsplit(": ").next().unwrap_or_default();
+    let last_part = text.trim_start().rsplit(": ").next().unwrap_or_default();
     if !last_part.contains(' ') {
         text.push(':');
     }
-    if OTHER_PROBLEMS.iter().any(|phrase| text.contains(phrase)) {
+    if text.starts_with(" assert ") || OTHER_PROBLEMS.iter().any(|phrase| text.contains(phrase)) {
         return None;
+    }
+    if let Some(start) = HYPOTHETICALS.iter().filter_map(|phrase| text.find(phrase)).min() {
+        text.truncate(start);
     }
     for (parts, cause) in MESSAGES {
         if parts.iter().all(|part| text.contains(part)) {
@@ -163,6 +188,7 @@ mod tests {
             "llama_model_load: error loading model: unable to allocate CPU buffer",
             "ggml_cuda_host_malloc: failed to allocate 16000.00 MiB of pinned memory: out of memory",
             "Error: model requires more system memory (164.8 GiB) than is available (13.4 GiB)",
+            "Error: model request too large for system",
             "dd: memory exhausted by input buffer of size 1099511627776 bytes (1.0 TiB)",
         ];
         assert_cause(Some(Host), &messages);

@@ -2,9 +2,12 @@
 
 use super::line::{self, Line, Severity};
 use super::oom::oom_cause;
+use super::pytest;
 use crate::domain::record::OomCause;
 
 const ESCAPE: char = '\x1b';
+/// A program that prints more than this after a shortage, besides clean-up, has survived it.
+const MAX_LINES_AFTER_A_SHORTAGE: usize = 20;
 
 #[derive(Debug)]
 pub struct FatalError {
@@ -16,6 +19,8 @@ pub struct FatalError {
     /// is then a result of the error, and not a fault of its own.
     pub began_the_exit: bool,
     pub(super) severity: Severity,
+    /// How many lines of ordinary output follow it. Warnings, clean-up and dumps do not count.
+    pub(super) later_lines: usize,
 }
 
 /// What the lines so far have announced.
@@ -45,6 +50,8 @@ struct Scanner {
     is_wrapper: bool,
     /// Whether the error has been passed on. What follows is a summary or a stack dump.
     is_exiting: bool,
+    /// Whether a usage text has begun, which may mention any error.
+    is_in_usage: bool,
     /// In a distributed run, the rank that failed first. The others fail because it has gone.
     failed_rank: Option<String>,
 }
@@ -52,7 +59,9 @@ struct Scanner {
 /// Absent if the output is blank.
 pub fn scan(output: &str) -> Option<FatalError> {
     let mut scanner = Scanner::default();
-    for line in without_colours(output).split(['\n', '\r']) {
+    let output = without_colours(output);
+    let output = pytest::condensed(&output).unwrap_or(output);
+    for line in output.split(['\n', '\r']) {
         scanner.read(line);
     }
     scanner.finish()
@@ -79,6 +88,23 @@ impl Scanner {
             self.quote_indent = Some(indent);
         } else if !self.read_announcement(text) {
             self.read_message(text, indent, rank);
+        }
+    }
+
+    /// Takes a line that may show that the program outlived the last error.
+    fn count_output(&mut self, text: &str, indent: usize, line: &Line) {
+        self.is_exiting |= line::begins_a_stack_dump(text);
+        let Some(error) = &mut self.error else { return };
+        let is_ordinary = match line {
+            Line::Message(_) => indent == 0,
+            _ => line::is_information(text),
+        };
+        if (is_ordinary && !self.is_exiting) || line::shows_work(text) {
+            error.later_lines += 1;
+        }
+        if error.oom_cause.is_some() && error.later_lines > MAX_LINES_AFTER_A_SHORTAGE {
+            self.error = None;
+            self.is_exiting = false;
         }
     }
 
@@ -112,6 +138,11 @@ impl Scanner {
             Expected::PanicMessage => true,
         };
         let line = line::classify(text, is_uncaught);
+        self.is_in_usage |= text.starts_with("usage:") || text.starts_with("Usage:");
+        if self.is_in_usage && !is_uncaught && is_mention_in_usage(text, indent, &line) {
+            return;
+        }
+        self.count_output(text, indent, &line);
         let mut wraps_oom = false;
         if is_uncaught || matches!(line, Line::Message(Severity::Exception)) {
             self.expected = Expected::Anything;
@@ -165,6 +196,7 @@ impl Scanner {
         }
         if old.oom_cause.is_some() && new.oom_cause.is_some() && restates(&new, old) {
             old.began_the_exit = true;
+            old.later_lines = 0;
         } else if replaces(&new, old) {
             *old = new;
             self.is_exiting = false;
@@ -191,7 +223,14 @@ fn error_of(text: &str, severity: Severity) -> FatalError {
         oom_cause: oom_cause(text),
         began_the_exit: severity == Severity::Uncaught,
         severity,
+        later_lines: 0,
     }
+}
+
+/// Whether a line of a usage text speaks of a shortage without reporting one.
+fn is_mention_in_usage(text: &str, indent: usize, line: &Line) -> bool {
+    let is_error = matches!(line, Line::Message(severity) if *severity >= Severity::Error);
+    oom_cause(text).is_some() && (indent > 0 || !is_error)
 }
 
 /// Whether a line about a shortage adds nothing to the one before, as when each of llama.cpp's

@@ -253,7 +253,7 @@ fn standard_error_decides_unless_standard_output_is_clearer() {
     assert_eq!(cause(TORCH_OOM, KEY_ERROR), None);
     assert_eq!(cause("no such file: a.csv", "CUDA out of memory. Tried to allocate 2 GiB"), None);
     assert_eq!(cause("the labels are empty", "3 batches ran out of memory"), None);
-    assert_eq!(cause(&traceback(TORCH_OOM), &traceback(KEY_ERROR)), Some(Card));
+    assert_eq!(cause(&traceback(TORCH_OOM), "ERROR: no cache\na\nb\nc"), Some(Card));
     assert_eq!(cause(CUDA_MALLOC, "test error: 0.12\n| model | size |"), Some(Card));
     assert_eq!(cause("loading", "CUDA error: out of memory"), Some(Card));
     assert_eq!(cause("Unable to register cuDNN factory", &traceback(TORCH_OOM)), Some(Card));
@@ -266,6 +266,66 @@ fn only_an_error_that_the_program_acted_on_began_its_exit() {
     assert!(began_the_exit(&traceback(TORCH_OOM)));
     assert!(!began_the_exit(TORCH_OOM));
     assert!(!began_the_exit(&(traceback(TORCH_OOM) + "loading the test set")));
+}
+
+#[test]
+fn a_logged_shortage_does_not_hide_an_error_at_the_end_of_standard_output() {
+    let logged = format!("ERROR:root:too large\n{}", traceback("MemoryError"));
+    let cause = |ending: &str| {
+        find(&logged, &format!("retrying with 256\nepoch 2\n{ending}")).unwrap().oom_cause
+    };
+    assert_eq!(cause("Error: accuracy 0.1 is below 0.9"), None);
+    assert_eq!(cause("FAILED: accuracy 0.1 is below 0.9"), None);
+    assert_eq!(cause(&traceback(KEY_ERROR)), None);
+    // This may be older than the traceback, and have waited in a buffer.
+    assert_eq!(cause("epoch 3"), Some(Host));
+}
+
+#[test]
+fn a_shortage_that_much_output_follows_ended_nothing() {
+    let ending = "accuracy 0.1 is below 0.9";
+    for shortage in [traceback(TORCH_OOM), CUDA_MALLOC.into(), format!("{TORCH_OOM}\nrun failed\n")]
+    {
+        for work in ["3/200 loss=0.5 acc=0.1\n", "  3/200\n", "INFO:root:loss 0.5\n"] {
+            assert_fatal(&format!("{shortage}{}{ending}", work.repeat(200)), None, ending);
+        }
+    }
+    assert_fatal(&format!("{CUDA_MALLOC}{}{ending}", "a picture\n".repeat(200)), None, ending);
+    assert_fatal(&format!("batch 512: CUDA out of memory\n{ending}"), None, ending);
+
+    for dump in ["\tBuffer 1:\n", "wandb: loss 0.5\n", "goroutine 1 [idle]:\nmain.load()\n"] {
+        assert_fatal(&(traceback(TORCH_OOM) + &dump.repeat(200)), Some(Card), TORCH_OOM);
+    }
+}
+
+#[test]
+fn a_mention_of_a_shortage_is_none() {
+    for output in [
+        &traceback("ValueError: batch must be under 64, to avoid CUDA out of memory"),
+        "+ python t.py\n+ grep -q 'CUDA out of memory' log.txt",
+        "usage: t [--small]\n  --small   for the error CUDA out of memory",
+        "Usage: t\nA small batch helps against CUDA out of memory",
+    ] {
+        assert_fatal(output, None, "CUDA out of memory");
+    }
+    let advice =
+        format!("{TORCH_OOM} If reserved memory is large, set this to avoid fragmentation");
+    assert_fatal(&(traceback(&advice) + "+ exit 1"), Some(Card), TORCH_OOM);
+}
+
+#[test]
+fn pytest_ran_out_of_memory_if_each_failed_test_did() {
+    let report = |errors: &[&str]| {
+        let mut text = "=== FAILURES ===\n".to_owned();
+        for error in errors {
+            text += &format!("___ test_a ___\n>   step()\n_ _ _\nE   {error}\n\nt.py:3: Error\n");
+        }
+        text + "=== short test summary info ===\nFAILED t.py::test_a - to...\n=== 1 failed in 0.1s ==="
+    };
+    assert_fatal(&report(&[TORCH_OOM]), Some(Card), TORCH_OOM);
+    assert_fatal(&report(&[KEY_ERROR, TORCH_OOM]), None, KEY_ERROR);
+    assert_fatal(&report(&["assert 'CUDA out of memory' in ''"]), None, "assert");
+    assert_fatal(&format!("{}\n{KEY_ERROR}", report(&[TORCH_OOM])), None, KEY_ERROR);
 }
 
 proptest::proptest! {
