@@ -157,11 +157,17 @@ impl Secrets {
         replace::apply(text, replacements)
     }
 
+    /// A number is masked only under its own name. Elsewhere it is a size that happens to be equal.
+    pub(super) fn is_secret_number(&self, field: Field, digits: &str) -> bool {
+        let secret = Secret { owner: field.name.into(), value: digits.into() };
+        field.is_secret() || self.masks.contains_key(&secret)
+    }
+
     /// Masks a param's value, at any depth.
     pub(super) fn mask_value(&self, field: Field, value: &Value) -> Value {
         match value {
             Value::String(text) => self.mask_field(field, text).into(),
-            Value::Number(number) if field.is_secret() => {
+            Value::Number(number) if self.is_secret_number(field, &number.to_string()) => {
                 self.mask_field(field, &number.to_string()).into()
             }
             Value::Array(items) => items.iter().map(|item| self.mask_value(field, item)).collect(),

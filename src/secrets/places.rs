@@ -152,7 +152,9 @@ fn rest_of_url(text: &str) -> &str {
 /// The secrets in the `user:password@host` that begins at `start`, if one does.
 fn in_user_info(text: &str, start: usize) -> Vec<Place> {
     let url = rest_of_url(&text[start..]);
-    let Some(at_sign) = end_of_user_info(url) else { return Vec::new() };
+    let Some(at_sign) = end_of_user_info(url, is_web_scheme(&text[..start])) else {
+        return Vec::new();
+    };
     let host = url[at_sign + 1..].split(['/', '?', '#', ':', '\'']).next().unwrap_or_default();
     let mut user = url[..at_sign].split(':').next().unwrap_or_default();
     let password_start = user.len() + 1;
@@ -169,17 +171,39 @@ fn in_user_info(text: &str, start: usize) -> Vec<Place> {
     places
 }
 
+/// Whether the text ends with a scheme whose paths often have an `@`, or with none.
+fn is_web_scheme(text: &str) -> bool {
+    let Some(scheme) = text.strip_suffix("://") else { return true };
+    ["http", "https", "docker", "oci"].iter().any(|name| scheme.ends_with(name))
+}
+
 /// The position of the `@` before the host. `url` begins after the scheme.
-fn end_of_user_info(url: &str) -> Option<usize> {
+fn end_of_user_info(url: &str, is_web: bool) -> Option<usize> {
     let authority = url.split(['/', '?', '#']).next()?;
     if let Some(at_sign) = authority.rfind('@') {
         return Some(at_sign);
     }
-    // People forget to encode a `/` in a password. What comes before it is then no port.
+    // People forget to encode a `/`, `?` or `#` in a password. What comes before it is then no port.
     let (host, port) = authority.split_once(':')?;
-    let is_port = (!port.is_empty() && is_digits(port)) || port.starts_with(['{', '$']);
+    let at_sign = url.find('@')?;
+    let path = &url[authority.len()..at_sign];
+    let is_port = port.starts_with(['{', '$'])
+        || (port.parse::<u16>().is_ok() && is_path_of_a_host(host, path, is_web));
     let is_drive_letter = host.len() == 1 && port.is_empty();
-    if is_port || is_drive_letter || host.starts_with('[') { None } else { url.find('@') }
+    if is_port || is_drive_letter || host.starts_with('[') {
+        return None;
+    }
+    let rest = url[at_sign..].split(['/', '?', '#']).next()?;
+    Some(at_sign + rest.rfind('@')?)
+}
+
+/// Tells `host:8080/path/@scope` from `ada:2024/word@host`. `path` is what stands between the
+/// number and the `@`.
+fn is_path_of_a_host(host: &str, path: &str, is_web: bool) -> bool {
+    let is_query = path.contains(['?', ';']) && path.contains('=');
+    let is_surely_a_host = host.contains('.') || host == "localhost";
+    let has_folders = path.matches('/').count() > 1;
+    is_query || path.ends_with('/') || (is_web && (is_surely_a_host || has_folders))
 }
 
 /// The values in words such as `HF_TOKEN=value`, which `env`, a shell or `sbatch` would take for

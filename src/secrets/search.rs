@@ -123,6 +123,10 @@ fn spellings_of(value: &str) -> Vec<String> {
     for form in [value.trim(), as_given_to_a_program.trim()] {
         let json = serde_json::Value::from(form).to_string();
         spellings.push(json[1..json.len() - 1].to_owned());
+        // As Python's `repr`, a shell's `set -x` and Python's `shlex` put it in single quotes.
+        spellings.push(form.replace('\\', r"\\").replace('\'', r"\'"));
+        spellings.push(form.replace('\'', r"'\''"));
+        spellings.push(form.replace('\'', r#"'"'"'"#));
         spellings.push(percent_encoded(form));
         spellings.push(percent_decoded(form));
         spellings.push(form.to_owned());

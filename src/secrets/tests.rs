@@ -43,6 +43,11 @@ fn every_toml_spelling_is_masked_and_stays_valid() {
             "env.KEY = '{k}'\nk = ['abcd', 'efgh']",
             "env.KEY = '{k}'\nk = [\"***k***\", \"***k.2***\"]",
         ),
+        ("env.DB_PASSWORD = 83749201", "env.DB_PASSWORD = \"***\""),
+        (
+            "env.KEY = '{k}'\nk = [8, 83749201]\nn = 83749201",
+            "env.KEY = '{k}'\nk = [8, \"***k***\"]\nn = 83749201",
+        ),
         ("env.KEY = 'a-{mode}'\nmode = 'training'", "env.KEY = \"***\"\nmode = 'training'"),
         ("a = '--export=ALL,A_KEY=x,N=1'", "a = \"--export=ALL,A_KEY=***,N=1\""),
         ("endpoint = 'ada:pw@host:1'", "endpoint = \"ada:***@host:1\""),
@@ -72,6 +77,15 @@ fn the_password_of_any_url_is_masked() {
             "jdbc:mysql://host/db?user=a&password=pw&n=1",
             "jdbc:mysql://host/db?user=a&password=***&n=1",
         ),
+        ("postgres://ada:2024/pw@db x://ada:12#pw@h", "postgres://ada:***@db x://ada:***@h"),
+        (
+            "x://ada:/pw@h x://ada:?p@w@h http://ada:1/pw@h",
+            "x://ada:***@h x://ada:***@h http://ada:***@h",
+        ),
+        (
+            "http://h:80/a/@b http://a.org:80/b@1 x://h:1/?to=a@b",
+            "http://h:80/a/@b http://a.org:80/b@1 x://h:1/?to=a@b",
+        ),
         ("ssh://git@host:22/a http://host:80/@ada", "ssh://git@host:22/a http://host:80/@ada"),
     ] {
         assert_eq!(Secrets::default().mask_output(text), expected);
@@ -87,6 +101,7 @@ fn an_echo_is_masked_however_it_was_changed() {
         ("a\"b/c d", r#"{"t": "a\"b/c d"} a%22b%2Fc%20d"#, r#"{"t": "***"} ***"#),
         ("first line\nsecond line", "failed: second line", "failed: ***"),
         ("0123456789-{batch_size}", "0123456789-8", "***8"),
+        (r#"a'b"c\d"#, r#"{'p': 'a\'b"c\\d'}"#, "{'p': '***'}"),
         ("a{{b}}c", "a{b}c", "***"),
         ("0123456789abcdef", "cut: 0123456789a, while sampling", "cut: ***, while sampling"),
         ("training-secret", "training is over", "training is over"),

@@ -12,6 +12,9 @@ use super::replace::{self, Replacement};
 use super::search::MIN_SEARCHED_BYTES;
 use crate::domain::selector::Selector;
 
+/// A shorter number in a param is a setting, even if it fills a placeholder in a secret.
+const MIN_SECRET_DIGITS: usize = 6;
+
 /// A string or a number, with its escapes resolved.
 struct Scalar {
     /// Where it is written, with its quotes.
@@ -55,6 +58,9 @@ fn scalars_under(field: Field, root: &Spanned<DeValue>) -> Vec<Scalar> {
             }
             DeValue::String(text) => Some(text.to_string()),
             other if field.is_secret() => as_a_program_gets_it(other),
+            number @ DeValue::Integer(_) => {
+                as_a_program_gets_it(number).filter(|digits| digits.len() >= MIN_SECRET_DIGITS)
+            }
             _ => None,
         };
         if let Some(text) = text {
@@ -142,9 +148,8 @@ pub(super) fn find(text: &str, overrides: &[String]) -> Vec<Secret> {
         }
     }
     // With `HF_TOKEN = "{token}"`, the secret is the value of the param `token`.
-    for Scalar { text, name, is_string, .. } in &scalars {
-        if *is_string
-            && secret_params.contains(name.as_str())
+    for Scalar { text, name, .. } in &scalars {
+        if secret_params.contains(name.as_str())
             && !Selector::KEYS.contains(&name.as_str())
             && text.len() >= MIN_SEARCHED_BYTES
             && !places::is_mask(text)
@@ -247,6 +252,9 @@ impl Secrets {
     fn replacements_of(&self, scalars: &[Scalar]) -> Vec<Replacement> {
         let mut replacements = Vec::new();
         for scalar in scalars {
+            if !scalar.is_string && !self.is_secret_number(scalar.field(), &scalar.text) {
+                continue;
+            }
             let masked = self.mask_field(scalar.field(), &scalar.text);
             if masked != scalar.text {
                 let literal = toml::Value::String(masked).to_string();

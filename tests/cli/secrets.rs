@@ -264,3 +264,16 @@ fn slurms_tasks_get_the_secrets_and_leave_none_behind() {
     assert_eq!(project.read("got"), "hunter2\n".repeat(3));
     assert_files_clean(&project.path("results"));
 }
+
+#[test]
+fn a_number_is_a_secret_too() {
+    let variables = "params.env = { A_TOKEN = '{k}', DB_PASSWORD = 83749201 }";
+    let project = Project::new(&format!("{PROGRAM}{variables}\nsweep.k = [83749202, 83749203]"));
+    let outcome = project.run(&[]).exits(0);
+    let stored = String::from_utf8_lossy(&fs::read(project.path(DB)).unwrap()).into_owned();
+    for text in [&outcome.stdout, &outcome.stderr, &stored] {
+        assert!(!text.contains("8374920"));
+    }
+    assert_has(&project.read("got"), "83749202");
+    assert_has(&project.read("got"), "83749203");
+}
