@@ -4,6 +4,7 @@ pub mod case;
 pub mod case_index;
 pub mod catalog;
 pub mod declared;
+pub mod excerpt;
 pub mod experiment;
 pub mod fatal_error;
 pub mod legacy;

@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use super::transcript::{Ending, Series, Transcript};
 use crate::domain::case::Params;
+use crate::domain::excerpt;
 use crate::domain::legacy;
 use crate::domain::metric::Measurement;
 use crate::domain::note::Note;
@@ -45,6 +46,12 @@ pub struct Listener {
     input_files: Vec<PathBuf>,
     gpus: Option<GpuSurvey>,
     log: VecDeque<u8>,
+}
+
+/// A log that is at its limit may begin in the middle of a secret.
+fn log_text(log: &[u8]) -> String {
+    let text = String::from_utf8_lossy(log);
+    if log.len() < LOG_BYTES { text.into() } else { excerpt::without_cut_word(&text).into() }
 }
 
 impl Listener {
@@ -177,7 +184,7 @@ impl Listener {
             prepared_params: self.prepared_params,
             input_files: self.input_files,
             gpus: self.gpus,
-            log: String::from_utf8_lossy(self.log.make_contiguous()).into_owned(),
+            log: log_text(self.log.make_contiguous()),
             wall_time,
         }
     }

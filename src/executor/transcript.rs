@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::domain::case::Params;
+use crate::domain::excerpt;
 use crate::domain::metric::{Gauge, Measurement};
 use crate::domain::note::Note;
 use crate::domain::protocol::{GpuSurvey, Phase};
@@ -108,7 +109,7 @@ impl Transcript {
             && let Some(last_line) = self.log.lines().next_back()
             && (self.phase == Phase::Starting || last_line.starts_with("error: "))
         {
-            text += &format!(": {last_line:.300}");
+            text += &format!(": {}", excerpt::start(last_line, 300));
         }
         text
     }

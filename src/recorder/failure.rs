@@ -2,6 +2,7 @@
 
 use std::any::Any;
 
+use crate::domain::excerpt;
 use crate::domain::param_error::ParamError;
 use crate::domain::record::{OomCause, Outcome};
 
@@ -66,7 +67,7 @@ impl Failure {
         }
         // The log has the rest, which may be a backtrace.
         let first_line = text.lines().next().unwrap_or_default();
-        Self::crashed(first_line.chars().take(MAX_REASON_CHARS).collect::<String>())
+        Self::crashed(excerpt::start(first_line, MAX_REASON_CHARS))
     }
 }
 

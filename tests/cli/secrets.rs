@@ -277,3 +277,14 @@ fn a_number_is_a_secret_too() {
     assert_has(&project.read("got"), "83749202");
     assert_has(&project.read("got"), "83749203");
 }
+
+#[test]
+fn a_long_reason_is_not_cut_inside_a_secret() {
+    let project = Project::new(
+        "[[model]]\nkind = 'command'\nparams.argv = ['sh', 'job.sh', '{width}']\n\
+         params.env.A_TOKEN = 'hunter-0123456789'\nsweep.width = [265, 283, 293]",
+    );
+    project.write("job.sh", "printf \"%0$1d $A_TOKEN x://a:hunter2@db\" 0; exit 1");
+    clean(project.run(&[])).exits(3);
+    assert_files_clean(&project.path("results"));
+}

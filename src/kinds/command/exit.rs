@@ -5,6 +5,7 @@ use std::process::ExitStatus;
 use std::time::Duration;
 
 use super::output::OutputTails;
+use crate::domain::excerpt;
 use crate::domain::fatal_error::{self, FatalError};
 use crate::domain::record::OomCause;
 use crate::recorder::Failure;
@@ -39,15 +40,15 @@ impl Exit {
         let Some(error) = fatal_error::find(&self.output.stderr, &self.output.stdout) else {
             return Err(Failure::crashed(format!("the program {ending}")));
         };
-        let line = &error.line;
+        let line = excerpt::start(&error.line, MAX_QUOTED_CHARS);
         if let Some(cause) = error.oom_cause
             && self.can_result_from(&error)
         {
             let place = if cause == OomCause::Host { " on the host" } else { "" };
-            let reason = format!("the program ran out of memory{place}: {line:.MAX_QUOTED_CHARS$}");
+            let reason = format!("the program ran out of memory{place}: {line}");
             return Err(Failure::oom(cause, reason));
         }
-        Err(Failure::crashed(format!("the program {ending}: {line:.MAX_QUOTED_CHARS$}")))
+        Err(Failure::crashed(format!("the program {ending}: {line}")))
     }
 
     fn lost_a_process_to_sigkill(&self) -> bool {

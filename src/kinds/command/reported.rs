@@ -5,6 +5,7 @@ use std::io::{BufRead, Read};
 
 use serde_json::{Map, Value};
 
+use crate::domain::excerpt;
 use crate::domain::protocol::MAX_MESSAGE_BYTES;
 
 const MAX_VALUES: usize = 1_000_000;
@@ -67,8 +68,9 @@ fn parse_line(line: &[u8]) -> Result<Map<String, Value>, String> {
     if text.is_empty() {
         return Ok(Map::new());
     }
-    serde_json::from_str(text)
-        .map_err(|_| format!("is not a JSON object of finite numbers: {text:.80}"))
+    serde_json::from_str(text).map_err(|_| {
+        format!("is not a JSON object of finite numbers: {}", excerpt::start(text, 80))
+    })
 }
 
 /// The values among a line's fields, each with the name of its metric.

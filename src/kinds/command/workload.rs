@@ -18,6 +18,7 @@ use super::params::{CaseValues, Params};
 use super::reported::{self, Reported};
 use crate::domain::case::show;
 use crate::domain::declared::{Declarations, Take};
+use crate::domain::excerpt;
 use crate::domain::metric::Metric;
 use crate::domain::note::NoteKind;
 use crate::domain::record::OomCause;
@@ -186,7 +187,8 @@ impl Workload for ProgramWorkload {
             out.note_of_kind(
                 NoteKind::UndeclaredMetric,
                 format_args!(
-                    "the program reported `{name:.80}`, which the model's `metrics` do not declare"
+                    "the program reported `{}`, which the model's `metrics` do not declare",
+                    excerpt::start(name, 80)
                 ),
             );
         }

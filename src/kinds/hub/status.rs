@@ -7,6 +7,7 @@ use jiff::fmt::rfc2822::DateTimeParser;
 use ureq::http::StatusCode;
 
 use super::retry::FetchError;
+use crate::domain::excerpt;
 use crate::kinds::http::{Response, header};
 
 /// The hub counts in whole seconds, so its limit may end up to this much later than it says.
@@ -26,7 +27,8 @@ pub fn check(response: &Response, has_token: bool) -> Result<(), FetchError> {
     }
     let mut answer = format!("the hub answers {}", response.status());
     if let Some(message) = response.headers().get("x-error-message") {
-        answer += &format!(" (\"{:.300}\")", String::from_utf8_lossy(message.as_bytes()));
+        let message = String::from_utf8_lossy(message.as_bytes());
+        answer += &format!(" (\"{}\")", excerpt::start(&message, 300));
     }
     Err(match status {
         401 | 403 | 404 => {

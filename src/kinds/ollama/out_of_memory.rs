@@ -1,5 +1,6 @@
 //! Recognizes the errors with which Ollama says that a model does not fit. They have no codes.
 
+use crate::domain::excerpt;
 use crate::domain::fatal_error;
 use crate::domain::record::OomCause;
 use crate::recorder::Failure;
@@ -10,7 +11,8 @@ pub fn recognize(error: &str) -> Option<Failure> {
     let fatal = fatal_error::find(error, "")?;
     let cause = fatal.oom_cause?;
     let place = if cause == OomCause::Host { " on its host" } else { "" };
-    Some(Failure::oom(cause, format!("Ollama ran out of memory{place}: {:.300}", fatal.line)))
+    let line = excerpt::start(&fatal.line, 300);
+    Some(Failure::oom(cause, format!("Ollama ran out of memory{place}: {line}")))
 }
 
 #[cfg(test)]

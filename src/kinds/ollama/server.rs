@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 use ureq::http::Uri;
 
 use super::out_of_memory;
+use crate::domain::excerpt;
 use crate::domain::units::MIB;
 use crate::kinds::http::{self, Response};
 use crate::recorder::Failure;
@@ -179,9 +180,9 @@ impl Server {
         }
         // Ollama's errors have no codes, so only the text tells that a prompt is too long.
         if error.contains("context length") {
-            return Err(Failure::unsupported(format!("Ollama: {error:.300}")));
+            return Err(Failure::unsupported(format!("Ollama: {}", excerpt::start(&error, 300))));
         }
-        Err(Failure::crashed(format!("Ollama answers {status}: {error:.300}")))
+        Err(Failure::crashed(format!("Ollama answers {status}: {}", excerpt::start(&error, 300))))
     }
 }
 
