@@ -18,6 +18,7 @@ use crate::sys::atomic_file;
 const STAMP_START: &str = "<!-- Written by runner, checksum ";
 const STAMP_END: &str = " -->\n";
 const HTML_END: &str = "</html>\n";
+const CHECKSUM_BYTES: usize = 8;
 /// A larger file is not read, and is taken for somebody else's.
 const MAX_REPORT_BYTES: u64 = 256 * MIB;
 
@@ -43,6 +44,11 @@ pub fn write(path: &Path, report: &str, author: Author) -> io::Result<Option<Pat
         }
         io::Result::Ok(())
     })?;
+    let has_foreign_checksum_file =
+        checksum_file(path).symlink_metadata().is_ok() && stored_checksum(path).is_none();
+    if has_foreign_checksum_file {
+        return Ok(moved_to);
+    }
     // If either fails, the worst that follows is one copy too many.
     let _ = match author {
         Author::BuiltIn => fs::remove_file(checksum_file(path)),
@@ -71,7 +77,7 @@ fn must_be_kept(path: &Path, new_report: &str) -> io::Result<bool> {
 }
 
 fn is_our_report(path: &Path, content: &str) -> bool {
-    if let Ok(stored) = fs::read_to_string(checksum_file(path)) {
+    if let Some(stored) = stored_checksum(path) {
         stored == checksum(content) || has_valid_stamp(content)
     } else if content.contains(STAMP_START) {
         has_valid_stamp(content)
@@ -82,7 +88,18 @@ fn is_our_report(path: &Path, content: &str) -> bool {
 
 fn checksum(report: &str) -> String {
     let sum = digest(&SHA256, report.as_bytes());
-    sum.as_ref()[..8].iter().map(|byte| format!("{byte:02x}")).collect()
+    sum.as_ref()[..CHECKSUM_BYTES].iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+/// Absent if the report has no checksum file, or one that we did not write.
+fn stored_checksum(report: &Path) -> Option<String> {
+    let file = checksum_file(report);
+    let metadata = file.symlink_metadata().ok()?;
+    if !metadata.is_file() || metadata.len() != 2 * CHECKSUM_BYTES as u64 {
+        return None;
+    }
+    let stored = fs::read_to_string(file).ok()?;
+    stored.chars().all(|digit| digit.is_ascii_hexdigit()).then_some(stored)
 }
 
 /// `.notes.md.checksum` for `notes.md`.

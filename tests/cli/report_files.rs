@@ -141,3 +141,11 @@ fn a_merge_keeps_users_files_and_its_inputs() {
     project.runner(&["merge", DB, "part.db"]).exits(0).logs("moved to results/spec.md.bak");
     assert_eq!(project.read("results/spec.md.bak"), "my notes");
 }
+
+#[test]
+fn a_users_file_with_the_name_of_a_checksum_stays() {
+    let project = project();
+    project.write("results/.spec.md.checksum", "my notes");
+    project.run(&[]).exits(0);
+    assert_eq!(project.read("results/.spec.md.checksum"), "my notes");
+}
