@@ -180,9 +180,9 @@ impl Server {
         }
         // Ollama's errors have no codes, so only the text tells that a prompt is too long.
         if error.contains("context length") {
-            return Err(Failure::unsupported(format!("Ollama: {}", excerpt::start(&error, 300))));
+            return Err(Failure::unsupported(format!("Ollama: {}", excerpt::start(error, 300))));
         }
-        Err(Failure::crashed(format!("Ollama answers {status}: {}", excerpt::start(&error, 300))))
+        Err(Failure::crashed(format!("Ollama answers {status}: {}", excerpt::start(error, 300))))
     }
 }
 
