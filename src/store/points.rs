@@ -94,6 +94,9 @@ fn load_run(
     let mut run = read::load_without_cases(connection, run_id)?;
     add_bare_entries(&mut reader, &mut run)?;
     add_figures(&mut reader, &mut run, metric)?;
+    if metric == Metric::Latency.name() {
+        add_figures(&mut reader, &mut run, Metric::LatencyCv.name())?;
+    }
     if is_timed {
         read::add_repeats(connection, &mut run, Detail::Figures)?;
     }
@@ -126,7 +129,8 @@ fn add_figures(reader: &mut RowReader, run: &mut Run, metric: &str) -> Result<()
         format!("SELECT cases.position, {MEASUREMENT_COLUMNS} {FROM_MEASUREMENTS_OF_METRIC}");
     for_each_row(reader.connection, &query, (run.info.id, metric), |columns| {
         let record = read::record_at(run, columns.value()?)?;
-        record.measurements = vec![reader.measurement(columns)?];
+        record.measurements.reserve_exact(1);
+        record.measurements.push(reader.measurement(columns)?);
         Ok(())
     })
 }

@@ -3,7 +3,7 @@
 use super::change::{ChangeStatus, Note};
 use super::observation::{FigureChange, Observation};
 use crate::analysis::slowdown::{Finding, MIN_PAIRS, TimingTest};
-use crate::domain::metric::{Better, Gauge};
+use crate::domain::metric::{Better, Gauge, Metric};
 use crate::domain::stats::Sorted;
 
 /// How the timings of two particular runs are compared.
@@ -41,7 +41,7 @@ impl TimeCriteria {
             result = self.test.paired(&base_times, &new_times)?;
             note = Note::Pairs(pairs);
         } else {
-            result = self.test.unpaired(&base_times, &new_times)?;
+            result = self.test.unpaired(&base_times, &new_times, step_cv(base))?;
             doubt = reason_to_distrust(base, new, result.finding);
             note = Note::from_reason(doubt);
         }
@@ -62,6 +62,15 @@ impl TimeCriteria {
         // whole case. That one pair could never show a step in their history.
         self.interleaved && (gauge.is_gated() || pairs >= MIN_PAIRS)
     }
+}
+
+/// How much the steps behind a `latency` varied; 0 for any other timing. Only the base is asked,
+/// so that a change cannot excuse a slowdown by making its steps erratic.
+fn step_cv(base: Observation) -> f64 {
+    if base.figure.gauge.built_in() != Some(Metric::Latency) {
+        return 0.0;
+    }
+    base.record.value(Metric::LatencyCv).unwrap_or(0.0)
 }
 
 /// For values that reach zero or cross it, and so have no ratio to test. No drift of a machine

@@ -28,6 +28,9 @@ const EQUIVALENCE_ALPHA: f64 = 0.025;
 const MIN_PROCESSES_FOR_SPREAD: usize = 5;
 /// The least that the medians of so few processes are assumed to vary.
 const ASSUMED_SPREAD: f64 = 0.15;
+/// Where one process's steps vary by more than that, the processes are assumed to vary as much.
+/// This is the most, since a single stall can inflate the steps' variation without limit.
+const MAX_ASSUMED_SPREAD: f64 = 0.3;
 /// How far a machine's speed is assumed to drift between two runs. More processes do not reduce it.
 const ASSUMED_DRIFT: f64 = 0.15;
 
@@ -102,12 +105,15 @@ impl TimingTest {
 
     /// For runs made at different times, where only a large change can be told from drift. Such
     /// runs can never show that nothing changed. Absent if a side has no process.
-    pub fn unpaired(&self, base: &[f64], new: &[f64]) -> Option<TestResult> {
+    ///
+    /// `step_cv` is the coefficient of variation of the base's single steps, or 0 if it is unknown.
+    pub fn unpaired(&self, base: &[f64], new: &[f64], step_cv: f64) -> Option<TestResult> {
+        let assumed_spread = step_cv.clamp(ASSUMED_SPREAD, MAX_ASSUMED_SPREAD);
         let base_logs = Sorted::new(base.iter().map(|median| median.ln()))?;
         let new_logs = Sorted::new(new.iter().map(|median| median.ln()))?;
         let change = new_logs.median() - base_logs.median();
-        let variance = variance_of_mean(&base_logs)
-            + variance_of_mean(&new_logs)
+        let variance = variance_of_mean(&base_logs, assumed_spread)
+            + variance_of_mean(&new_logs, assumed_spread)
             + ASSUMED_DRIFT * ASSUMED_DRIFT;
         let margin_of_error = self.critical_z * variance.sqrt();
         let finding = self.clear_change(change, margin_of_error).unwrap_or(Finding::Inconclusive);
@@ -128,9 +134,9 @@ impl TimingTest {
 }
 
 /// `log_medians` has a value for each process of one run.
-fn variance_of_mean(log_medians: &Sorted) -> f64 {
+fn variance_of_mean(log_medians: &Sorted, assumed_spread: f64) -> f64 {
     let processes = log_medians.count();
-    let least_spread = if processes < MIN_PROCESSES_FOR_SPREAD { ASSUMED_SPREAD } else { 0.0 };
+    let least_spread = if processes < MIN_PROCESSES_FOR_SPREAD { assumed_spread } else { 0.0 };
     let spread = log_medians.deviation().unwrap_or(0.0).max(least_spread);
     spread.powi(2) / processes as f64
 }

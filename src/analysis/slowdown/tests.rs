@@ -72,7 +72,7 @@ fn separate_runs_need_a_large_change_and_a_larger_one_among_many() {
         (99, 1.3, 1, Finding::Inconclusive),
     ] {
         let test = TimingTest::new(0.05, comparisons);
-        let result = test.unpaired(&vec![1.0; processes], &vec![ratio; processes]).unwrap();
+        let result = test.unpaired(&vec![1.0; processes], &vec![ratio; processes], 0.0).unwrap();
         assert_eq!(result.finding, expected, "{processes} at {ratio}, among {comparisons}");
     }
 }

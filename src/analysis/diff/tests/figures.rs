@@ -139,6 +139,19 @@ fn times_on_other_hardware_or_a_busy_machine_decide_nothing() {
 }
 
 #[test]
+fn a_base_whose_steps_scatter_takes_a_larger_slowdown_to_decide() {
+    let scattered = |seconds: f64, cv: f64| {
+        let mut record = timed(&[seconds]);
+        record.measurements.push(Metric::LatencyCv.measured(cv, Source::new(Method::Timed, "")));
+        record
+    };
+    assert_eq!(conclusion(scattered(1.0, 0.05), scattered(2.0, 0.05)), Failed);
+    assert_eq!(conclusion(scattered(1.0, 0.3), scattered(2.0, 0.05)), Passed);
+    assert_eq!(conclusion(scattered(1.0, 9.0), scattered(3.0, 0.05)), Failed);
+    assert_eq!(conclusion(scattered(1.0, 0.05), scattered(2.0, 9.0)), Failed);
+}
+
+#[test]
 fn a_step_too_slow_for_enough_samples_is_still_a_regression() {
     let from_few_samples = |seconds| {
         let mut record = timed(&[seconds]);
