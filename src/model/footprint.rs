@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use crate::domain::explanation::without_indices;
 use crate::domain::metric::Metric;
 
 /// How many weights a model has, and what they take. A target network's frozen copies are left out.
@@ -41,12 +42,4 @@ impl Footprint {
         }
         items.join(", ")
     }
-}
-
-/// Turns `layers.3.weight` into `layers.*.weight`.
-fn without_indices(name: &str) -> String {
-    let is_index = |part: &str| part.parse::<usize>().is_ok();
-    let parts: Vec<_> =
-        name.split('.').map(|part| if is_index(part) { "*" } else { part }).collect();
-    parts.join(".")
 }
