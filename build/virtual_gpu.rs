@@ -43,6 +43,8 @@ fn compile_crate(name: &str, soname: &str, target: &str, out_dir: &Path) -> io::
     rustc
         .args(["--edition=2024", "--crate-type=cdylib", "--cap-lints=allow", "--crate-name", name])
         .args(["-Copt-level=1", "-Cpanic=abort", "-Cstrip=debuginfo"])
+        // `--explain` walks the stack from inside the driver.
+        .arg("-Cforce-unwind-tables")
         // Without this, a target that links statically, as musl does, builds no shared library.
         .arg("-Ctarget-feature=-crt-static")
         .arg(format!("-Clink-arg=-Wl,-soname,{soname}"))

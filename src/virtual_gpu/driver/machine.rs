@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::Write;
 use std::path::PathBuf;
+use std::sync::OnceLock;
 
 use crate::candle_kernels::Indexing;
 use crate::capture::Captures;
@@ -13,7 +14,7 @@ use crate::contents::Contents;
 use crate::host_memory::HostMemory;
 use crate::mappings::Mappings;
 use crate::pool::{PAGE_BYTES, Pool, round_up_to_pages};
-use crate::settings::{MAX_SPILLING_ALLOCATIONS, OVERFLOW_FILE};
+use crate::settings::{AllocationObserver, MAX_SPILLING_ALLOCATIONS, OVERFLOW_FILE};
 use crate::status::{INVALID_DEVICE, INVALID_VALUE, NO_DEVICE, OUT_OF_MEMORY, Result};
 
 /// Far from any host address, so that a program that reads a device address by mistake faults.
@@ -21,6 +22,8 @@ const FIRST_ADDRESS: u64 = 1 << 60;
 const ADDRESS_ALIGNMENT: u64 = 512;
 /// What a card can hold when the driver spills into system memory.
 const CAPACITY_WHEN_SPILLING: u64 = 1 << 50;
+
+pub static ALLOCATION_OBSERVER: OnceLock<AllocationObserver> = OnceLock::new();
 
 pub fn is_device_address(address: u64) -> bool {
     address >= FIRST_ADDRESS
@@ -140,6 +143,11 @@ impl Machine {
 
         let address = self.take_addresses(bytes, ADDRESS_ALIGNMENT);
         self.allocations.insert(address, Allocation { bytes, card: ordinal, pool });
+        if pool.is_some()
+            && let Some(observer) = ALLOCATION_OBSERVER.get()
+        {
+            observer(address, bytes, true);
+        }
         Ok(address)
     }
 
@@ -197,6 +205,11 @@ impl Machine {
         match allocation.pool {
             Some(index) => self.pools[index].free(allocation.bytes),
             None => card.unpooled_bytes -= padded(allocation.bytes),
+        }
+        if allocation.pool.is_some()
+            && let Some(observer) = ALLOCATION_OBSERVER.get()
+        {
+            observer(address, allocation.bytes, false);
         }
         Ok(())
     }

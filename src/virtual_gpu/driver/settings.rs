@@ -157,3 +157,6 @@ impl Usage {
         })
     }
 }
+
+/// Is called at each allocation from a pool, and when it is freed. It must not call the driver.
+pub type AllocationObserver = extern "C" fn(address: u64, bytes: u64, is_allocation: bool);

@@ -1,5 +1,7 @@
-//! The calls that NVIDIA does not have, for `runner`'s Python package and its tests.
+//! The calls that NVIDIA does not have, for `runner`'s workers, its Python package and its tests.
 
+use crate::machine::ALLOCATION_OBSERVER;
+use crate::settings::AllocationObserver;
 use crate::state::lock_machine;
 use crate::transfer::{ANSWER, ON_READ, READ_COUNT};
 
@@ -32,4 +34,10 @@ pub extern "C" fn runnerVirtualHeld(card_index: usize) -> u64 {
         Some(ordinal) => machine.held_bytes(ordinal),
         None => 0,
     }
+}
+
+/// Only the first observer counts.
+#[unsafe(no_mangle)]
+pub extern "C" fn runnerVirtualObserveAllocations(observer: AllocationObserver) {
+    ALLOCATION_OBSERVER.get_or_init(|| observer);
 }
