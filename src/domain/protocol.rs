@@ -105,6 +105,9 @@ pub struct Job {
     pub depth: Depth,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub program: Option<ProgramSupport>,
+    /// For `--explain`: where to write a [`Recording`](super::recording::Recording).
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub recording_file: Option<PathBuf>,
 }
 
 /// What the parent provides for a program that is predicted, or into which a package is injected.

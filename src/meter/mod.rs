@@ -9,6 +9,7 @@ mod external;
 pub mod heap;
 mod interface;
 pub mod nvml;
+pub mod owners;
 pub mod preparation;
 #[cfg(not(feature = "cuda"))]
 mod without_cuda;
@@ -17,11 +18,15 @@ use candle_core::Result;
 
 use self::cpu::CpuMeter;
 #[cfg(feature = "cuda")]
-pub use self::cuda::{Pinned, compile_kernels, find_gpus, open_gpu, quantized_zeros};
+pub use self::cuda::{
+    Pinned, compile_kernels, device_address, find_gpus, open_gpu, quantized_zeros,
+};
 use self::external::ExternalMeter;
 pub use self::interface::Meter;
 #[cfg(not(feature = "cuda"))]
-pub use self::without_cuda::{Pinned, compile_kernels, find_gpus, open_gpu, quantized_zeros};
+pub use self::without_cuda::{
+    Pinned, compile_kernels, device_address, find_gpus, open_gpu, quantized_zeros,
+};
 use crate::domain::protocol::Job;
 
 /// Whether this build can use a card itself.

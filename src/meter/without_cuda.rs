@@ -39,6 +39,10 @@ pub fn quantized_zeros(_shape: &Shape, _format: GgmlDType, _device: &Device) -> 
     Err(Error::NotCompiledWithCudaSupport)
 }
 
+pub fn device_address(_tensor: &Tensor) -> Option<u64> {
+    None
+}
+
 /// Lists the cards that NVML sees and `CUDA_VISIBLE_DEVICES` allows. Other programs can use them.
 pub fn find_gpus() -> GpuSurvey {
     let mut cards = list_cards();

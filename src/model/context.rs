@@ -1,5 +1,7 @@
 //! The case that a model is built for.
 
+use std::path::PathBuf;
+
 use candle_core::Device;
 
 use super::host_cache::HostCache;
@@ -32,6 +34,8 @@ pub struct ProcessLimits {
     /// The usable bytes of the spec's target, if it names one.
     pub target_memory: Option<u64>,
     pub program: ProgramSupport,
+    /// Where to write who holds the peak, if that is wanted.
+    pub recording_file: Option<PathBuf>,
 }
 
 impl Context {

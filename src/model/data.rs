@@ -10,7 +10,8 @@ use super::limits;
 use super::precision::activation_dtype;
 use super::random;
 use crate::domain::case::Mode;
-use crate::meter::{heap, preparation::prepare};
+use crate::domain::explanation::Category;
+use crate::meter::{heap, owners, preparation::prepare};
 
 /// Draws random inputs for [`Model::batch`](crate::Model::batch).
 ///
@@ -76,7 +77,9 @@ impl Data {
         draw_on_host: impl FnOnce(&mut SmallRng, &Shape) -> Result<Tensor>,
     ) -> Result<Tensor> {
         if self.cx.count_only {
-            return Tensor::zeros(random::checked(&shape)?, dtype, &self.cx.device);
+            let shape = random::checked(&shape)?;
+            let zeros = || Tensor::zeros(shape, dtype, &self.cx.device);
+            return owners::label(Category::Inputs, None, zeros);
         }
         let bytes = random::elements(&shape).saturating_mul(dtype.size_in_bytes() as u64);
         heap::expect(bytes);

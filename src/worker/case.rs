@@ -8,7 +8,7 @@ use crate::domain::metric::Metric;
 use crate::domain::protocol::{Job, Message, Phase};
 use crate::domain::source::{Method, Source};
 use crate::kinds::Registry;
-use crate::meter::{self, heap, preparation};
+use crate::meter::{self, heap, owners, preparation};
 use crate::model::{Context, Footprint, ProcessLimits};
 use crate::recorder::{Channel, Failure, Recorder};
 use crate::sys;
@@ -30,6 +30,9 @@ pub fn measure(job: &Job, kinds: &Registry, channel: &mut Channel) -> Result<(),
 
     recorder.send(|| Message::Phase(Phase::Loading));
     recorder.meter.start()?;
+    if job.recording_file.is_some() && !is_external {
+        owners::start();
+    }
     let start = Instant::now();
     let workload = load(&context, &mut recorder)?;
     context.device.synchronize()?;
@@ -57,6 +60,7 @@ fn model_context(job: &Job, recorder: &Recorder) -> Context {
             card: job.gpu.as_ref().map(|gpu| gpu.uuid.clone()),
             target_memory: job.target_memory,
             program: job.program.clone().unwrap_or_default(),
+            recording_file: job.recording_file.clone(),
         },
         ..Context::new(recorder.device(), job.case.precision, job.case.mode, batch_size)
     }

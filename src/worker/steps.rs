@@ -11,7 +11,7 @@ use crate::domain::metric::{Interval, Measurement, Metric};
 use crate::domain::protocol::{Depth, Job, Message, Phase, SAMPLES_PER_MESSAGE};
 use crate::domain::source::{Method, Source};
 use crate::kinds::Workload;
-use crate::meter::heap;
+use crate::meter::{heap, owners};
 use crate::recorder::{Failure, Recorder};
 
 /// The longest time between two updates of a card's energy counter.
@@ -65,6 +65,7 @@ impl<'a> LoadedCase<'a> {
         if is_first {
             self.recorder.start_timeline()?;
         }
+        owners::begin_step();
         let start = Instant::now();
         self.workload.step(&mut self.recorder)?;
         self.recorder.device().synchronize()?;
@@ -222,6 +223,11 @@ impl<'a> LoadedCase<'a> {
         })?;
         // The case's figures are taken, so its limit no longer applies.
         heap::start(None);
+        if let Some(path) = &job.recording_file
+            && let Some(recording) = owners::finish()
+        {
+            recording.write(path)?;
+        }
         workload.finish(&mut recorder);
         if job.depth != Depth::Full || recorder.is_virtual() {
             // The process is about to end, and freeing gigabytes of tensors would only delay that.

@@ -256,7 +256,8 @@ impl LanguageModel {
             heap::expect(footprint.bytes);
         }
         let decoder = if cx.count_only {
-            (family.build_quantized)(header, &mut gguf::NoOpReader, &cx.device)?
+            let mut reader = gguf::NoOpReader::new(&header);
+            (family.build_quantized)(header, &mut reader, &cx.device)?
         } else {
             (family.build_quantized)(header, reader, &cx.device)?
         };

@@ -11,7 +11,8 @@ use super::checkpoint::Checkpoint;
 use super::config::Config;
 use super::depth::Forecast;
 use super::tensor_names::EMBEDDING;
-use crate::meter::heap;
+use crate::domain::explanation::Category;
+use crate::meter::{heap, owners};
 use crate::model::{Context, Footprint, random};
 use crate::recorder::Failure;
 
@@ -73,7 +74,7 @@ impl SimpleBackend for Backend {
         let elements = random::elements(random::checked(&shape)?);
         let bytes = elements * dtype.size_in_bytes() as u64;
         let tensor = if self.count_only {
-            Tensor::zeros(shape, dtype, device)?
+            owners::label(Category::Weights, Some(name), || Tensor::zeros(shape, dtype, device))?
         } else {
             heap::expect(bytes);
             if device.is_cpu() && !state.counted_names.contains(name) {

@@ -5,10 +5,11 @@ mod poller;
 mod pool;
 mod survey;
 
-use candle_core::cuda::{WrapErr, kernels};
+use candle_core::cuda::cudarc::driver::DevicePtr;
+use candle_core::cuda::{CudaStorageSlice, WrapErr, kernels};
 use candle_core::quantized::cuda::QCudaStorage;
 use candle_core::quantized::{GgmlDType, QStorage, QTensor};
-use candle_core::{Device, Result, Shape};
+use candle_core::{Device, Result, Shape, Storage, Tensor};
 
 pub use self::pinned::Pinned;
 use self::poller::Poller;
@@ -65,6 +66,18 @@ struct CudaMeter {
 pub fn quantized_zeros(shape: &Shape, format: GgmlDType, device: &Device) -> Result<QTensor> {
     let storage = QCudaStorage::zeros(device.as_cuda_device()?, shape.elem_count(), format)?;
     QTensor::new(QStorage::Cuda(storage), shape)
+}
+
+/// Where the allocation behind a tensor of floats starts.
+pub fn device_address(tensor: &Tensor) -> Option<u64> {
+    let (storage, _) = tensor.storage_and_layout();
+    let Storage::Cuda(storage) = &*storage else { return None };
+    match &storage.slice {
+        CudaStorageSlice::F32(slice) => Some(slice.device_ptr(slice.stream()).0),
+        CudaStorageSlice::F16(slice) => Some(slice.device_ptr(slice.stream()).0),
+        CudaStorageSlice::BF16(slice) => Some(slice.device_ptr(slice.stream()).0),
+        _ => None,
+    }
 }
 
 /// Loads and unloads each of candle's modules. The driver compiles one on its first use, which takes

@@ -4,6 +4,7 @@ use candle_core::backprop::GradStore;
 use candle_core::{DType, Result, Tensor};
 
 use super::kept_graph::empty_store;
+use crate::meter::{self, owners};
 use crate::model::sum::add_to;
 use crate::model::weights::TrainedWeight;
 
@@ -34,6 +35,7 @@ impl Gradients {
             let Some(scaled) = store.get(&weight.working).map(Tensor::detach) else {
                 continue;
             };
+            mark_as_gradient(&scaled, weight);
             if !keeps_graph {
                 store.remove(&weight.working);
             }
@@ -42,6 +44,9 @@ impl Gradients {
                 gradient = (gradient / self.loss_scale)?;
             }
             add_to(sum, gradient)?;
+            if let Some(sum) = sum {
+                mark_as_gradient(sum, weight);
+            }
         }
         Ok(())
     }
@@ -72,5 +77,13 @@ impl Gradients {
             }
         }
         Ok(store)
+    }
+}
+
+fn mark_as_gradient(gradient: &Tensor, weight: &TrainedWeight) {
+    if owners::is_recording()
+        && let Some(address) = meter::device_address(gradient)
+    {
+        owners::mark_gradient(address, &weight.name);
     }
 }

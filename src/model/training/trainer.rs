@@ -6,6 +6,8 @@ use super::gradients::Gradients;
 use super::kept_graph::KeptGraph;
 use super::optimizer::Optimizer;
 use super::params::TrainingParams;
+use crate::domain::explanation::{Activity, Category};
+use crate::meter::owners;
 use crate::model::checkpoint;
 use crate::model::sum::add_to;
 use crate::model::weights::TrainedWeight;
@@ -48,7 +50,8 @@ impl Trainer {
     /// Allocates the optimizer's state for `weights`.
     pub fn new(params: &TrainingParams, weights: Vec<TrainedWeight>) -> Result<Self> {
         let masters = weights.iter().map(|weight| weight.master().clone()).collect();
-        let optimizer = Optimizer::new(params, masters)?;
+        let optimizer =
+            owners::label(Category::OptimizerState, None, || Optimizer::new(params, masters))?;
         let is_f16 = weights.iter().any(|weight| weight.working.dtype() == DType::F16);
         Ok(Self {
             weights,
@@ -88,6 +91,7 @@ impl Trainer {
     ) -> Result<Tensor> {
         let LossAndGradients { loss, gradients, graph } =
             self.finite_gradients(loss_fn, batch, on_phase_end)?;
+        owners::enter(Activity::Update);
         self.update(gradients)?;
         drop(graph);
         on_phase_end(StepPhase::Update)?;
@@ -132,6 +136,7 @@ impl Trainer {
         let mut graph = None;
         for index in 0..micro_batches {
             graph = None;
+            owners::enter(Activity::Forward);
             let start = items * index / micro_batches;
             let end = items * (index + 1) / micro_batches;
             let micro_batch: Vec<Tensor> = batch
@@ -144,6 +149,7 @@ impl Trainer {
             let share_of_batch = (end - start) as f64 / items as f64;
             let loss = (mean_loss?.to_dtype(DType::F32)? * share_of_batch)?;
             on_phase_end(StepPhase::Forward)?;
+            owners::enter(Activity::Backward);
 
             add_to(&mut total_loss, loss.detach())?;
             // The loss owns the graph, which holds every activation. It is moved into the backward

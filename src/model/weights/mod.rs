@@ -20,7 +20,8 @@ use super::linear::{Linear, Weight};
 use super::precision::{activation_dtype, quantized_format};
 use super::{limits, random};
 use crate::domain::case::Mode;
-use crate::meter::heap;
+use crate::domain::explanation::Category;
+use crate::meter::{heap, owners};
 
 /// The source of a model's layers, which [`Model::build`](crate::Model::build) is given.
 ///
@@ -228,11 +229,13 @@ impl Weights {
         } else {
             heap::expect(bytes);
         }
-        let weight = if self.training() {
-            self.make_for_training(&request)?
-        } else {
-            self.shared.factory.for_inference(&request)?
-        };
+        let weight = owners::label(Category::Weights, Some(request.name), || {
+            if self.training() {
+                self.make_for_training(&request)
+            } else {
+                self.shared.factory.for_inference(&request)
+            }
+        })?;
         if !self.is_frozen {
             self.add_to_footprint(&request, bytes);
         }
@@ -271,7 +274,9 @@ impl Weights {
         let name = self.full_name(name);
         let dtype = if self.has_f32_statistics { DType::F32 } else { dtype };
         let request = WeightRequest { name: &name, shape, init, format: None };
-        let statistic = self.shared.factory.statistic(&request, dtype)?;
+        let statistic = owners::label(Category::Weights, Some(&name), || {
+            self.shared.factory.statistic(&request, dtype)
+        })?;
         if !self.is_frozen {
             let inventory = &mut self.state().inventory;
             inventory.footprint.bytes += random::elements(shape) * dtype.size_in_bytes() as u64;
