@@ -44,6 +44,9 @@ impl PredictedScript {
         let count = execution.count(out)?;
         let report = Report::of_success(execution.folder(), &exit, &self.script.torch.python)?;
         check_nothing_is_missed(&count, &report, out)?;
+        if let (Some(path), Some(recording)) = (&self.script.recording_file, &report.recording) {
+            recording.write(path)?;
+        }
         figures::send_memory(&report, &self.script, out)
     }
 

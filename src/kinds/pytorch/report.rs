@@ -9,6 +9,7 @@ use super::built_in::Facts;
 use super::launch;
 use crate::domain::excerpt;
 use crate::domain::record::{OomCause, Outcome};
+use crate::domain::recording::Recording;
 use crate::kinds::program::exit::Exit;
 use crate::recorder::Failure;
 
@@ -23,6 +24,8 @@ pub struct Report {
     error: Option<ScriptError>,
     /// Absent if the script never imported PyTorch.
     pub figures: Option<Figures>,
+    /// Present if the request asked for an explanation, and there is one.
+    pub recording: Option<Recording>,
     /// The modules that it imported, other than those of installed packages.
     pub own_files: Vec<PathBuf>,
     /// Absent for a user's script.

@@ -30,6 +30,8 @@ pub struct Script {
     /// A folder that the parent deletes, however this worker ends.
     pub scratch: PathBuf,
     pub is_prediction: bool,
+    /// Where to write who holds the peak, if that is wanted.
+    pub recording_file: Option<PathBuf>,
 }
 
 impl Script {
@@ -54,6 +56,7 @@ impl Script {
             spec_folders: found.spec_folders.clone(),
             scratch: cx.limits.program.scratch.clone(),
             is_prediction: cx.count_only,
+            recording_file: cx.limits.recording_file.clone(),
         })
     }
 
@@ -69,6 +72,7 @@ impl Script {
             "args": self.invocation.arguments,
             "steps": self.steps,
             "is_prediction": self.is_prediction,
+            "explains": self.recording_file.is_some(),
             "allocator_limit": allocator_limit,
             "report_file": launch::report_file(folder),
         })

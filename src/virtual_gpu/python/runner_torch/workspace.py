@@ -10,6 +10,7 @@ from __future__ import annotations
 import atexit
 import ctypes
 import weakref
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -26,6 +27,9 @@ RECURRENT = "cuDNN's recurrent layers"
 
 # `Observer` of the driver's `workspace.rs`.
 Observer = ctypes.CFUNCTYPE(None, ctypes.c_char_p, ctypes.c_bool, ctypes.c_uint64, ctypes.c_uint64, ctypes.c_uint64)
+
+# Each is told who uses a workspace and its size, while that is live.
+listeners: list[Callable[[str, int], None]] = []
 
 
 class Guesses:
@@ -58,6 +62,8 @@ class Guesses:
             self.left_out[user] = max(self.left_out.get(user, 0), allocated["current"])
             return
         self.users.add(user)
+        for listener in listeners:
+            listener(user, workspace)
         if user == CONVOLUTION and torch._C._get_cudnn_benchmark():
             self.was_benchmarked = True
         live = {RECURRENT: sum(self.held.values())}

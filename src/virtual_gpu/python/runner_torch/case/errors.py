@@ -49,9 +49,13 @@ def advice(error: BaseException) -> str | None:
 def last_own_line(frames: traceback.StackSummary) -> str | None:
     """As in `train.py:12`. Absent if only installed code was running."""
     for frame in reversed(frames):
-        if not is_launcher(frame.filename) and not probe.is_installed(frame.filename) and frame.filename[:1] != "<":
+        if is_own_file(frame.filename):
             return f"{os.path.relpath(frame.filename)}:{frame.lineno}"
     return None
+
+
+def is_own_file(path: str) -> bool:
+    return not is_launcher(path) and not probe.is_installed(path) and not path.startswith("<")
 
 
 def is_launcher(path: str) -> bool:

@@ -102,7 +102,11 @@ def parameter_count(parameter: torch.Tensor) -> int:
 
 
 def weight_bytes(parameters: list[torch.Tensor]) -> int:
-    """With the scales that bitsandbytes keeps beside a quantized weight."""
+    return storage_bytes(with_scales(parameters))
+
+
+def with_scales(parameters: list[torch.Tensor]) -> list[Any]:
+    """Adds the scales that bitsandbytes keeps beside a quantized weight."""
     scales = []
     for parameter in parameters:
         scales.append(vars(parameter).get("SCB"))
@@ -110,7 +114,7 @@ def weight_bytes(parameters: list[torch.Tensor]) -> int:
         while packing is not None:
             scales.append(packing.absmax)
             packing = packing.state2
-    return storage_bytes([parameters, scales])
+    return [parameters, scales]
 
 
 def storage_bytes(values: object) -> int:

@@ -6,7 +6,7 @@ import collections
 import time
 import traceback
 from collections.abc import Callable
-from typing import Any, TypedDict
+from typing import TYPE_CHECKING, Any, TypedDict
 
 import torch
 
@@ -14,6 +14,9 @@ from runner_torch.case import errors
 from runner_torch.case.allocator import Allocator, Peaks, synchronize
 from runner_torch.case.inventory import Inventory, Parts
 from runner_torch.case.steps import StepCounter
+
+if TYPE_CHECKING:
+    from runner_torch.explain.recorder import Recorder
 
 # A script that catches this many errors in a row, as one that skips each batch that fails, is not going to recover.
 MAX_OUT_OF_MEMORY_ERRORS = 20
@@ -50,13 +53,28 @@ class Meter:
         self.held_after_steps: collections.deque[int] = collections.deque(maxlen=3)
         self.errors_in_a_row = 0
         self.allocations_at_error = 0
+        self.recorder: Recorder | None = None
         self.watch_out_of_memory_errors()
+
+    def record_owners(self) -> None:
+        from runner_torch.explain.recorder import Recorder
+
+        self.recorder = Recorder(self.allocator, self.inventory)
+
+    def recording(self, peak_allocated: int) -> dict[str, Any] | None:
+        if self.recorder is None:
+            return None
+        return self.recorder.finish(peak_allocated, self.steps.optimizers())
 
     def before_step(self) -> None:
         self.inventory.take_before_step(self.steps.optimizers())
+        if self.recorder is not None:
+            self.recorder.mark_weights(self.steps.optimizers())
 
     def after_step(self) -> None:
         self.inventory.take_after_step(self.steps.optimizers())
+        if self.recorder is not None:
+            self.recorder.mark_weights(self.steps.optimizers())
         self.held_after_steps.append(self.allocator.allocated())
         self.errors_in_a_row = 0
         if self.shortage is not None:

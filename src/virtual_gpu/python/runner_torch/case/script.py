@@ -29,6 +29,7 @@ class Request(TypedDict):
     args: list[str]
     steps: int
     is_prediction: bool
+    explains: bool
     # The bytes that PyTorch's allocator may take of a card that is bigger than the target.
     allocator_limit: int | None
     report_file: str
@@ -46,6 +47,8 @@ class Case:
         from runner_torch.case.meter import Meter
 
         self.meter = Meter(self.request["steps"], self.request["allocator_limit"], self.start, stop=self.stop)
+        if self.request["explains"]:
+            self.meter.record_owners()
 
     def run(self) -> int | str | None:
         """Gives what the script would have passed to `sys.exit`."""
@@ -78,13 +81,18 @@ class Case:
             return
         self.before_report()
         figures = self.meter.figures() if self.meter is not None else None
-        if self.request["is_prediction"] and figures is not None and figures["memory"] is not None:
-            prediction.end_case(figures["memory"]["allocated"])
+        peaks = figures["memory"] if figures is not None else None
+        recording = None
+        if self.request["is_prediction"] and self.meter is not None and peaks is not None:
+            prediction.end_case(peaks["allocated"])
+            if error is None:
+                recording = self.meter.recording(peaks["allocated"])
         report: dict[str, Any] = {
             "process": self.process,
             "was_stopped": was_stopped,
             "error": error,
             "figures": figures,
+            "recording": recording,
             "own_files": own_files(),
             "built_in": built_in.facts and dataclasses.asdict(built_in.facts),
         }
