@@ -15,13 +15,22 @@ use super::tools;
 /// The profile of builds for the virtual GPU. Nothing is computed there, so only the crates that
 /// keep track of tensors are optimized. Debug assertions and overflow checks are off, as in a
 /// release build.
-const VIRTUAL_GPU_PROFILE: [&str; 9] = [
+///
+/// `--explain` needs the lines of a model's code. In optimized code it also needs the names of the
+/// functions that were inlined, which `limited` adds.
+const VIRTUAL_GPU_PROFILE: &[&str] = &[
     "profile.dev.package.candle-core.opt-level=1",
     "profile.dev.package.candle-transformers.opt-level=1",
     "profile.dev.package.cudarc.opt-level=1",
     "profile.dev.package.runner.opt-level=1",
     "profile.dev.opt-level=0",
-    "profile.dev.debug=false",
+    "profile.dev.debug='line-tables-only'",
+    "profile.dev.package.candle-core.debug=false",
+    "profile.dev.package.candle-transformers.debug='limited'",
+    "profile.dev.package.cudarc.debug=false",
+    "profile.dev.package.runner.debug='limited'",
+    "profile.dev.split-debuginfo='off'",
+    "profile.dev.strip=false",
     "profile.dev.debug-assertions=false",
     "profile.dev.overflow-checks=false",
     "profile.dev.incremental=false",

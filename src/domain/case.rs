@@ -151,7 +151,7 @@ impl Case {
         self.batch_size.is_none() || self.definition.searched_param().is_some()
     }
 
-    pub fn with_param(&self, param: &str, value: u64) -> Self {
+    pub fn with_param(&self, param: &str, value: impl Into<Value>) -> Self {
         let mut definition = Definition::clone(&self.definition);
         definition.params.insert(param.into(), value.into());
         Self { definition: Arc::new(definition), ..self.clone() }

@@ -5,6 +5,8 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::case::{Params, Precision};
+use super::explanation::Explanation;
 use super::machine::Machine;
 use super::metric::{Measurement, Metric};
 use super::named::{Named, named_enum};
@@ -143,6 +145,19 @@ pub struct Curves {
     pub samples: BTreeMap<String, Vec<Vec<f64>>>,
 }
 
+/// A prediction of a case with other settings. It is no case of the run.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Trial {
+    pub precision: Precision,
+    /// Only those that differ from the case's.
+    pub params: Params,
+    pub outcome: Outcome,
+    pub peak_memory: Option<f64>,
+    pub target_share: Option<f64>,
+    /// A reason to doubt those figures.
+    pub doubt: Option<String>,
+}
+
 /// Everything that running one case gave.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Record {
@@ -160,6 +175,12 @@ pub struct Record {
     /// The files that the case names, as they were before and after it.
     #[serde(default)]
     pub files: Vec<FileState>,
+    /// Who holds its peak, if that was asked for.
+    #[serde(default)]
+    pub explanation: Option<Arc<Explanation>>,
+    /// The ways to save memory, if `--advise` has tried them for it.
+    #[serde(default)]
+    pub trials: Option<Vec<Trial>>,
     /// The end of what the worker printed.
     pub log: String,
     /// Seconds from the first spawn to the last exit.
@@ -187,6 +208,8 @@ impl Record {
             curves: Curves::default(),
             notes: Vec::new(),
             files: Vec::new(),
+            explanation: None,
+            trials: None,
             log: String::new(),
             wall_time: 0.0,
         }

@@ -1,5 +1,7 @@
 //! A case, with everything that running it takes.
 
+use std::path::PathBuf;
+
 use super::setup::Setup;
 use crate::domain::case::Case;
 use crate::domain::experiment::{Experiment, Largest};
@@ -15,6 +17,8 @@ pub struct Assignment<'a> {
     /// The largest batch that a search of this model tries.
     pub search_up_to: Option<u64>,
     pub largest: Option<&'a Largest>,
+    /// Present if its peak is to be explained. The paths of its code are shown from these folders.
+    pub explain_in: Option<&'a [PathBuf]>,
 }
 
 impl<'a> Assignment<'a> {
@@ -27,6 +31,7 @@ impl<'a> Assignment<'a> {
             target: experiment.target.as_ref(),
             search_up_to: model.search_up_to,
             largest: model.largest.as_ref(),
+            explain_in: None,
         }
     }
 }

@@ -10,7 +10,7 @@ use super::host_budget::HostBudget;
 use super::process::Launcher;
 use super::program_support::{self, ForkServers};
 use super::transcript::Transcript;
-use super::{fit, host_shortage, record};
+use super::{explanation, fit, host_shortage, record};
 use crate::domain::case::DeviceKind;
 use crate::domain::machine::Machine;
 use crate::domain::note::{Note, NoteKind};
@@ -53,7 +53,7 @@ impl Lane {
         assignment: Assignment,
         depth: Depth,
     ) -> Result<Transcript, Halt> {
-        let Assignment { case, setup, measure, target, .. } = assignment;
+        let Assignment { case, setup, measure, target, explain_in, .. } = assignment;
         let threads = measure.threads.unwrap_or(self.machine.host.cores as u64);
         let count_only = self.launcher.count_only;
         let memory_limit =
@@ -63,6 +63,10 @@ impl Lane {
         let mut scratch = None;
         if is_predicted_program || traits.runs_python {
             scratch = Some(program_support::private_folder()?);
+        }
+        let mut recording_folder = None;
+        if explain_in.is_some() {
+            recording_folder = Some(program_support::private_folder()?);
         }
         let job = Job {
             case: setup.apply(case),
@@ -75,6 +79,7 @@ impl Lane {
             count_only,
             depth,
             program: scratch.as_ref().map(|folder| self.program_support(folder.path(), target)),
+            recording_file: recording_folder.as_ref().map(|folder| folder.path().join("recording")),
         };
         let mut timeout = measure.timeout;
         if depth == Depth::Full {
@@ -102,6 +107,9 @@ impl Lane {
             }
             let counted_peak = count_folder.and_then(|folder| folder.peak());
             host_shortage::judge_prediction(&mut transcript, counted_peak, target);
+        }
+        if let (Some(file), Some(project_folders)) = (&job.recording_file, explain_in) {
+            explanation::add_to(&mut transcript, file, &launcher.program, project_folders);
         }
         if let Some(repeat) = &mut transcript.repeat {
             repeat.crowded = was_crowded_at_start || self.is_crowded(threads);

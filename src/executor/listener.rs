@@ -182,6 +182,7 @@ impl Listener {
             repeat: self.repeat,
             series: self.series,
             curves: self.curves,
+            explanation: None,
             notes: self.notes,
             ranges: self.ranges,
             prepared_params: self.prepared_params,

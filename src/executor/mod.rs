@@ -3,6 +3,7 @@
 
 mod assignment;
 mod count_folder;
+mod explanation;
 mod file_watch;
 mod fit;
 mod fleet;

@@ -34,6 +34,7 @@ pub fn assemble(
         record.measurements.push(combine_repeats(figure, &transcripts));
     }
     record.curves = first.curves.clone();
+    record.explanation = first.explanation.clone();
     let failed_at_once = !first.succeeded();
     if first.ran_out_while_comparing() {
         record.notes.push(Note::remark("there was too little memory to check its accuracy"));

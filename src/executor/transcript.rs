@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use crate::domain::case::Params;
 use crate::domain::excerpt;
+use crate::domain::explanation::Explanation;
 use crate::domain::metric::{Gauge, Measurement};
 use crate::domain::note::Note;
 use crate::domain::protocol::{GpuSurvey, ParamRange, Phase};
@@ -52,6 +53,7 @@ pub struct Transcript {
     pub repeat: Option<Repeat>,
     pub series: Vec<Series>,
     pub curves: Curves,
+    pub explanation: Option<Arc<Explanation>>,
     pub notes: Vec<Note>,
     pub ranges: Vec<ParamRange>,
     /// The answer to `Task::Prepare`, with `input_files`.

@@ -1,18 +1,20 @@
 //! The JSON object in a case's `curves` column: its curves, the kinds of its notes, the cause of
-//! an `oom`, and the digests of the files that it names.
+//! an `oom`, the digests of the files that it names, and what `--explain` and `--advise` found.
 //!
-//! The last three are kept there because earlier releases ignore keys that they do not know, and so
+//! All but the curves are kept there because earlier releases ignore keys that they do not know, and so
 //! can still open the database. A row that such a release wrote lacks them, and gets the kinds
 //! and the cause from its text.
 
 use std::borrow::Cow;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use crate::domain::explanation::Explanation;
 use crate::domain::legacy;
 use crate::domain::named_file::FileState;
 use crate::domain::note::{Note, NoteKind};
-use crate::domain::record::{Curves, OomCause, Outcome, Record};
+use crate::domain::record::{Curves, OomCause, Outcome, Record, Trial};
 
 #[derive(Serialize, Deserialize)]
 pub struct Details<'a> {
@@ -25,6 +27,10 @@ pub struct Details<'a> {
     oom_cause: Option<OomCause>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     files: Vec<FileState>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    explanation: Option<Arc<Explanation>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    trials: Option<Vec<Trial>>,
 }
 
 impl<'a> Details<'a> {
@@ -34,6 +40,8 @@ impl<'a> Details<'a> {
             note_kinds: record.notes.iter().map(|note| note.kind).collect(),
             oom_cause: record.oom_cause,
             files: record.files.clone(),
+            explanation: record.explanation.clone(),
+            trials: record.trials.clone(),
         }
     }
 
@@ -58,14 +66,14 @@ impl<'a> Details<'a> {
             record.oom_cause = record.reason.as_deref().and_then(legacy::oom_cause);
         }
         record.files = self.files;
+        record.explanation = self.explanation;
+        record.trials = self.trials;
         record.curves = self.curves.into_owned();
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use std::sync::Arc;
-
     use super::*;
     use crate::domain::machine::{Host, Machine};
 

@@ -8,7 +8,7 @@ use super::columns::Json;
 use super::connection::Store;
 use super::error::StoreError;
 use super::shard_column::ShardColumn;
-use super::write_record::insert_record;
+use super::write_record::{insert_record, update_details};
 use crate::domain::case::Definition;
 use crate::domain::named::Named;
 use crate::domain::record::Record;
@@ -75,6 +75,16 @@ impl Store {
             }
             Ok(())
         })
+    }
+
+    /// Stores what was found out about a case after its record was stored, such as its explanation.
+    pub fn update_details(
+        &self,
+        run_id: u64,
+        position: usize,
+        record: &Record,
+    ) -> Result<(), StoreError> {
+        self.write(|connection| Ok(update_details(connection, run_id, position, record)?))
     }
 
     /// Brings a stored run up to date: the records that it lacks, how it ended, and its verdicts.

@@ -23,6 +23,18 @@ const INSERT_REPEAT: &str = "
     INSERT INTO repeats (case_id, position, warmups, stop, crowded, count, median, samples)
     VALUES (?, ?, ?, ?, ?, ?, ?, ?)";
 
+/// Writes the `curves` column anew.
+pub fn update_details(
+    connection: &Connection,
+    run_id: u64,
+    position: usize,
+    record: &Record,
+) -> rusqlite::Result<()> {
+    let statement = "UPDATE cases SET curves = ? WHERE run_id = ? AND position = ?";
+    connection.execute(statement, params![Json(Details::of(record)), run_id, position])?;
+    Ok(())
+}
+
 /// Fills in the row that the case got when its run began, and adds its measurements and repeats.
 pub fn insert_record(
     connection: &Connection,

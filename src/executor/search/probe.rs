@@ -47,7 +47,7 @@ impl<'a> Prober<'a> {
     }
 
     pub fn run(&mut self, case: &Case, depth: Depth) -> Result<Record, Abort> {
-        let assignment = Assignment { case, ..self.assignment };
+        let assignment = Assignment { case, explain_in: None, ..self.assignment };
         let mut transcript = self.lane.run_process(assignment, depth).map_err(Abort::Halt)?;
         self.ranges = std::mem::take(&mut transcript.ranges);
         let record = record::assemble(assignment, self.lane.machine.clone(), vec![transcript]);
