@@ -2,12 +2,14 @@
 
 pub mod advice;
 pub mod allowance;
+pub mod bisect;
 mod bootstrap;
 pub mod diff;
 pub mod doubts;
 pub mod fit;
 #[cfg(test)]
 mod fixtures;
+pub mod growth;
 pub mod history;
 pub mod shards;
 pub mod slowdown;

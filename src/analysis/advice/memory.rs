@@ -1,25 +1,32 @@
 //! Advice for the cases that do not fit, or that fit with too little memory to spare.
 
 use super::alternatives::{self, Alternatives};
-use super::spec_changes;
+use super::{spec_changes, trials};
 use crate::domain::metric::Metric;
-use crate::domain::record::Outcome;
+use crate::domain::record::{Outcome, Trial};
 use crate::domain::run::{Entry, Run, series};
 
 /// At most this many cases get advice of their own.
 const MAX_ADVISED_CASES: usize = 8;
 
-/// One piece of advice for each case that [`cases_to_advise`] picks. The variants of one case share
-/// a piece.
+/// One piece of advice for each case that [`cases_to_advise`] picks, after those that `--advise` has
+/// tried to help. The variants of one case share a piece.
 pub fn about_unsafe_cases(run: &Run) -> Vec<String> {
     let mut advised: Vec<&Entry> = Vec::new();
     let mut advice = Vec::new();
+    for series in series(&run.entries) {
+        for entry in series.iter().filter(|entry| trials_of(entry).is_some()) {
+            advised.push(entry);
+            advice.push(about_case(run, series, entry));
+        }
+    }
+    let max_advised = advised.len() + MAX_ADVISED_CASES;
     for series in series(&run.entries) {
         for entry in cases_to_advise(run, series) {
             if advised.iter().any(|other| alternatives::is_variant(&other.case, &entry.case)) {
                 continue;
             }
-            if advised.len() == MAX_ADVISED_CASES {
+            if advised.len() == max_advised {
                 advice.push("More cases are short of room; the budget tables have them.".into());
                 return advice;
             }
@@ -46,6 +53,10 @@ fn cases_to_advise<'a>(run: &Run, series: &'a [Entry]) -> Vec<&'a Entry> {
     cases
 }
 
+fn trials_of(entry: &Entry) -> Option<&[Trial]> {
+    entry.record.as_ref()?.trials.as_deref()
+}
+
 fn is_oom(entry: &Entry) -> bool {
     entry.record.as_ref().is_some_and(|record| record.outcome == Outcome::Oom)
 }
@@ -60,6 +71,10 @@ fn about_case(run: &Run, series: &[Entry], entry: &Entry) -> String {
     match entry.record.as_ref().and_then(|record| record.fit(target)) {
         Some(fit) => sentences.push(format!("{case} is {fit}.")),
         None => sentences.push(format!("{case} does not fit.")),
+    }
+
+    if let Some(trials) = trials_of(entry) {
+        sentences.push(trials::describe(case, trials, target));
     }
 
     let descriptions = alternatives.describe();
@@ -77,7 +92,11 @@ fn about_case(run: &Run, series: &[Entry], entry: &Entry) -> String {
         sentences.push("To find a batch that is safe, give the model max_batch = true.".into());
     }
 
-    if alternatives.safe_variants.is_empty()
+    if run.is_prediction() && is_oom(entry) {
+        if alternatives.safe_variants.is_empty() && trials::could_help(run, case.model()) {
+            sentences.push("Add --advise to predict the ways to save memory.".into());
+        }
+    } else if alternatives.safe_variants.is_empty()
         && let Some(keys) = spec_changes::suggest(run, case, alternatives.has_other_variants)
     {
         let model = if case.definition.swept.is_empty() {

@@ -5,6 +5,7 @@ mod memory;
 mod spec_changes;
 #[cfg(test)]
 mod tests;
+pub mod trials;
 
 use crate::domain::case::{Case, DeviceKind};
 use crate::domain::metric::{Measurement, Metric};

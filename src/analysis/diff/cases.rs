@@ -24,7 +24,12 @@ pub fn compare<'a>(
     findings: &mut Findings<'a>,
 ) {
     let mut comparer = CaseComparer {
-        figures: FigureComparer::new(Criteria::new(base, new, matches)),
+        figures: FigureComparer::new(Criteria::new(
+            base,
+            new,
+            matches,
+            findings.options.other_diffs,
+        )),
         interleaved: are_interleaved(base, new),
         has_target_changed: base.experiment.target != new.experiment.target,
         usable_change: UsableChange::between(base, new),

@@ -12,9 +12,14 @@ use crate::domain::record::Record;
 use crate::domain::run::Run;
 
 /// The test for the timings of one diff, given the result of [`match_cases`](super::match_cases).
-/// The cases that both sides have share the chance of a false alarm.
-pub fn timing_test(base: &Run, new: &Run, matches: &[Option<usize>]) -> TimingTest {
-    let comparisons = matches.iter().flatten().count();
+/// The cases that both sides have share the chance of a false alarm, with those of `other_diffs`.
+pub fn timing_test(
+    base: &Run,
+    new: &Run,
+    matches: &[Option<usize>],
+    other_diffs: usize,
+) -> TimingTest {
+    let comparisons = matches.iter().flatten().count() * (1 + other_diffs);
     TimingTest::new(tolerances::stricter(base, new).time, comparisons)
 }
 
@@ -33,11 +38,11 @@ pub struct Criteria {
 
 impl Criteria {
     /// `matches` is the result of [`match_cases`](super::match_cases) for the two runs.
-    pub fn new(base: &Run, new: &Run, matches: &[Option<usize>]) -> Self {
+    pub fn new(base: &Run, new: &Run, matches: &[Option<usize>], other_diffs: usize) -> Self {
         Self {
             memory_tolerance: tolerances::stricter(base, new).memory,
             times: TimeCriteria {
-                test: timing_test(base, new, matches),
+                test: timing_test(base, new, matches, other_diffs),
                 interleaved: are_interleaved(base, new),
             },
             usable_change: UsableChange::between(base, new),

@@ -8,6 +8,7 @@ mod definitions;
 mod figures;
 mod findings;
 mod gaps;
+mod grown;
 mod less_work;
 mod matching;
 mod observation;
@@ -26,9 +27,11 @@ pub use self::criteria::{Criteria, are_interleaved, timing_test};
 pub use self::findings::Counts;
 use self::findings::Findings;
 pub use self::gaps::{Gap, GapCause};
+pub use self::grown::GrownCase;
 pub use self::matching::match_cases;
 pub use self::observation::is_comparable;
 pub use self::options::{Allowance, DiffOptions};
+use super::growth::Growth;
 use super::tally::Conclusion;
 use crate::domain::run::Run;
 
@@ -43,6 +46,8 @@ pub struct Diff<'a> {
     pub changes: Vec<Change<'a>>,
     /// What was not checked, in the order of the causes.
     pub gaps: Vec<Gap<'a>>,
+    /// The regressed cases whose peaks grew most.
+    pub grown: Vec<GrownCase>,
     pub prediction_checks: Vec<PredictionCheck<'a>>,
     pub counts: Counts,
     pub warnings: Vec<String>,
@@ -71,6 +76,7 @@ impl<'a> Diff<'a> {
             new,
             options,
             interleaved: are_interleaved(base, new),
+            grown: grown::worst(base, new, &matches, &findings.changes),
             changes: findings.changes,
             gaps: findings.gaps,
             prediction_checks: findings.prediction_checks,
@@ -79,6 +85,16 @@ impl<'a> Diff<'a> {
             has_common_result: findings.has_common_result,
             has_new_fault: findings.has_new_fault,
         }
+    }
+
+    /// Where the peak grew, for each of the `grown` cases that both runs explain.
+    pub fn growth(&self) -> Vec<Growth<'a>> {
+        let growth_of = |grown: &GrownCase| {
+            let new = &self.new.entries[grown.new];
+            let base = &self.base.entries[grown.base];
+            Growth::of(&new.case, base.record.as_ref()?, new.record.as_ref()?)
+        };
+        self.grown.iter().filter_map(growth_of).collect()
     }
 
     /// Whether the diff is strict, and left something unchecked that `--allow` does not accept.

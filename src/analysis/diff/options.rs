@@ -10,6 +10,8 @@ pub struct DiffOptions {
     pub strict: bool,
     /// Whether timings are left out.
     pub memory_only: bool,
+    /// How many other diffs share the chance of a false alarm with this one.
+    pub other_diffs: usize,
 }
 
 impl DiffOptions {

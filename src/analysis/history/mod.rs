@@ -225,10 +225,9 @@ impl StepFinder {
     }
 
     fn step_between(&mut self, base: &TrackPoint, new: &TrackPoint) -> Option<Step> {
-        let criteria = self
-            .criteria
-            .entry(base.run_index)
-            .or_insert_with(|| Criteria::new(base.run, new.run, &match_cases(base.run, new.run)));
+        let criteria = self.criteria.entry(base.run_index).or_insert_with(|| {
+            Criteria::new(base.run, new.run, &match_cases(base.run, new.run), 0)
+        });
         let change = criteria.compare(&new.figure.gauge.metric, base.record, new.record)?;
         match change.status {
             ChangeStatus::Regression => Some(Step::Worse),

@@ -106,7 +106,7 @@ fn an_undecided_timing_is_a_gap_unless_timings_are_left_out() {
     let base = run_of(timed(&[1.0]));
     assert_gaps(&base, &run_of(timed(&[1.2])), &[GapCause::UndecidedTiming]);
 
-    let options = DiffOptions { allowance: None, strict: true, memory_only: true };
+    let options = DiffOptions { allowance: None, strict: true, memory_only: true, other_diffs: 0 };
     for new in [timed(&[1.2]), timed(&[99.0]), ended(Outcome::Ok)] {
         assert_eq!(Diff::new(&base, &run_of(new), &options).conclusion(), Conclusion::Passed);
     }
@@ -116,7 +116,7 @@ fn an_undecided_timing_is_a_gap_unless_timings_are_left_out() {
 fn an_allowance_accepts_the_gap_of_a_case_but_not_of_a_whole_run() {
     let cases = Selector { batch_size: vec![2], ..Selector::default() };
     let allowance = Some(Allowance { cases, metrics: Vec::new() });
-    let options = DiffOptions { allowance, strict: true, memory_only: false };
+    let options = DiffOptions { allowance, strict: true, memory_only: false, other_diffs: 0 };
     let base = with_second(peak(1.0));
     let mut new = run_of(peak(1.0));
     assert_eq!(Diff::new(&base, &new, &options).conclusion(), Conclusion::Passed);

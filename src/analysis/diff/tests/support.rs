@@ -6,8 +6,9 @@ use crate::analysis::tally::Conclusion;
 use crate::domain::record::Record;
 
 pub static ORDINARY: DiffOptions =
-    DiffOptions { allowance: None, strict: false, memory_only: false };
-pub static STRICT: DiffOptions = DiffOptions { allowance: None, strict: true, memory_only: false };
+    DiffOptions { allowance: None, strict: false, memory_only: false, other_diffs: 0 };
+pub static STRICT: DiffOptions =
+    DiffOptions { allowance: None, strict: true, memory_only: false, other_diffs: 0 };
 
 /// Each change as its status, aspect, subject and batch size.
 pub fn lines(diff: &Diff) -> Vec<String> {
