@@ -46,6 +46,14 @@ impl Repository {
         run(git.arg(format!("{revision}^{{commit}}"))).ok()
     }
 
+    /// A line for each commit that the arguments select: its id, its parents' ids, a colon and its
+    /// subject. Each commit comes before its parents.
+    pub fn log(&self, arguments: &[&str]) -> Result<String, String> {
+        let mut git = self.git();
+        git.args(["log", "--topo-order", "--no-show-signature", "--format=%H %P:%s"]);
+        run(git.args(arguments).arg("--"))
+    }
+
     /// The top of the working tree.
     pub fn root(&self) -> Result<PathBuf, String> {
         run(self.git().args(["rev-parse", "--show-toplevel"])).map(PathBuf::from)

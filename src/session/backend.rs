@@ -57,7 +57,8 @@ impl Backend {
                 if let Some(base) = &specs.base {
                     kinds.extend(base.file.spec.experiment.models.iter().map(|model| &model.kind));
                 }
-                let needs = PredictionNeeds::of(kinds.into_iter().map(String::as_str));
+                let mut needs = PredictionNeeds::of(kinds.into_iter().map(String::as_str));
+                needs.debug_info = options.explains;
                 devices::virtual_gpu(plan.experiment.target.as_ref(), needs, observer)?
             }
         };

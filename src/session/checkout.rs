@@ -83,23 +83,33 @@ fn check_out(options: &Options, checkout: &Checkout) -> Result<Option<CheckedOut
     }
 }
 
-fn check_out_commit(options: &Options, revision: &str) -> Result<CheckedOutCommit> {
-    let repository = Repository::holding(&options.spec_path);
+/// The full id of a commit of the repository that holds the spec.
+pub fn find_commit(spec_path: &Path, revision: &str) -> Result<String> {
+    let repository = Repository::holding(spec_path);
     let root = repository.root().map_err(|why| {
-        let spec = options.spec_path.display();
-        CommandError::with_hint(format!("--against needs {spec} to be in a git repository"), why)
+        let spec = spec_path.display();
+        CommandError::with_hint(
+            format!("to compare commits, {spec} has to be in a git repository"),
+            why,
+        )
     })?;
-    let Some(id) = repository.commit(revision) else {
-        return Err(CommandError::with_hint(
+    repository.commit(revision).ok_or_else(|| {
+        CommandError::with_hint(
             format!("the repository at {} has no commit `{revision}`", root.display()),
             "in a shallow clone, as CI makes, fetch it first",
-        ));
-    };
+        )
+    })
+}
 
+fn check_out_commit(options: &Options, revision: &str) -> Result<CheckedOutCommit> {
+    let id = find_commit(&options.spec_path, revision)?;
+    let repository = Repository::holding(&options.spec_path);
     let failed =
         |why: &dyn Display| CommandError::new(format!("cannot check `{revision}` out: {why}"));
     let folder = tempfile::tempdir().map_err(|error| failed(&error))?;
-    let tree = repository.check_out(&id, folder.path()).map_err(|why| failed(&why))?;
+    let root = repository.root().map_err(|why| failed(&why))?;
+    let scratch = folder.path().canonicalize().map_err(|error| failed(&error))?;
+    let tree = repository.check_out(&id, &scratch).map_err(|why| failed(&why))?;
     let absolute = working_tree_path(options)?;
     let relative: &Path = absolute.strip_prefix(&root).map_err(|error| failed(&error))?;
     Ok(CheckedOutCommit {

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use crate::analysis::bisect::Commit;
 use crate::builder::BuildEvent;
 use crate::domain::case::Case;
 use crate::domain::protocol::Progress;
@@ -32,6 +33,12 @@ pub enum Event<'a> {
     CaseStarted(&'a Case),
     /// The record is stored. In a comparison it is the new side's, if that side has the case.
     CaseFinished(&'a Case, &'a Record),
+    /// This case has regressed, and is predicted again to find where it grew.
+    Explaining(&'a Case),
+    /// This case does not fit, and the ways to save memory are tried.
+    Advising(&'a Case),
+    /// `bisect` is about to run this commit.
+    TryingCommit(&'a Commit),
     Slurm(SlurmEvent<'a>),
 }
 

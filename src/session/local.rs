@@ -54,10 +54,13 @@ pub fn execute(
         Some(base) => diff::match_cases(&base.run, &sides.new.run),
         None => vec![None; sides.new.run.entries.len()],
     };
-    let queue = pending_work(sides, &matches);
-    let timing_test =
-        sides.base.as_ref().map(|base| diff::timing_test(&base.run, &sides.new.run, &matches));
-    let has_enough_pairs = |times: &PairedTimes| match (&options.comparison, &timing_test) {
+    let queue = pending_work(sides, &matches, options.explains);
+    let comparison = options.comparison.as_ref();
+    let other_diffs = comparison.map_or(0, |comparison| comparison.other_diffs);
+    let test_against =
+        |base: &Side| diff::timing_test(&base.run, &sides.new.run, &matches, other_diffs);
+    let timing_test = sides.base.as_ref().map(test_against);
+    let has_enough_pairs = |times: &PairedTimes| match (comparison, &timing_test) {
         (Some(comparison), Some(test)) if !comparison.memory_only => {
             comparison.budget.should_stop(test, times.base, times.new, times.elapsed)
         }
@@ -92,18 +95,22 @@ pub fn execute(
 
 /// The new run's cases in their order, and then those that only the base has.
 /// `matches` gives, for each case of the new run, its position in the base.
-fn pending_work<'a>(sides: &'a Sides<Side>, matches: &[Option<usize>]) -> Vec<Work<'a>> {
+fn pending_work<'a>(
+    sides: &'a Sides<Side>,
+    matches: &[Option<usize>],
+    explains: bool,
+) -> Vec<Work<'a>> {
     let mut queue = Vec::new();
     // A pair is stored in one transaction, so a resumed run has both sides of a case or neither.
     for position in sides.new.run.missing() {
-        let new = PendingCase::of(&sides.new, position);
+        let new = PendingCase::of(&sides.new, position, explains);
         match (&sides.base, matches[position]) {
             (Some(base), Some(base_position)) => {
                 let shared_code = shared_code::notes(
                     CaseOfSide { side: base, position: base_position },
                     CaseOfSide { side: &sides.new, position },
                 );
-                let cases = Pair { base: PendingCase::of(base, base_position), new };
+                let cases = Pair { base: PendingCase::of(base, base_position, explains), new };
                 queue.push(Work::Paired { cases, shared_code });
             }
             _ => queue.push(Work::Single(new)),
@@ -113,7 +120,7 @@ fn pending_work<'a>(sides: &'a Sides<Side>, matches: &[Option<usize>]) -> Vec<Wo
         let matched: HashSet<usize> = matches.iter().flatten().copied().collect();
         for position in base.run.missing() {
             if !matched.contains(&position) {
-                queue.push(Work::Single(PendingCase::of(base, position)));
+                queue.push(Work::Single(PendingCase::of(base, position, explains)));
             }
         }
     }
@@ -145,9 +152,12 @@ fn store_cases(store: &Store, cases: &mut [FinishedCase]) -> Result<()> {
 }
 
 impl<'a> PendingCase<'a> {
-    fn of(side: &'a Side, position: usize) -> Self {
+    fn of(side: &'a Side, position: usize, explains: bool) -> Self {
         let case = &side.run.entries[position].case;
-        let assignment = Assignment::new(&side.run.experiment, case, &side.setups[position]);
+        let mut assignment = Assignment::new(&side.run.experiment, case, &side.setups[position]);
+        if explains {
+            assignment.explain_in = Some(side.project_folders());
+        }
         Self { run_id: side.run.info.id, position, assignment, secrets: &side.secrets }
     }
 

@@ -1,9 +1,11 @@
-//! Carries out a run: check out, plan, prepare, resume, execute, judge.
+//! Carries out a run: check out, plan, prepare, resume, execute, judge, follow up.
 //!
 //! Nothing here reads arguments or prints. [`run`] takes [`Options`], tells its progress as
 //! [`Event`]s, and returns the stored runs.
 
 mod backend;
+pub mod bisect;
+mod builds;
 mod checkout;
 pub mod devices;
 mod digest;
@@ -11,6 +13,7 @@ mod event;
 mod file_history;
 mod finished;
 pub mod fit;
+mod follow_up;
 mod inputs;
 mod local;
 mod masking;
@@ -28,7 +31,7 @@ mod tests;
 pub mod validation;
 pub mod virtual_program;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use self::backend::Backend;
@@ -45,6 +48,7 @@ use crate::analysis::{allowance, verdicts};
 use crate::archive::reports;
 use crate::domain::run::{Run, Status};
 use crate::error::{CommandError, Result};
+use crate::executor::Fleet;
 use crate::secrets::Secrets;
 use crate::store::{Claims, Store};
 
@@ -103,9 +107,33 @@ fn run_specs(
         Ok(()) | Err(CommandError::Interrupted) => stored?,
         Err(error) => return Err(error),
     }
+    if let (BackendChoice::VirtualGpu, Backend::Local(devices)) = (choice, &backend) {
+        match follow_up(&mut sides, options, &diff_options, &devices.fleet, &store, on_event) {
+            // The run itself is whole, so it is still reported.
+            Ok(()) | Err(CommandError::Interrupted) => {}
+            Err(error) => return Err(error),
+        }
+    }
 
     let base = sides.base.map(|side| side.run);
     Ok(Finished { new: Arc::new(sides.new.run), base, diff_options, store, database })
+}
+
+fn follow_up(
+    sides: &mut Sides<Side>,
+    options: &Options,
+    diff_options: &DiffOptions,
+    fleet: &Fleet,
+    store: &Store,
+    on_event: OnEvent,
+) -> Result<()> {
+    if !options.explains {
+        follow_up::explain_regressions(sides, diff_options, fleet, store, on_event)?;
+    }
+    if options.advises {
+        follow_up::try_savings(&mut sides.new, fleet, store, on_event)?;
+    }
+    Ok(())
 }
 
 fn diff_options(options: &Options, sides: &Sides<Side>) -> Result<DiffOptions> {
@@ -117,13 +145,14 @@ fn diff_options(options: &Options, sides: &Sides<Side>) -> Result<DiffOptions> {
         allowance: allowance::parse(&allow, &base.run, &sides.new.run)?,
         strict: comparison.strict,
         memory_only: comparison.memory_only,
+        other_diffs: comparison.other_diffs,
     })
 }
 
 fn database_path(options: &Options, run: &Run) -> PathBuf {
     match &options.database {
         Some(path) => path.clone(),
-        None => Path::new("results").join(format!("{}.db", run.experiment.name)),
+        None => options::default_database(&run.experiment.name),
     }
 }
 

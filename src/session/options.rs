@@ -1,8 +1,10 @@
 //! What a session is asked to do.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
+use super::builds::Builds;
 use crate::analysis::stopping::PairBudget;
+use crate::domain::case::Case;
 use crate::domain::run::Shard;
 use crate::domain::target::Target;
 
@@ -14,9 +16,13 @@ pub struct Options {
     pub spec_text: Option<String>,
     /// The code to run. In a comparison, this is the new side.
     pub checkout: Checkout,
+    /// Whether it is an error if a commit lacks some code, which the working tree would then lend.
+    pub needs_committed_code: bool,
     pub comparison: Option<Comparison>,
     /// `KEY=VALUE` for each `--only`. They choose a subset of the cases.
     pub filters: Vec<String>,
+    /// Of the cases that the filters leave, only these run. Absent for all.
+    pub cases: Option<Vec<Case>>,
     /// `MODEL.PARAM=VALUE` for each `--set`.
     pub overrides: Vec<String>,
     /// Replaces the card of the spec's target, on both sides.
@@ -31,6 +37,15 @@ pub struct Options {
     pub resume: bool,
     /// Whether cargo may write to this process's standard error while it builds.
     pub shows_cargo_output: bool,
+    /// Whether a prediction records who holds each case's peak.
+    pub explains: bool,
+    /// Whether a prediction tries the ways to save memory, for a model that does not fit.
+    pub advises: bool,
+    pub builds: Builds,
+}
+
+pub fn default_database(experiment: &str) -> PathBuf {
+    Path::new("results").join(format!("{experiment}.db"))
 }
 
 /// A state of the repository that holds the spec.
@@ -52,4 +67,6 @@ pub struct Comparison {
     /// Whether timings are left out. Each side then runs only its `repeats`.
     pub memory_only: bool,
     pub budget: PairBudget,
+    /// How many other diffs share the chance of a false alarm with this one.
+    pub other_diffs: usize,
 }

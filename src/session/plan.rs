@@ -1,6 +1,6 @@
 //! Turns each side's spec into a run whose cases have no records yet.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use jiff::Timestamp;
 use uuid::Uuid;
@@ -8,6 +8,7 @@ use uuid::Uuid;
 use super::backend::Backend;
 use super::options::Options;
 use super::side::{CheckedOutSpec, Side, Sides};
+use crate::domain::case::Case;
 use crate::domain::run::{Entry, Run, RunInfo, Status};
 use crate::domain::shard_code::ShardCode;
 use crate::error::Result;
@@ -50,7 +51,8 @@ pub fn plan_runs<'a>(
     specs: &'a Sides<CheckedOutSpec>,
     backend: &Backend,
 ) -> Result<Sides<Side<'a>>> {
-    let new_plan = specs.new.file.spec.plan(backend.device(), &options.filters)?;
+    let mut new_plan = specs.new.file.spec.plan(backend.device(), &options.filters)?;
+    retain_cases(&mut new_plan, options.cases.as_deref());
     // Both sides have one start, so the new side is the newer by its id.
     let start = Timestamp::now();
     let mut new_info = describe_run(&specs.new, options, backend, start);
@@ -60,6 +62,7 @@ pub fn plan_runs<'a>(
         // The filters were checked against the new side. The base may have no case that matches.
         let mut plan = spec.file.spec.whole_plan(backend.device());
         plan.cases.retain(|case| new_plan.filter.matches(case));
+        retain_cases(&mut plan, options.cases.as_deref());
         let info = RunInfo {
             label: None,
             paired_with: Some(new_info.uuid.clone()),
@@ -70,6 +73,23 @@ pub fn plan_runs<'a>(
     }
     let new = Side::new(&specs.new, empty_run(new_info, new_plan));
     Ok(Sides { base, new })
+}
+
+/// Keeps only the wanted cases, if any are given.
+pub fn retain_cases(plan: &mut Plan, wanted: Option<&[Case]>) {
+    if let Some(wanted) = wanted {
+        let keys: HashSet<_> = wanted.iter().map(Case::key).collect();
+        plan.cases.retain(|case| keys.contains(&case.key()));
+    }
+}
+
+/// The `--only` arguments of a run of some cases. By them, other commands see that it is partial.
+pub fn filters_for(given: &[String], wanted: Option<&[Case]>) -> Vec<String> {
+    if !given.is_empty() {
+        return given.to_vec();
+    }
+    let models: BTreeSet<&str> = wanted.into_iter().flatten().map(Case::model).collect();
+    models.into_iter().map(|model| format!("model={model}")).collect()
 }
 
 fn describe_run(
@@ -132,7 +152,7 @@ fn git_state(spec: &CheckedOutSpec, options: &Options) -> GitState {
     GitState { commit, is_dirty }
 }
 
-fn recorded_environment() -> BTreeMap<String, String> {
+pub fn recorded_environment() -> BTreeMap<String, String> {
     let mut environment = BTreeMap::new();
     for (name, value) in std::env::vars_os() {
         let name = name.display().to_string();

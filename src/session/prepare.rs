@@ -2,16 +2,18 @@
 
 use std::collections::{HashMap, HashSet};
 use std::fmt::Display;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use serde_json::{Value, json};
 
 use super::backend::Backend;
+use super::builds::{Builds, CrateBuild};
 use super::digest::code_digest;
 use super::event::{Event, OnEvent};
 use super::options::Options;
 use super::shard_digests::SpecCode;
+use super::shared_code;
 use super::side::{Side, Sides};
 use crate::builder::user_crate::Crate;
 use crate::builder::{BuildObserver, Cache, Flavour, Toolkit};
@@ -40,6 +42,9 @@ pub fn prepare_sides(
         if base.spec.commit.is_none() {
             base.run.info.code = Some(code_digest(base));
         }
+    }
+    if options.needs_committed_code {
+        sides.iter().try_for_each(shared_code::check_all_is_committed)?;
     }
     Ok(())
 }
@@ -85,17 +90,8 @@ struct Preparer<'a> {
     launcher: Launcher,
     shows_cargo_output: bool,
     on_event: OnEvent<'a>,
-    /// The binaries built so far, so that no crate is built twice.
-    binaries: HashMap<CrateBuild, PathBuf>,
-}
-
-/// Everything that decides a crate's binary.
-#[derive(PartialEq, Eq, Hash)]
-struct CrateBuild {
-    folder: PathBuf,
-    bin: Option<String>,
-    features: Vec<String>,
-    device: DeviceKind,
+    builds: Builds,
+    needs_committed_code: bool,
 }
 
 impl<'a> Preparer<'a> {
@@ -106,7 +102,8 @@ impl<'a> Preparer<'a> {
             launcher: backend.launcher(),
             shows_cargo_output: options.shows_cargo_output,
             on_event,
-            binaries: HashMap::new(),
+            builds: options.builds.clone(),
+            needs_committed_code: options.needs_committed_code,
         }
     }
 
@@ -200,10 +197,20 @@ impl<'a> Preparer<'a> {
         let params =
             CrateParams::of(&case.definition.params).map_err(|error| model_error(case, error))?;
         let folder = find_crate(case, &params.path, &request)?;
-        let crate_folder = Some(folder.clone());
-        let build =
-            CrateBuild { folder, bin: params.bin, features: params.features, device: case.device };
-        let program = Some(self.build_once(build)?);
+        let commit = self.side.spec.commit.as_ref();
+        let in_commit = commit.and_then(|commit| folder.strip_prefix(&commit.tree).ok());
+        if self.needs_committed_code && in_commit.is_none() {
+            return Err(model_error(case, format!("the commit has no crate in `{}`", params.path)));
+        }
+        let build = CrateBuild {
+            commit: in_commit.and(commit).map(|commit| commit.id.clone()),
+            folder: in_commit.unwrap_or(&folder).into(),
+            bin: params.bin,
+            features: params.features,
+            device: case.device,
+        };
+        let program = Some(self.build_once(build, &folder)?);
+        let crate_folder = Some(folder);
 
         // The host that submits to a cluster may lack the driver, which this binary needs to start.
         if case.device == DeviceKind::Cuda && matches!(self.backend, Backend::Slurm { .. }) {
@@ -222,8 +229,8 @@ impl<'a> Preparer<'a> {
         Ok(Setup { program, crate_folder, ..setup })
     }
 
-    fn build_once(&mut self, build: CrateBuild) -> Result<PathBuf> {
-        if let Some(binary) = self.binaries.get(&build) {
+    fn build_once(&mut self, build: CrateBuild, folder: &Path) -> Result<PathBuf> {
+        if let Some(binary) = self.builds.borrow().get(&build) {
             return Ok(binary.clone());
         }
         let cache = Cache::locate()?;
@@ -240,10 +247,9 @@ impl<'a> Preparer<'a> {
             on_event: &mut |event| (self.on_event)(Event::Build(event)),
             shows_cargo_output: self.shows_cargo_output,
         };
-        let source =
-            Crate { folder: &build.folder, bin: build.bin.as_deref(), features: &build.features };
+        let source = Crate { folder, bin: build.bin.as_deref(), features: &build.features };
         let binary = source.build(&cache, flavour, observer)?;
-        self.binaries.insert(build, binary.clone());
+        self.builds.borrow_mut().insert(build, binary.clone());
         Ok(binary)
     }
 }

@@ -6,7 +6,9 @@ use std::path::{Path, PathBuf};
 
 use super::side::{CheckedOutCommit, Side};
 use crate::domain::note::{Note, NoteKind};
+use crate::domain::record::Record;
 use crate::domain::used_file::{FileRole, UsedFile};
+use crate::error::{CommandError, Result};
 
 /// A case, by its position in a side's run.
 #[derive(Clone, Copy)]
@@ -21,8 +23,37 @@ pub fn notes(base: CaseOfSide, new: CaseOfSide) -> Vec<Note> {
         return Vec::new();
     };
     let of_base: HashSet<PathBuf> = base.used_files().into_iter().map(|file| file.path).collect();
+    let paths = project_code(new, commit, |path| of_base.contains(path));
+    paths.iter().map(|path| note_about(path)).collect()
+}
+
+pub fn is_noted_in(record: &Record) -> bool {
+    record.note_of_kind(NoteKind::SharedCode).is_some()
+}
+
+/// Fails if a commit's cases would take some of the project from elsewhere, as from the working tree.
+pub fn check_all_is_committed(side: &Side) -> Result<()> {
+    let Some(commit) = &side.spec.commit else { return Ok(()) };
+    for position in 0..side.setups.len() {
+        let case = CaseOfSide { side, position };
+        if let Some(path) =
+            project_code(case, commit, |path| !path.starts_with(&commit.tree)).first()
+        {
+            let problem = format!("it would use {}, which is not the commit's own", path.display());
+            return Err(CommandError::new(problem));
+        }
+    }
+    Ok(())
+}
+
+/// Those of the case's shared files that are part of the project.
+fn project_code(
+    case: CaseOfSide,
+    commit: &CheckedOutCommit,
+    is_shared: impl Fn(&Path) -> bool,
+) -> BTreeSet<PathBuf> {
     let (shared, own): (Vec<_>, Vec<_>) =
-        new.used_files().into_iter().partition(|file| of_base.contains(&file.path));
+        case.used_files().into_iter().partition(|file| is_shared(&file.path));
     let runs_own_script = own.iter().any(|file| file.role == FileRole::Code);
 
     let mut paths = BTreeSet::new();
@@ -37,7 +68,7 @@ pub fn notes(base: CaseOfSide, new: CaseOfSide) -> Vec<Note> {
             paths.insert(path);
         }
     }
-    paths.iter().map(|path| note_about(path)).collect()
+    paths
 }
 
 fn note_about(path: &Path) -> Note {

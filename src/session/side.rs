@@ -1,13 +1,14 @@
 //! The one or two runs of a session.
 
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use tempfile::TempDir;
 
 use super::spec_file::SpecFile;
 use crate::domain::run::Run;
 use crate::executor::Setup;
+use crate::git::Repository;
 use crate::secrets::Secrets;
 
 /// One thing for each run of a session. Only a comparison has a base.
@@ -36,12 +37,19 @@ pub struct Side<'a> {
     pub setups: Vec<Arc<Setup>>,
     /// What must be kept out of the run and its records.
     pub secrets: Secrets,
+    project_folders: OnceLock<Vec<PathBuf>>,
 }
 
 impl<'a> Side<'a> {
     /// `run` is as it was planned, and not yet masked.
     pub fn new(spec: &'a CheckedOutSpec, run: Run) -> Self {
-        Self { spec, secrets: Secrets::of_run(&run.info), run, setups: Vec::new() }
+        let secrets = Secrets::of_run(&run.info);
+        Self { spec, secrets, run, setups: Vec::new(), project_folders: OnceLock::new() }
+    }
+
+    /// What the paths in an explanation are relative to.
+    pub fn project_folders(&self) -> &[PathBuf] {
+        self.project_folders.get_or_init(|| self.spec.project_folders())
     }
 }
 
@@ -71,6 +79,17 @@ pub struct CheckedOutCommit {
 }
 
 impl CheckedOutSpec {
+    /// The top of the commit's files and of the working tree. Outside a repository, the spec's folder.
+    fn project_folders(&self) -> Vec<PathBuf> {
+        if let Some(commit) = &self.commit {
+            return vec![commit.tree.clone(), commit.working_tree.clone()];
+        }
+        match Repository::holding(&self.working_tree_path).root() {
+            Ok(root) => vec![root],
+            Err(_) => self.folders(),
+        }
+    }
+
     /// What the spec's paths are relative to, in the order in which they are tried. A commit falls
     /// back on the working tree, which has the untracked files, such as checkpoints.
     pub fn folders(&self) -> Vec<PathBuf> {

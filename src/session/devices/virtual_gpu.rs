@@ -22,6 +22,8 @@ pub struct PredictionNeeds {
     /// A model runs on candle, in a worker that takes minutes to build.
     candle_worker: bool,
     fork_servers: bool,
+    /// Only the prediction worker has the lines of its code.
+    pub debug_info: bool,
 }
 
 impl PredictionNeeds {
@@ -47,7 +49,9 @@ pub fn virtual_gpu(
     let toolkit = Toolkit::prepare(&cache)?;
     let program = if !needs.candle_worker {
         sys::own_executable()
-    } else if let Some(own_worker) = Launcher::program_with_cuda() {
+    } else if let Some(own_worker) = Launcher::program_with_cuda()
+        && !needs.debug_info
+    {
         own_worker
     } else {
         builder::worker::prepare(&cache, &toolkit, observer)?

@@ -12,6 +12,7 @@ fn comparing(project: &Project, base: Checkout, new: Checkout) -> Options {
     Options {
         checkout: new,
         comparison: Some(Comparison {
+            other_diffs: 0,
             base,
             allow: Vec::new(),
             strict: false,
