@@ -78,6 +78,7 @@ pub fn main(arguments: &Arguments) -> Result<Conclusion> {
         allowance: allowance::parse(&arguments.allow, &runs.base, &runs.new)?,
         strict: arguments.strict,
         memory_only: arguments.memory_only,
+        other_diffs: 0,
     };
     let diff = Diff::new(&runs.base, &runs.new, &options);
 

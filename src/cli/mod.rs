@@ -1,11 +1,13 @@
 //! Arguments and terminal output, with a file for each command.
 
 mod arguments;
+mod bisect;
 mod check;
 mod diff;
 mod doctor;
 mod editors;
 mod error;
+mod explain;
 mod export;
 mod fit;
 mod history;
@@ -33,7 +35,7 @@ use crate::sys;
 
 const EXIT_CODES: &str = "Exit codes:
   0    Done, and nothing failed
-  1    A threshold failed, a diff found a regression, or `fit` found that nothing fits
+  1    A threshold failed, a regression was found, or `fit` found that nothing fits
   2    Bad usage, spec or database, a missing program or a compile error
   3    A case crashed or timed out, every case was unsupported, or nothing could be compared
   130  Interrupted; the finished cases are stored";
@@ -62,8 +64,12 @@ enum Command {
     Report(report::Arguments),
     /// Print a run's cases in full, with the logs of those that failed
     Show(show::Arguments),
+    /// Print who holds each case's peak, from a run of `predict --explain`
+    Explain(explain::Arguments),
     /// Compare two runs, and exit 1 on a regression
     Diff(diff::Arguments),
+    /// Find the first commit with a regression, and exit 1 if there is one
+    Bisect(bisect::Arguments),
     /// List the runs, or follow a metric over them
     History(history::Arguments),
     /// Write a run as CSV, JSON, JUnit XML or Bencher's format
@@ -110,6 +116,8 @@ fn dispatch(command: Command) -> Result<u8> {
         Command::Check(arguments) => check::main(&arguments)?,
         Command::Report(arguments) => report::main(&arguments)?,
         Command::Show(arguments) => show::main(&arguments)?,
+        Command::Explain(arguments) => explain::main(&arguments)?,
+        Command::Bisect(arguments) => bisect::main(arguments)?,
         Command::Diff(arguments) => diff::main(&arguments)?,
         Command::History(arguments) => history::main(&arguments)?,
         Command::Export(arguments) => export::main(&arguments)?,

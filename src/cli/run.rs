@@ -24,5 +24,5 @@ pub fn main(arguments: Arguments) -> Result<Conclusion> {
     } else {
         BackendChoice::Local(arguments.device)
     };
-    session::run_and_print(&arguments.session, &backend, None)
+    session::run_and_print(&arguments.session, &backend, &arguments.session.to_options())
 }

@@ -4,16 +4,13 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
-use super::arguments::{SpecArguments, SummaryFormat};
+use super::arguments::{PairArguments, SpecArguments, SummaryFormat};
 use super::output;
 use super::progress::ProgressDisplay;
 use crate::analysis::diff::Diff;
-use crate::analysis::stopping::PairBudget;
 use crate::analysis::tally::Conclusion;
 use crate::archive::{self, reports};
 use crate::domain::run::{Run, Shard};
-use crate::domain::target::Target;
-use crate::domain::units::Unit;
 use crate::error::Result;
 use crate::report::diff::{self, DiffView};
 use crate::report::json;
@@ -54,6 +51,8 @@ pub struct SessionArguments {
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Comparing with another commit")]
+#[command(mut_arg("max_pairs", |it| it.requires("against")))]
+#[command(mut_arg("max_pair_time", |it| it.requires("against")))]
 struct ComparisonArguments {
     /// Also run the spec as this commit has it, taking turns case by case, and diff the two
     #[arg(long, value_name = "REV")]
@@ -67,47 +66,33 @@ struct ComparisonArguments {
     /// Compare no timings, and so run no pairs of processes
     #[arg(long, requires = "against")]
     memory_only: bool,
-    /// The most pairs of processes to take for one case's timing
-    #[arg(long, value_name = "N", requires = "against", default_value_t = 120)]
-    #[arg(value_parser = clap::value_parser!(u32).range(1..))]
-    max_pairs: u32,
-    /// Take no further pair of a case after this long, once it has six
-    #[arg(long, value_name = "TIME", requires = "against", default_value = "1min")]
-    #[arg(value_parser = parse_seconds)]
-    max_pair_time: f64,
-}
-
-fn parse_seconds(text: &str) -> std::result::Result<f64, String> {
-    Unit::Seconds.parse(text).map_err(|error| error.fix)
+    #[command(flatten)]
+    pairs: PairArguments,
 }
 
 impl SessionArguments {
-    fn to_options(&self, card: Option<Target>) -> Options {
+    pub fn to_options(&self) -> Options {
         let flags = &self.comparison;
         let comparison = flags.against.as_ref().map(|revision| Comparison {
             base: Checkout::Commit(revision.clone()),
             allow: flags.allow.clone(),
             strict: flags.strict_diff,
             memory_only: flags.memory_only,
-            budget: PairBudget {
-                max_pairs: flags.max_pairs as usize,
-                max_time: flags.max_pair_time,
-            },
+            budget: flags.pairs.budget(),
+            other_diffs: 0,
         });
         Options {
             spec_path: self.spec.spec.clone(),
-            spec_text: None,
-            checkout: Checkout::WorkingTree,
             comparison,
             filters: self.spec.only.clone(),
             overrides: self.spec.set.clone(),
-            card,
             shard: self.shard,
             database: self.db.clone(),
             label: self.label.clone(),
             strict: self.strict,
             resume: self.resume,
             shows_cargo_output: !self.quiet,
+            ..Options::default()
         }
     }
 }
@@ -116,12 +101,11 @@ impl SessionArguments {
 pub fn run_and_print(
     arguments: &SessionArguments,
     backend: &BackendChoice,
-    card: Option<Target>,
+    options: &Options,
 ) -> Result<Conclusion> {
     sys::catch_interrupts();
     let mut progress = ProgressDisplay::new(arguments.quiet);
-    let options = arguments.to_options(card);
-    let finished = session::run(&options, backend, &mut |event| progress.show(backend, event))?;
+    let finished = session::run(options, backend, &mut |event| progress.show(backend, event))?;
     drop(progress);
 
     let templates = Templates::new(None)?;
@@ -136,6 +120,10 @@ pub fn run_and_print(
     }
     if !arguments.quiet {
         output::log_line(&describe_files(&finished, &written.paths));
+        if options.explains {
+            let database = finished.database.display();
+            output::log_line(&format!("`runner explain {database}` prints who holds each peak"));
+        }
     }
     Ok(assessment.conclusion)
 }

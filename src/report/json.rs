@@ -84,6 +84,8 @@ struct ResultJson<'a> {
     levels: &'a [record::Level],
     /// For each sampled metric but `latency`, each process's values.
     samples: BTreeMap<&'a String, &'a Vec<Vec<f64>>>,
+    /// What `--advise` tried for it.
+    trials: Option<&'a [record::Trial]>,
 }
 
 impl<'a> ResultJson<'a> {
@@ -107,6 +109,7 @@ impl<'a> ResultJson<'a> {
             arrivals: &record.curves.arrivals,
             levels: &record.curves.levels,
             samples: record.curves.samples.iter().collect(),
+            trials: record.trials.as_deref(),
         }
     }
 }

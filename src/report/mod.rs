@@ -3,11 +3,13 @@
 //!
 //! `view` and `diff` gather tables, charts and sentences. `templates` and `text` print those.
 
+pub mod bisect;
 pub mod cases;
 pub mod charts;
 mod conclusion;
 pub mod diff;
 pub mod escape;
+pub mod explanation;
 pub mod export;
 pub mod fit;
 pub mod json;

@@ -68,6 +68,12 @@ impl ProgressDisplay {
                 Some(progress) => progress.count_result(),
                 None => {}
             },
+            Event::Explaining(case) => self.log(&format!("Finding where {case} grew")),
+            Event::Advising(case) => self.log(&format!("Trying the ways to make {case} fit")),
+            Event::TryingCommit(commit) => {
+                self.cases = None;
+                self.log(&format!("Trying {commit}"));
+            }
             Event::Slurm(event) => self.show_slurm(event),
         }
     }

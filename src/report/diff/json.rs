@@ -4,6 +4,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::changes::note_text;
+use super::growth::growth_json;
 use crate::analysis::diff::{Change, Counts, Diff, Gap, PredictionCheck, Side};
 use crate::domain::metric::Metric;
 use crate::domain::record::Record;
@@ -21,6 +22,7 @@ struct DiffJson<'a, Changes, Gaps, Errors> {
     conclusion: &'static str,
     counts: &'a Counts,
     warnings: &'a [String],
+    growth: Vec<Value>,
     changes: Changes,
     unchecked: Gaps,
     prediction_errors: Errors,
@@ -36,13 +38,14 @@ pub fn to_json(diff: &Diff) -> impl Serialize {
         conclusion: conclusion_name(diff.conclusion()),
         counts: &diff.counts,
         warnings: &diff.warnings,
+        growth: diff.growth().iter().map(growth_json).collect(),
         changes: LazyList(diff.changes.iter().map(change_json)),
         unchecked: LazyList(diff.gaps.iter().map(gap_json)),
         prediction_errors: LazyList(diff.prediction_checks.iter().map(prediction_error_json)),
     }
 }
 
-fn change_json(change: &Change) -> Value {
+pub fn change_json(change: &Change) -> Value {
     let subject = if change.subject.is_empty() { None } else { Some(change.subject) };
     let unit = match (&change.new, &change.base) {
         (Side::Amount(unit, _), _) | (_, Side::Amount(unit, _)) => Some(unit),
@@ -69,7 +72,7 @@ fn side_json(side: &Side) -> Value {
     }
 }
 
-fn gap_json(gap: &Gap) -> Value {
+pub fn gap_json(gap: &Gap) -> Value {
     json!({ "cause": gap.cause, "case": gap.case, "metric": gap.metric, "allowed": gap.is_allowed })
 }
 

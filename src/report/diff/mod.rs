@@ -2,10 +2,13 @@
 
 mod changes;
 mod gaps;
+mod growth;
 mod json;
 mod prediction_errors;
 mod sentences;
 mod view;
 
-pub use self::json::to_json;
+pub use self::changes::table as changes_table;
+pub use self::growth::{GrowthView, growth_json};
+pub use self::json::{change_json, gap_json, to_json};
 pub use self::view::DiffView;

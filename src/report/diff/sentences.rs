@@ -83,3 +83,14 @@ pub fn advice(diff: &Diff) -> Option<&'static str> {
         Some(ADVICE_FOR_SEPARATE_RUNS)
     }
 }
+
+/// For a diff that cannot say where a peak grew. A comparison of predictions has already tried.
+pub fn growth_hint(diff: &Diff) -> Option<&'static str> {
+    if diff.grown.is_empty() || (diff.interleaved && diff.new.is_prediction()) {
+        return None;
+    }
+    Some(
+        "To see where the memory grew, use \"runner predict SPEC --against REV\", or diff two runs of \
+         \"runner predict --explain\".",
+    )
+}

@@ -3,6 +3,7 @@
 
 use serde::Serialize;
 
+use super::growth::GrowthView;
 use super::{changes, gaps, prediction_errors, sentences};
 use crate::analysis::diff::{ChangeStatus, Counts, Diff};
 use crate::domain::run::RunInfo;
@@ -26,6 +27,10 @@ pub struct DiffView<'a> {
     pub counts: &'a Counts,
     pub count_line: String,
     pub notices: Vec<String>,
+    /// Where the peaks grew, in the worst cases that both runs explain.
+    pub growth: Vec<GrowthView>,
+    /// How to find that out, if a peak grew and no case is explained.
+    pub growth_hint: Option<&'static str>,
     /// What all rows of `changes` share, as in "model dqn, batch 4". It gets no columns there.
     pub scope: Option<String>,
     pub changes: Table,
@@ -56,6 +61,8 @@ impl<'a> DiffView<'a> {
         let shared = remove_constant_columns(&mut changes, CaseColumn::ALL);
         let scope = if shared.is_empty() { None } else { Some(shared.join(", ")) };
 
+        let growth: Vec<_> = diff.growth().iter().map(GrowthView::new).collect();
+
         Self {
             title: &diff.new.experiment.name,
             base: &diff.base.info,
@@ -67,6 +74,8 @@ impl<'a> DiffView<'a> {
             counts: &diff.counts,
             count_line: sentences::count_line(diff),
             notices: diff.warnings.clone(),
+            growth_hint: if growth.is_empty() { sentences::growth_hint(diff) } else { None },
+            growth,
             scope,
             changes,
             prediction_errors: prediction_errors::table(&diff.prediction_checks, max_errors),

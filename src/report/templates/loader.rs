@@ -35,6 +35,9 @@ const BUILT_IN: &[BuiltIn] = &[
     embed!("page.html"),
     embed!("parts.html"),
     embed!("charts.html"),
+    embed!("peaks.html"),
+    embed!("peaks.css"),
+    embed!("peaks.js"),
     embed!("style.css"),
     embed!("tables.js"),
 ];

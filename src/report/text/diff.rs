@@ -1,7 +1,7 @@
 //! A diff as terminal text.
 
 use super::page::Page;
-use crate::report::diff::DiffView;
+use crate::report::diff::{DiffView, GrowthView};
 use crate::report::table::Tone;
 
 /// Adds the diff to the page.
@@ -12,6 +12,8 @@ pub fn diff(diff: &DiffView, page: &mut Page) {
     for notice in &diff.notices {
         page.toned(notice, Some(Tone::Warn));
     }
+
+    growth(&diff.growth, page);
 
     let changes_heading = match &diff.scope {
         Some(scope) => format!("Changes, all of {scope}"),
@@ -26,7 +28,17 @@ pub fn diff(diff: &DiffView, page: &mut Page) {
     if diff.changes.omitted > 0 || diff.prediction_errors.omitted > 0 {
         page.line("\"runner diff --all\" lists every row.");
     }
-    if let Some(advice) = diff.advice {
+    for advice in diff.advice.iter().chain(&diff.growth_hint) {
         page.line(advice);
+    }
+}
+
+pub fn growth(cases: &[GrowthView], page: &mut Page) {
+    for case in cases {
+        page.heading(&format!("Where it grew, in {}", case.title));
+        page.table_without_titles(&case.owners);
+        if let Some(note) = &case.note {
+            page.line(&format!("  {note}"));
+        }
     }
 }

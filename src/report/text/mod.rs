@@ -4,6 +4,6 @@ mod diff;
 mod page;
 mod summary;
 
-pub use self::diff::diff;
+pub use self::diff::{diff, growth};
 pub use self::page::Page;
 pub use self::summary::summary;

@@ -7,10 +7,13 @@ use crate::domain::run::{Entry, Run};
 use crate::domain::units::count;
 use crate::kinds;
 use crate::report::charts::{self, Chart, History};
+use crate::report::explanation::{self, PeakFigure};
 use crate::report::sections::{arrivals, batches, breakdown, precisions};
 use crate::report::table::Table;
 
 const MAX_NOTES: usize = 30;
+/// A flame graph takes about as much of a page as this many rows.
+const ROWS_PER_PEAK_FIGURE: usize = 100;
 
 #[derive(Serialize)]
 pub struct ModelSection<'a> {
@@ -22,6 +25,8 @@ pub struct ModelSection<'a> {
     precisions: Table,
     /// The parts of peak memory.
     parts: Table,
+    /// Who holds the peak, in each case that is explained.
+    peaks: Vec<PeakFigure>,
     batches: Table,
     arrivals: Table,
     notes: Vec<String>,
@@ -38,6 +43,7 @@ impl<'a> ModelSection<'a> {
             charts: charts::of_model(run, entries, history),
             precisions: precisions::table(run, entries, max_rows / 2),
             parts: breakdown::table(entries, max_rows / 10),
+            peaks: explanation::figures(entries, (max_rows / ROWS_PER_PEAK_FIGURE).max(1)),
             batches: batches::table(run, entries, max_rows),
             arrivals: arrivals::table(entries, max_rows),
             notes: distinct_notes(entries).iter().map(SharedNote::describe).collect(),

@@ -22,6 +22,8 @@ pub struct Report<'a> {
     models: Vec<ModelSection<'a>>,
     /// How many models have no section.
     omitted_models: usize,
+    /// Whether any case's peak is explained.
+    explained: bool,
     verdicts: Table,
     sources: Table,
     facts: Table,
@@ -43,6 +45,7 @@ impl<'a> Report<'a> {
             summary: Summary::new(run, MAX_SUMMARY_ROWS),
             models: sections,
             omitted_models,
+            explained: run.records().any(|(_, record)| record.explanation.is_some()),
             verdicts: verdicts::all(run, MAX_ROWS),
             sources: provenance::sources(run),
             facts: provenance::facts(run),
