@@ -2,6 +2,7 @@
 //! `cargo bench -- NAME` runs one benchmark, and `cargo bench -- all` every one.
 
 mod bare;
+mod explain;
 mod fit;
 mod gate;
 mod isolation;
@@ -34,6 +35,7 @@ const MAIN: &[Benchmark] = &[
 ];
 const FURTHER: &[Benchmark] = &[
     Benchmark { name: "predict", measure: predictions::large_model },
+    Benchmark { name: "explain", measure: explain::cost },
     Benchmark { name: "sweep", measure: pytorch::sweep },
     Benchmark { name: "tracker", measure: pytorch::against_mem_tracker },
     Benchmark { name: "host", measure: pytorch::host_memory },

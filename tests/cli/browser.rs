@@ -73,6 +73,23 @@ impl Browser {
         answer["result"]["value"].take()
     }
 
+    fn load(&mut self, project: &Project, page: &str) {
+        let url = format!("file://{}", project.path(page).display());
+        self.call("Page.navigate", json!({ "url": url }));
+        let is_loaded = "location.protocol == 'file:' && document.readyState == 'complete'";
+        wait_until("the page", || self.evaluate(is_loaded) == true);
+    }
+
+    fn press(&mut self, keys: &[&str]) {
+        for &key in keys {
+            let text = if key == "Enter" { "\r" } else { "" };
+            for event in ["keyDown", "keyUp"] {
+                let params = json!({ "type": event, "key": key, "code": key, "text": text });
+                self.call("Input.dispatchKeyEvent", params);
+            }
+        }
+    }
+
     /// The params of each event of one kind so far.
     fn events(&self, method: &str) -> Vec<&Value> {
         self.events
@@ -102,14 +119,41 @@ fn the_page_works_offline_sorts_filters_and_suits_a_phone_and_the_dark() {
     project.run(&[]).exits(0);
 
     let mut browser = Browser::open(&project);
-    let url = format!("file://{}", project.path("results/spec.html").display());
-    browser.call("Page.navigate", json!({ "url": url }));
-    let is_loaded = "location.protocol == 'file:' && document.readyState == 'complete'";
-    wait_until("the page", || browser.evaluate(is_loaded) == true);
+    browser.load(&project, "results/spec.html");
+    browser.evaluate("document.querySelectorAll('details').forEach(it => it.open = true)");
 
     assert_eq!(browser.evaluate("document.querySelectorAll('figure svg').length"), 5);
     assert_table_filters_and_sorts(&mut browser);
     assert_ne!(background_color(&mut browser, "light"), background_color(&mut browser, "dark"));
+    assert_fits_a_phone(&mut browser);
+    assert_has_no_errors_and_no_further_requests(&browser);
+}
+
+#[test]
+#[ignore = "needs Chromium"]
+fn the_flame_graph_zooms_and_the_timeline_is_read_by_keyboard() {
+    let project =
+        Project::new("[[model]]\nkind = 'transformer'\nmodes = ['training']\nbatch_sizes = [64]");
+    project.runner(&["predict", "spec.toml", "--explain"]).exits(0);
+    let mut browser = Browser::open(&project);
+    browser.load(&project, "results/spec.predicted.html");
+    browser.evaluate("document.querySelectorAll('details').forEach(it => it.open = true)");
+
+    let width = "document.activeElement.offsetWidth";
+    browser.evaluate("document.querySelector('.flame button').focus()");
+    let whole_width = browser.evaluate(width);
+    browser.press(&["ArrowDown", "ArrowRight"]);
+    let caption = browser.evaluate("document.querySelector('.flame output').textContent");
+    assert_has(caption.as_str().unwrap(), "backward pass: ");
+    assert_ne!(browser.evaluate(width), whole_width);
+    browser.press(&["Enter"]);
+    assert_eq!(browser.evaluate(width), whole_width);
+    browser.press(&["Escape", "ArrowDown"]);
+    assert_ne!(browser.evaluate(width), whole_width);
+
+    browser.press(&["Tab", "Home"]);
+    let reading = browser.evaluate("document.querySelector('.timeline output').textContent");
+    assert_has(reading.as_str().unwrap(), "MiB in the forward pass");
     assert_fits_a_phone(&mut browser);
     assert_has_no_errors_and_no_further_requests(&browser);
 }
@@ -156,5 +200,5 @@ fn assert_has_no_errors_and_no_further_requests(browser: &Browser) {
     let requests = browser.events("Network.requestWillBeSent");
     let urls: Vec<&str> =
         requests.iter().filter_map(|event| event["request"]["url"].as_str()).collect();
-    assert!(matches!(urls[..], [page] if page.ends_with("/spec.html")), "{urls:?}");
+    assert!(matches!(urls[..], [page] if page.ends_with(".html")), "{urls:?}");
 }

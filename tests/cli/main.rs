@@ -2,6 +2,7 @@
 
 mod accuracy;
 mod against;
+mod bisect;
 mod browser;
 mod clusters;
 mod commands;
@@ -10,6 +11,7 @@ mod cuda;
 mod database;
 mod diff;
 mod ensembles;
+mod explain;
 mod exports;
 mod faults;
 mod fit;
