@@ -1,5 +1,6 @@
 //! The prediction worker: this package's worker side, built with CUDA against the stand-in toolkit.
 
+use std::env;
 use std::fs::File;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
@@ -15,21 +16,31 @@ use crate::sys::atomic_file;
 /// The start of the name of each version's worker in the cache.
 const BINARY_PREFIX: &str = "worker-";
 
-/// Where this version's worker is, once it has been built.
-pub fn path(cache: &Cache) -> PathBuf {
-    cache.path(&format!("{BINARY_PREFIX}{}", source::worker_fingerprint()))
+/// Where a release's archive and its wheel put the worker, from the folder that holds `bin`.
+const INSTALLED_FOLDER: &str = "libexec/runner";
+
+/// This version's worker, if it was installed with this program or has been built.
+pub fn find(cache: &Cache) -> Option<PathBuf> {
+    let program = env::current_exe().unwrap_or_default();
+    let installed = program.ancestors().nth(2).map(|prefix| prefix.join(INSTALLED_FOLDER));
+    let folders = installed.into_iter().chain([cache.path("")]);
+    folders.map(|folder| folder.join(file_name())).find(|worker| worker.exists())
 }
 
-/// Builds the worker unless the cache has it, and gives its path.
+fn file_name() -> String {
+    format!("{BINARY_PREFIX}{}", source::worker_fingerprint())
+}
+
+/// Builds the worker unless there is one, and gives its path.
 pub fn prepare(
     cache: &Cache,
     toolkit: &Toolkit,
     observer: BuildObserver,
 ) -> Result<PathBuf, BuildError> {
-    let worker = path(cache);
-    if worker.exists() {
+    if let Some(worker) = find(cache) {
         return Ok(worker);
     }
+    let worker = cache.path(&file_name());
     let product = Product::PredictionWorker;
     let flavour = Flavour::Virtual(toolkit);
     let lock =

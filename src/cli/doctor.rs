@@ -137,8 +137,7 @@ fn add_predictions(page: &mut Page) {
         add_yes(page, "this build has CUDA, so it is its own worker");
         return;
     }
-    let worker = builder::worker::path(&cache);
-    if worker.exists() {
+    if let Some(worker) = builder::worker::find(&cache) {
         add_yes(page, &format!("the worker is built: {}", worker.display()));
         return;
     }

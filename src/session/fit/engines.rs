@@ -98,5 +98,5 @@ fn obstacle(
 
 fn has_worker() -> bool {
     Launcher::program_with_cuda().is_some()
-        || Cache::locate().is_ok_and(|cache| builder::worker::path(&cache).exists())
+        || Cache::locate().is_ok_and(|cache| builder::worker::find(&cache).is_some())
 }
