@@ -122,7 +122,7 @@ fn add_overhead(page: &mut Page, gpu: &Gpu, overhead: Option<&Measurement>) {
     add_yes(page, &format!("process_memory and the overhead, {}", overhead.gauge.source));
     page.line("");
     for line in provenance::target_lines(gpu, Some(overhead)) {
-        page.line(&line);
+        page.verbatim(&line);
     }
 }
 

@@ -21,9 +21,16 @@ pub fn stderr_has_color() -> bool {
     AutoStream::choice(&io::stderr()) != ColorChoice::Never
 }
 
+/// `COLUMNS`, or else the width of the terminal that standard output goes to, if it does.
+fn terminal_width() -> Option<usize> {
+    let given = std::env::var("COLUMNS").ok().and_then(|columns| columns.parse().ok());
+    let width = given.or_else(|| Some(terminal_size::terminal_size_of(io::stdout())?.0.0.into()));
+    width.filter(|&width| width > 0)
+}
+
 /// The page as standard output should get it: with its colours only if that shows them.
 pub fn page_text(page: Page) -> String {
-    let styled = page.finish();
+    let styled = page.finish(terminal_width());
     if AutoStream::choice(&io::stdout()) == ColorChoice::Never {
         anstream::adapter::strip_str(&styled).to_string()
     } else {

@@ -36,7 +36,7 @@ pub fn main(arguments: &Arguments) -> Result<Conclusion> {
 
     let mut page = Page::default();
     for path in written.paths {
-        page.line(&path.display().to_string());
+        page.verbatim(&path.display().to_string());
     }
     output::print_page(page)?;
     Ok(Conclusion::Passed)

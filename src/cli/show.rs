@@ -84,7 +84,7 @@ fn case_page(run: &Run, entry: &Entry, judgements: &[&Judgement], shows_every_lo
     if (shows_every_log || record.outcome != Outcome::Ok) && !record.log.is_empty() {
         page.line("  log:");
         for line in record.log.lines() {
-            page.line(&format!("    {}", line.replace('\t', "    ")));
+            page.verbatim(&format!("    {}", line.replace('\t', "    ")));
         }
     }
     page
