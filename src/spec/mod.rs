@@ -10,6 +10,7 @@ mod grid;
 mod largest;
 mod max_batch;
 mod members;
+mod missing_metric;
 mod model;
 mod model_list;
 mod node;

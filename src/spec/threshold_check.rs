@@ -1,6 +1,7 @@
 //! Refuses a threshold that could never be judged, before anything runs.
 
 use super::error::{Result, SpecError};
+use super::missing_metric;
 use super::node::{Node, Table};
 use super::selector::{Vocabulary, WrittenSelector};
 use crate::domain::case::Case;
@@ -55,9 +56,11 @@ impl<'a> ThresholdCheck<'a> {
     fn nothing_selected_error(&self, table: Table, threshold: &Threshold) -> SpecError {
         let title = "this threshold selects no case";
         let mut matched = self.index.cases().iter().filter(|case| threshold.selector.matches(case));
-        if !matched.any(|case| self.experiment.can_give(case, &threshold.metric)) {
-            let hint = "no case that it matches can give this metric; \
-                        some need training, `max_batch`, `largest`, `train_steps` or a `text`";
+        if let Some(first) = matched.clone().min_by_key(|case| case.is_search())
+            && !matched.any(|case| self.experiment.can_give(case, &threshold.metric))
+        {
+            let remedy = missing_metric::remedy(self.experiment, first, &threshold.metric);
+            let hint = format!("no case that it matches can give this metric; {remedy}");
             return table.error_at("metric", title, hint);
         }
         let blamed = table.get("except").or(table.get("versus")).unwrap_or(table.node);

@@ -104,6 +104,12 @@ fn figure_of<'a>(entry: &'a Entry, metric: &str) -> Result<&'a Measurement, NoVa
 fn why_absent(metric: &str, record: &Record, device: DeviceKind) -> &'static str {
     match (Metric::parse(metric), device) {
         (Some(Metric::TargetShare), _) => "the spec has no [target]",
+        (Some(Metric::ProcessMemory), DeviceKind::Virtual) => {
+            "a prediction cannot give this metric; use `peak_memory`"
+        }
+        (Some(Metric::PeakMemory), _) if record.value(Metric::ProcessMemory).is_some() => {
+            "this program's allocations are not counted here; use `process_memory`"
+        }
         (_, DeviceKind::Virtual) => "a prediction cannot give this metric",
         (None, _) => "the model did not report this metric",
         (Some(Metric::ProcessMemory), _) if record.value(Metric::PeakMemory).is_none() => {
