@@ -45,11 +45,11 @@ fn peak_point(entry: &Entry, target: Option<&Target>) -> Option<DataPoint> {
     let is_oom = entry.record.as_ref()?.outcome == Outcome::Oom;
 
     let mut point = if let Some(peak) = positive_figure(entry, Metric::PeakMemory) {
-        let remark = if is_oom { ", does not fit" } else { "" };
+        let remark = if is_oom { ", oom" } else { "" };
         DataPoint::new(batch_size, peak.value, format!("{case}: {}{remark}", peak.text()))
     } else if is_oom {
         // Its peak is unknown, so it is drawn on the target's limit.
-        DataPoint::new(batch_size, largest_peak(target?, 1.0), format!("{case}: does not fit"))
+        DataPoint::new(batch_size, largest_peak(target?, 1.0), format!("{case}: oom"))
     } else {
         return None;
     };

@@ -1,7 +1,10 @@
 //! Lays out a bar chart, either as upright groups or as horizontal stacks.
 
 use super::axis::{Axis, AxisKind};
-use super::chart::{BOTTOM, Bar, Chart, LEFT, Label, LegendEntry, RIGHT, TOP, Tick, round_pixels};
+use super::chart::{
+    BOTTOM, Bar, Chart, LEFT, Label, LegendEntry, RIGHT, TOP, Tick, round_pixels, thin_out,
+    would_collide,
+};
 use crate::domain::units::Unit;
 
 /// How much of a group's width its upright bars fill.
@@ -73,6 +76,7 @@ impl BarChart {
                 });
             }
         }
+        chart.slants_x_ticks = would_collide(&chart.x_ticks);
         chart.legend = self.legend;
         Some(chart)
     }
@@ -90,8 +94,12 @@ impl BarChart {
         let row_count = self.groups.len();
         let row_height = ((BOTTOM - TOP) / row_count as f64).min(MAX_ROW_HEIGHT);
 
-        let mut chart =
-            Chart { title: self.title, x_ticks: x_axis.ticks(), omitted, ..Chart::default() };
+        let mut chart = Chart {
+            title: self.title,
+            x_ticks: thin_out(x_axis.ticks()),
+            omitted,
+            ..Chart::default()
+        };
         for (row, group) in self.groups.iter().enumerate() {
             let row_top = round_pixels(BOTTOM - row_height * (row_count - row) as f64);
             let baseline = row_top + NAME_BASELINE_IN_ROW;

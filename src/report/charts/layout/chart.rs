@@ -13,6 +13,9 @@ pub const BOTTOM: f64 = 238.0;
 /// How many colours `templates/style.css` defines.
 pub const COLOR_COUNT: usize = 8;
 
+/// A generous average for the labels' font, so that it leaves a gap between two of them.
+pub const CHARACTER_WIDTH: f64 = 8.5;
+
 const DEFAULT_RADIUS: f64 = 3.0;
 
 /// Rounds to a tenth of a pixel, which keeps the page small.
@@ -25,6 +28,8 @@ pub struct Chart {
     pub(super) title: String,
     pub(super) x_title: &'static str,
     pub(super) x_ticks: Vec<Tick>,
+    /// Whether the names along the x axis are too many or too long to stand level.
+    pub(super) slants_x_ticks: bool,
     pub(super) y_ticks: Vec<Tick>,
     pub(super) lines: Vec<Line>,
     pub(super) bars: Vec<Bar>,
@@ -40,6 +45,22 @@ pub struct Tick {
     /// The position along the axis.
     pub at: f64,
     pub text: String,
+}
+
+/// Whether any two neighbours' texts would touch, if they were written level.
+pub fn would_collide(ticks: &[Tick]) -> bool {
+    let half_width = |tick: &Tick| tick.text.chars().count() as f64 * CHARACTER_WIDTH / 2.0;
+    ticks
+        .windows(2)
+        .any(|pair| pair[1].at - pair[0].at < half_width(&pair[0]) + half_width(&pair[1]))
+}
+
+/// Keeps every second tick, as often as it takes for their texts to stand apart.
+pub fn thin_out(mut ticks: Vec<Tick>) -> Vec<Tick> {
+    while would_collide(&ticks) {
+        ticks = ticks.into_iter().step_by(2).collect();
+    }
+    ticks
 }
 
 #[derive(Clone, Serialize)]

@@ -1,12 +1,13 @@
 //! Lays out a line chart.
 
 use super::axis::{Axis, AxisKind};
-use super::chart::{Chart, DataPoint, Limit, Line, Tick};
+use super::chart::{CHARACTER_WIDTH, Chart, DataPoint, Limit, Line, Tick, thin_out};
 
 // A reader could not tell more than these apart.
 const MAX_LINES: usize = 14;
 const MAX_POINTS_PER_LINE: usize = 64;
 const MAX_X_NAMES: usize = 5;
+const LABEL_HEIGHT: f64 = 13.0;
 
 /// A line chart, less its lines.
 pub struct LineChart {
@@ -50,10 +51,11 @@ impl LineChart {
             point.x = x_axis.position(point.x);
             point.y = y_axis.position(point.y);
         }
+        drop_colliding_labels(&mut lines);
         Some(Chart {
             title: self.title,
             x_title: self.x_title,
-            x_ticks: x_ticks(&x_axis, self.x_names),
+            x_ticks: thin_out(x_ticks(&x_axis, self.x_names)),
             y_ticks: y_axis.ticks(),
             limits: place_limits(&y_axis, self.limits),
             legend: lines.iter().map(|line| line.legend.clone()).collect(),
@@ -61,6 +63,27 @@ impl LineChart {
             omitted,
             ..Chart::default()
         })
+    }
+}
+
+/// The legend still names a point that is left without its label.
+fn drop_colliding_labels(lines: &mut [Line]) {
+    let mut labelled: Vec<&DataPoint> = Vec::new();
+    let reach = |point: &DataPoint| {
+        let characters = point.label.as_ref().map_or(0, |label| label.chars().count());
+        point.radius + characters as f64 * CHARACTER_WIDTH
+    };
+    for point in lines.iter_mut().flat_map(|line| &mut line.points).filter(|it| it.label.is_some())
+    {
+        let collides = labelled.iter().any(|other| {
+            (other.x - point.x).abs() < reach(other).max(reach(point))
+                && (other.y - point.y).abs() < LABEL_HEIGHT + other.radius.max(point.radius)
+        });
+        if collides {
+            point.label = None;
+        } else {
+            labelled.push(point);
+        }
     }
 }
 
