@@ -31,6 +31,20 @@ function addFilter(table) {
   table.parentNode.before(input);
 }
 
+// A table that is too wide for the page lists each row's values with their titles.
+function keepWithinItsBox(table) {
+  const box = table.parentNode;
+  let knownWidth = 0;
+  new ResizeObserver(() => {
+    if (box.clientWidth === knownWidth) return;
+    knownWidth = box.clientWidth;
+    requestAnimationFrame(() => {
+      table.classList.remove("labelled");
+      table.classList.toggle("labelled", box.scrollWidth > box.clientWidth);
+    });
+  }).observe(box);
+}
+
 for (const table of document.querySelectorAll(".table table")) {
   for (const heading of table.tHead.rows[0].cells) {
     const button = document.createElement("button");
@@ -40,6 +54,6 @@ for (const table of document.querySelectorAll(".table table")) {
   }
   const titles = [...table.tHead.rows[0].cells].map((heading) => heading.textContent);
   for (const row of table.tBodies[0].rows) titles.forEach((title, index) => (row.cells[index].dataset.title = title));
-  table.classList.add("labelled");
+  keepWithinItsBox(table);
   if (table.tBodies[0].rows.length > ROWS_WORTH_A_FILTER) addFilter(table);
 }

@@ -15,6 +15,13 @@ struct Warning<'a> {
     case: &'a Case,
     note: &'a Note,
     other_cases: usize,
+    /// The other models that have this very note.
+    other_models: Vec<&'a str>,
+}
+
+/// A diff reports shared code itself, and a single run has none.
+pub fn is_shown(note: &Note) -> bool {
+    note.casts_doubt() && note.kind != NoteKind::SharedCode
 }
 
 /// A sentence for each doubt about a model. Lost gradients come first, as they make every figure of
@@ -23,17 +30,18 @@ pub fn of(run: &Run) -> Vec<String> {
     let mut warnings: Vec<Warning> = Vec::new();
     let mut positions = HashMap::new();
     for (case, record) in run.records() {
-        // A diff reports shared code itself, and a single run has none.
-        let is_shown = |note: &&Note| note.casts_doubt() && note.kind != NoteKind::SharedCode;
-        for note in record.notes.iter().filter(is_shown) {
+        for note in record.notes.iter().filter(|note| is_shown(note)) {
             let key = (case.model(), without_amounts(&note.text));
             let position = *positions.entry(key).or_insert(warnings.len());
             match warnings.get_mut(position) {
                 Some(warning) => warning.other_cases += 1,
-                None => warnings.push(Warning { case, note, other_cases: 0 }),
+                None => {
+                    warnings.push(Warning { case, note, other_cases: 0, other_models: Vec::new() })
+                }
             }
         }
     }
+    let mut warnings = join_models(warnings);
     warnings.sort_by_key(|warning| warning.note.kind != NoteKind::LostGradients);
 
     let mut sentences: Vec<String> = warnings.iter().take(MAX_SHOWN).map(describe).collect();
@@ -44,9 +52,31 @@ pub fn of(run: &Run) -> Vec<String> {
     sentences
 }
 
+fn join_models(warnings: Vec<Warning>) -> Vec<Warning> {
+    let mut joined: Vec<Warning> = Vec::new();
+    let mut positions = HashMap::new();
+    for warning in warnings {
+        let position = *positions.entry(&warning.note.text).or_insert(joined.len());
+        match joined.get_mut(position) {
+            Some(first) => {
+                first.other_cases += 1 + warning.other_cases;
+                first.other_models.push(warning.case.model());
+            }
+            None => joined.push(warning),
+        }
+    }
+    joined
+}
+
 fn describe(warning: &Warning) -> String {
-    let Warning { case, note, other_cases } = *warning;
-    if other_cases == 0 {
+    let Warning { case, note, other_cases, ref other_models } = *warning;
+    if other_models.len() >= MAX_SHOWN {
+        let models = count(other_models.len(), "more model");
+        format!("Warning for {} and {models}: {note}.", case.model())
+    } else if !other_models.is_empty() {
+        let cases = count(1 + other_cases, "case");
+        format!("Warning for {cases} of {}, {}: {note}.", case.model(), other_models.join(", "))
+    } else if other_cases == 0 {
         format!("Warning for {case}: {note}.")
     } else {
         format!("Warning for {case}, and likewise {}: {note}.", count(other_cases, "more case"))

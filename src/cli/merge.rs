@@ -9,7 +9,6 @@ use crate::archive::merge::{self, Merged, ShardWarning};
 use crate::domain::units::count;
 use crate::error::{CommandError, Result};
 use crate::report::text::{self, Page};
-use crate::report::view::Summary;
 
 /// How many missing shards a warning names.
 const SHARDS_LISTED: usize = 20;
@@ -46,10 +45,10 @@ pub fn main(arguments: &Arguments) -> Result<Conclusion> {
 fn summary_page(merged: &Merged, out: &Path) -> Page {
     let mut page = Page::default();
     for run in &merged.judged.other_failures {
-        text::summary(&Summary::brief(run), &mut page);
+        text::brief_summary(run, &mut page);
     }
     for run in &merged.joined {
-        text::summary(&Summary::brief(run), &mut page);
+        text::brief_summary(run, &mut page);
         let shards = count(run.info.joins.len(), "shard");
         page.heading(&format!("Joined {shards} into run #{}", run.info.id));
     }

@@ -14,6 +14,7 @@ use crate::domain::run::{Run, Shard};
 use crate::error::Result;
 use crate::report::diff::{self, DiffView};
 use crate::report::json;
+use crate::report::table::MAX_ROWS;
 use crate::report::templates::Templates;
 use crate::report::text::{self, Page};
 use crate::report::view::Summary;
@@ -42,6 +43,9 @@ pub struct SessionArguments {
     /// The summary's form
     #[arg(long, value_enum, ignore_case = true, default_value = "text")]
     format: SummaryFormat,
+    /// Print every table, not only a screenful
+    #[arg(long)]
+    all: bool,
     /// Show no progress
     #[arg(long, short)]
     quiet: bool,
@@ -113,7 +117,7 @@ pub fn run_and_print(
         reports::write(&finished.new, &finished.store, &templates, &finished.database, None);
     let assessment = finished.assess();
     // The summary is printed even if the reports could not be written.
-    print_summary(&finished.new, assessment.diff.as_ref(), &templates, arguments.format)?;
+    print_summary(&finished.new, assessment.diff.as_ref(), &templates, arguments)?;
     let written = written?;
     for warning in &written.warnings {
         output::log_warning(warning);
@@ -151,21 +155,27 @@ fn print_summary(
     run: &Run,
     diff: Option<&Diff>,
     templates: &Templates,
-    format: SummaryFormat,
+    arguments: &SessionArguments,
 ) -> Result<()> {
-    match format {
+    let view_of =
+        |diff| if arguments.all { DiffView::new(diff, MAX_ROWS) } else { DiffView::brief(diff) };
+    match arguments.format {
         SummaryFormat::Text => {
             let mut page = Page::default();
-            text::summary(&Summary::brief(run), &mut page);
+            if arguments.all {
+                text::full_summary(run, &mut page);
+            } else {
+                text::brief_summary(run, &mut page);
+            }
             if let Some(diff) = diff {
-                text::diff(&DiffView::brief(diff), &mut page);
+                text::diff(&view_of(diff), &mut page);
             }
             output::print_page(page)
         }
         SummaryFormat::Markdown => {
             let mut markdown = String::new();
             if let Some(diff) = diff {
-                markdown += &templates.render("diff.md", &DiffView::brief(diff))?;
+                markdown += &templates.render("diff.md", &view_of(diff))?;
                 markdown += "\n";
             }
             markdown += &templates.render("summary.md", &Summary::brief(run))?;

@@ -234,6 +234,13 @@ impl Record {
         Some(target?.fit(share))
     }
 
+    /// Whether its memory figure is what another program took on a CPU, which says nothing of a card.
+    pub fn has_only_host_memory(&self) -> bool {
+        self.machine.gpu.is_none()
+            && self.value(Metric::PeakMemory).is_none()
+            && self.value(Metric::ProcessMemory).is_some()
+    }
+
     /// Whether half or more of its processes had to share their cores.
     pub fn was_crowded(&self) -> bool {
         let crowded = self.repeats.iter().filter(|repeat| repeat.crowded).count();

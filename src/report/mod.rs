@@ -24,3 +24,5 @@ pub mod templates;
 pub mod text;
 pub mod validation;
 pub mod view;
+
+pub use self::sections::answer_of;

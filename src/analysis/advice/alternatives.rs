@@ -1,6 +1,6 @@
 //! For a case that is short of memory: which cases of the run are safe instead, and at what cost.
 
-use crate::domain::case::Case;
+use crate::domain::case::{Case, show};
 use crate::domain::metric::{Measurement, Metric};
 use crate::domain::record::Outcome;
 use crate::domain::run::{Entry, Run};
@@ -16,6 +16,9 @@ pub fn is_safe(run: &Run, entry: &Entry) -> Option<bool> {
     let record = entry.record.as_ref()?;
     if !record.outcome.is_result() || entry.case.is_search() {
         return None;
+    }
+    if record.outcome == Outcome::Ok && record.has_only_host_memory() {
+        return Some(true);
     }
     let fit = record.fit(run.experiment.target.as_ref());
     Some(record.outcome == Outcome::Ok && fit.is_none_or(|fit| fit == Fit::Safe))
@@ -125,7 +128,7 @@ fn score(entry: &Entry) -> f64 {
     }
 }
 
-/// What tells a variant from the case, such as "bf16 with checkpoint = true".
+/// What tells a variant from the case, such as "bf16 with checkpoint=true".
 fn differences(case: &Case, variant: &Case) -> String {
     let mut differences = Vec::new();
     if variant.model() != case.model() {
@@ -136,7 +139,7 @@ fn differences(case: &Case, variant: &Case) -> String {
     }
     for (name, value) in &variant.definition.params {
         if case.definition.params.get(name) != Some(value) {
-            differences.push(format!("{name} = {value}"));
+            differences.push(format!("{name}={}", show(value)));
         }
     }
     differences.join(" with ")

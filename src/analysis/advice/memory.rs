@@ -1,6 +1,7 @@
 //! Advice for the cases that do not fit, or that fit with too little memory to spare.
 
 use super::alternatives::{self, Alternatives};
+use super::piece::Advice;
 use super::{spec_changes, trials};
 use crate::domain::metric::Metric;
 use crate::domain::record::{Outcome, Trial};
@@ -11,7 +12,7 @@ const MAX_ADVISED_CASES: usize = 8;
 
 /// One piece of advice for each case that [`cases_to_advise`] picks, after those that `--advise` has
 /// tried to help. The variants of one case share a piece.
-pub fn about_unsafe_cases(run: &Run) -> Vec<String> {
+pub fn about_unsafe_cases(run: &Run) -> Vec<Advice> {
     let mut advised: Vec<&Entry> = Vec::new();
     let mut advice = Vec::new();
     for series in series(&run.entries) {
@@ -27,7 +28,8 @@ pub fn about_unsafe_cases(run: &Run) -> Vec<String> {
                 continue;
             }
             if advised.len() == max_advised {
-                advice.push("More cases are short of room; the budget tables have them.".into());
+                let text = "More cases are short of room; the budget tables have them.";
+                advice.push(text.to_owned().into());
                 return advice;
             }
             advised.push(entry);
@@ -62,7 +64,7 @@ fn is_oom(entry: &Entry) -> bool {
 }
 
 /// `series` holds the case of `entry` at every batch size.
-fn about_case(run: &Run, series: &[Entry], entry: &Entry) -> String {
+fn about_case(run: &Run, series: &[Entry], entry: &Entry) -> Advice {
     let case = &entry.case;
     let alternatives = Alternatives::find(run, series, entry);
     let mut sentences = Vec::new();
@@ -70,7 +72,7 @@ fn about_case(run: &Run, series: &[Entry], entry: &Entry) -> String {
     let target = run.experiment.target.as_ref();
     match entry.record.as_ref().and_then(|record| record.fit(target)) {
         Some(fit) => sentences.push(format!("{case} is {fit}.")),
-        None => sentences.push(format!("{case} does not fit.")),
+        None => sentences.push(format!("{case} is oom.")),
     }
 
     if let Some(trials) = trials_of(entry) {
@@ -82,6 +84,8 @@ fn about_case(run: &Run, series: &[Entry], entry: &Entry) -> String {
         sentences.push(format!("Safe instead: {}.", descriptions.join("; ")));
     }
 
+    let mut toml = Vec::new();
+    let mut aims = Vec::new();
     if let Some(largest) = series.iter().find_map(|entry| entry.figure(Metric::MaxBatchSize)) {
         if largest.value > 0.0 {
             sentences.push(format!("The largest safe batch is {}.", largest.text()));
@@ -89,22 +93,27 @@ fn about_case(run: &Run, series: &[Entry], entry: &Entry) -> String {
             sentences.push("No batch is safe.".into());
         }
     } else if alternatives.smaller_batch.is_none() && case.batch_size > Some(1) {
-        sentences.push("To find a batch that is safe, give the model max_batch = true.".into());
+        aims.push("find a safe batch");
+        toml.push("max_batch = true".into());
     }
 
+    let mut model = "the model";
     if run.is_prediction() && is_oom(entry) {
         if alternatives.safe_variants.is_empty() && trials::could_help(run, case.model()) {
             sentences.push("Add --advise to predict the ways to save memory.".into());
         }
-    } else if alternatives.safe_variants.is_empty()
-        && let Some(keys) = spec_changes::suggest(run, case, alternatives.has_other_variants)
-    {
-        let model = if case.definition.swept.is_empty() {
-            "the model"
-        } else {
-            "a copy of the model, without its sweep,"
-        };
-        sentences.push(format!("To try other ways, give {model} {keys}."));
+    } else if alternatives.safe_variants.is_empty() {
+        let keys = spec_changes::suggest(run, case, alternatives.has_other_variants);
+        if !keys.is_empty() {
+            aims.push("try other ways");
+            toml.extend(keys);
+            if !case.definition.swept.is_empty() {
+                model = "a copy of the model, without its sweep";
+            }
+        }
     }
-    sentences.join(" ")
+    if !aims.is_empty() {
+        sentences.push(format!("To {}, add to {model}:", aims.join(" and ")));
+    }
+    Advice { text: sentences.join(" "), toml, was_tried: trials_of(entry).is_some() }
 }

@@ -2,17 +2,19 @@
 
 mod alternatives;
 mod memory;
+mod piece;
 mod spec_changes;
 #[cfg(test)]
 mod tests;
 pub mod trials;
 
+pub use self::piece::Advice;
 use crate::domain::case::{Case, DeviceKind};
 use crate::domain::metric::{Measurement, Metric};
 use crate::domain::named::Named;
 use crate::domain::note::NoteKind;
 use crate::domain::run::Run;
-use crate::domain::threshold::{Judgement, Level, Threshold, Verdict};
+use crate::domain::threshold::{Level, Verdict};
 use crate::domain::units::count;
 
 /// The smallest leak that is worth advice, in bytes per 100 steps. A thread pool alone can account
@@ -20,27 +22,12 @@ use crate::domain::units::count;
 const NOTABLE_LEAK: f64 = 65_536.0;
 
 /// The pieces of advice for a run, most urgent first.
-pub fn advise(run: &Run) -> Vec<String> {
-    let mut advice = Vec::new();
-    if let Some(text) = about_faults(run) {
-        advice.push(text);
-    }
-    if let Some(text) = about_worst_leak(run) {
-        advice.push(text);
-    }
-    if let Some(text) = about_undeclared_metric(run) {
-        advice.push(text);
-    }
+pub fn advise(run: &Run) -> Vec<Advice> {
+    let urgent = [about_faults(run), about_worst_leak(run), about_undeclared_metric(run)];
+    let mut advice: Vec<Advice> = urgent.into_iter().flatten().map(Advice::from).collect();
     advice.extend(memory::about_unsafe_cases(run));
-    if let Some(text) = about_failed_threshold(run) {
-        advice.push(text);
-    }
-    if let Some(text) = about_inconclusive_threshold(run) {
-        advice.push(text);
-    }
-    if let Some(text) = about_device(run) {
-        advice.push(text.into());
-    }
+    advice.extend(about_failed_threshold(run).map(Advice::from));
+    advice.extend(about_device(run).map(|text| Advice::from(text.to_owned())));
     advice
 }
 
@@ -81,31 +68,10 @@ fn about_undeclared_metric(run: &Run) -> Option<String> {
 }
 
 fn about_failed_threshold(run: &Run) -> Option<String> {
-    let (judgement, threshold) = first_error_with_verdict(run, Verdict::Fail)?;
-    let case = match judgement.case {
-        Some(position) => run.entries[position].case.to_string(),
-        None => String::new(),
-    };
-    let explanation = judgement.explain(threshold);
-    let name = &threshold.name;
-    Some(format!("Change the model or the claim \"{name}\": for {case}, {explanation}."))
-}
-
-fn about_inconclusive_threshold(run: &Run) -> Option<String> {
-    let (judgement, threshold) = first_error_with_verdict(run, Verdict::Inconclusive)?;
-    let reason = judgement.reason.as_deref().unwrap_or_default();
-    Some(format!("\"{}\" is undecided: {reason}.", threshold.name))
-}
-
-/// The first judgement with this verdict whose threshold has the level `error`.
-fn first_error_with_verdict(run: &Run, verdict: Verdict) -> Option<(&Judgement, &Threshold)> {
-    for judgement in &run.judgements {
-        let threshold = &run.experiment.thresholds[judgement.threshold];
-        if threshold.level == Level::Error && judgement.verdict == verdict {
-            return Some((judgement, threshold));
-        }
-    }
-    None
+    let failures = run.judgements.iter().filter(|judgement| judgement.verdict == Verdict::Fail);
+    let mut thresholds = failures.map(|judgement| &run.experiment.thresholds[judgement.threshold]);
+    let threshold = thresholds.find(|threshold| threshold.level == Level::Error)?;
+    Some(format!("Change the model, or the threshold \"{}\".", threshold.name))
 }
 
 fn about_device(run: &Run) -> Option<&'static str> {

@@ -10,8 +10,8 @@ use crate::kinds;
 const TRAINING_PRECISIONS: &str = r#"precisions = ["f32", "bf16"]"#;
 const INFERENCE_PRECISIONS: &str = r#"precisions = ["f32", "f16", "int8", "int4"]"#;
 
-/// The keys to give the case's model, as they suit its kind, mode and batch size.
-pub fn suggest(run: &Run, case: &Case, has_other_variants: bool) -> Option<String> {
+/// The lines to add to the case's model, as they suit its kind, mode and batch size.
+pub fn suggest(run: &Run, case: &Case, has_other_variants: bool) -> Vec<String> {
     let traits = kinds::traits(&case.definition.kind);
     if traits.has_members {
         // Each member has its own precision, so there is none to suggest for the whole.
@@ -19,32 +19,28 @@ pub fn suggest(run: &Run, case: &Case, has_other_variants: bool) -> Option<Strin
     }
     match case.mode {
         Mode::Training => {
-            let sweep = sweep_over(case, traits.memory_savers)?;
-            if case.precision != Precision::F32 {
-                return Some(sweep);
+            let mut lines = Vec::from_iter(sweep_over(case, traits.memory_savers));
+            if !lines.is_empty() && case.precision == Precision::F32 {
+                lines.push(TRAINING_PRECISIONS.into());
             }
-            Some(format!("{sweep} and {TRAINING_PRECISIONS}"))
+            lines
         }
         Mode::Inference => {
             // A kind that can run in other precisions reports their error.
             let has_precisions = run.experiment.can_give(case, Metric::OutputError.name());
             if has_precisions && !has_other_variants {
-                Some(INFERENCE_PRECISIONS.into())
+                vec![INFERENCE_PRECISIONS.into()]
             } else {
-                None
+                Vec::new()
             }
         }
     }
 }
 
 /// The savers that the case does not set yet.
-fn params_to_set(case: &Case, savers: &[MemorySaver]) -> Option<String> {
+fn params_to_set(case: &Case, savers: &[MemorySaver]) -> Vec<String> {
     let unset = savers.iter().filter(|saver| !case.definition.params.contains_key(saver.param));
-    let assignments: Vec<String> = unset.map(assignment).collect();
-    if assignments.is_empty() {
-        return None;
-    }
-    Some(format!("{} among its params", assignments.join(" and ")))
+    unset.map(|saver| format!("{} # among its params", assignment(saver))).collect()
 }
 
 /// A sweep that runs the model as it is, and then with each saver that can help the case.

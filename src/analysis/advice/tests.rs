@@ -1,9 +1,13 @@
-use super::advise;
 use crate::analysis::fixtures::{ended, ok, run};
 use crate::domain::case::Case;
 use crate::domain::metric::Metric;
 use crate::domain::record::{Outcome, Record};
+use crate::domain::run::Run;
 use crate::domain::source::{Method, Source};
+
+fn advise(run: &Run) -> Vec<String> {
+    super::advise(run).iter().map(ToString::to_string).collect()
+}
 
 fn advice_when_nothing_fits(spec: &str) -> Vec<String> {
     advise(&run(spec, &[], |_| ended(Outcome::Oom)))
@@ -26,11 +30,11 @@ fn a_network_or_a_crate_in_training_is_told_to_sweep_its_savers() {
         );
         assert_eq!(
             advice_when_nothing_fits(&spec),
-            ["m f32 training batch 8 does not fit. \
-              To find a batch that is safe, give the model max_batch = true. \
-              To try other ways, give the model sweep = [{}, { accumulate = 4 }, \
+            ["m f32 training batch 8 is oom. \
+              To find a safe batch and try other ways, add to the model: max_batch = true \
+              and sweep = [{}, { accumulate = 4 }, \
               { checkpoint = true }, { optimizer = \"sgd\" }] \
-              and precisions = [\"f32\", \"bf16\"]."]
+              and precisions = [\"f32\", \"bf16\"]"]
         );
     }
 }
@@ -47,17 +51,17 @@ fn an_ensemble_is_told_to_swap_its_members_unless_it_does() {
                 [[model]]\nkind = 'ensemble'\n\
                 params.members = [{ model = 'dqn' }, { model = 'dqn' }]\n";
     let advice = advice_when_nothing_fits(spec);
-    let suggestion = "To try other ways, give the model max_resident = 1 among its params.";
+    let suggestion = "To try other ways, add to the model: max_resident = 1 # among its params";
     assert!(advice[1].ends_with(suggestion), "{advice:?}");
 
     let advice = advice_when_nothing_fits(&format!("{spec}params.max_resident = 1"));
-    assert!(advice[1].ends_with("does not fit."), "{advice:?}");
+    assert!(advice[1].ends_with("is oom."), "{advice:?}");
 }
 
 #[test]
 fn a_crate_with_a_param_named_members_is_no_ensemble() {
     let advice = advice_when_nothing_fits("[[model]]\nkind = 'crate'\nparams.members = 3");
-    let suggestion = r#"give the model precisions = ["f32", "f16", "int8", "int4"]."#;
+    let suggestion = r#"add to the model: precisions = ["f32", "f16", "int8", "int4"]"#;
     assert!(advice[0].ends_with(suggestion), "{advice:?}");
 }
 
@@ -66,7 +70,7 @@ fn a_networks_other_optimizer_is_a_safe_variant() {
     let spec = "[[model]]\nkind = 'dqn'\nmodes = ['training']\n\
                 sweep = [{}, { optimizer = 'sgd' }]";
     let advice = advise(&run(spec, &[], fits_with_sgd));
-    assert!(advice[0].ends_with("Safe instead: optimizer = \"sgd\" (100 B)."), "{advice:?}");
+    assert!(advice[0].ends_with("Safe instead: optimizer=sgd (100 B)."), "{advice:?}");
 }
 
 #[test]
@@ -77,5 +81,5 @@ fn a_commands_params_are_no_savers_whatever_their_names() {
                          { optimizer = 'sgd', checkpoint = 'b.pt' }]";
     let advice = advise(&run(spec, &[], fits_with_sgd));
     assert_eq!(advice.len(), 1, "{advice:?}");
-    assert!(advice[0].ends_with("optimizer=adam does not fit."), "{advice:?}");
+    assert!(advice[0].ends_with("optimizer=adam is oom."), "{advice:?}");
 }

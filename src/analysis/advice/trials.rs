@@ -1,6 +1,6 @@
 //! The ways to save memory that `--advise` predicts, and what to say of the results.
 
-use crate::domain::case::{Case, Mode, Params, Precision};
+use crate::domain::case::{Case, Mode, Params, Precision, show};
 use crate::domain::metric::Metric;
 use crate::domain::record::{OomCause, Outcome, Record, Trial};
 use crate::domain::run::Run;
@@ -162,13 +162,13 @@ pub fn describe(case: &Case, trials: &[Trial], target: Option<&Target>) -> Strin
     }
 }
 
-/// As in "bf16 with checkpoint = true (912 MiB, safe)".
+/// As in "bf16 with checkpoint=true (912 MiB, safe)".
 fn describe_trial(case: &Case, trial: &Trial, target: Option<&Target>) -> String {
     let mut changes = Vec::new();
     if trial.precision != case.precision {
         changes.push(trial.precision.to_string());
     }
-    changes.extend(trial.params.iter().map(|(param, value)| format!("{param} = {value}")));
+    changes.extend(trial.params.iter().map(|(param, value)| format!("{param}={}", show(value))));
 
     let mut facts = Vec::from_iter(trial.peak_memory.map(|peak| Unit::Bytes.format(peak)));
     if trial.outcome == Outcome::Ok

@@ -10,7 +10,7 @@ use crate::domain::case::Case;
 use crate::domain::metric::Metric;
 use crate::domain::named::Named;
 use crate::domain::record::{Outcome, Record};
-use crate::report::escape;
+use crate::report::{self, escape};
 
 /// Redrawing takes a core from the case that is being timed, so it is rare.
 const REDRAW_INTERVAL: Duration = Duration::from_secs(1);
@@ -92,6 +92,8 @@ fn describe_result(case: &Case, record: &Record) -> String {
     let mut text = format!("{case}: {}", record.outcome);
     if let Some(reason) = &record.reason {
         text += &format!(": {reason}");
+    } else if let Some(answer) = report::answer_of(case, record) {
+        text += &format!(", {answer}");
     } else {
         let memory = match record.value(Metric::PeakMemory) {
             Some(_) => ("peak", Metric::PeakMemory),

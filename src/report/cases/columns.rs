@@ -7,21 +7,22 @@ use crate::report::table::{Cell, Row, Table};
 pub enum CaseColumn {
     Model,
     /// The params that the model's sweep sets.
-    Params,
+    Variant,
     Mode,
     Precision,
     Batch,
 }
 
 impl CaseColumn {
-    pub const ALL: &[Self] = &[Self::Model, Self::Params, Self::Mode, Self::Precision, Self::Batch];
+    pub const ALL: &[Self] =
+        &[Self::Model, Self::Variant, Self::Mode, Self::Precision, Self::Batch];
     /// For a table in one model's section.
-    pub const WITHIN_MODEL: &[Self] = &[Self::Params, Self::Mode, Self::Precision, Self::Batch];
+    pub const WITHIN_MODEL: &[Self] = &[Self::Variant, Self::Mode, Self::Precision, Self::Batch];
 
     pub fn title(self) -> &'static str {
         match self {
             Self::Model => "Model",
-            Self::Params => "Params",
+            Self::Variant => "Variant",
             Self::Mode => "Mode",
             Self::Precision => "Precision",
             Self::Batch => "Batch",
@@ -31,7 +32,7 @@ impl CaseColumn {
     pub fn cell(self, case: &Case) -> Cell {
         match self {
             Self::Model => Cell::text(case.model()),
-            Self::Params => Cell::text(case.definition.variant()),
+            Self::Variant => Cell::text(case.definition.variant()),
             Self::Mode => Cell::text(case.mode),
             Self::Precision => Cell::text(case.precision),
             Self::Batch => match case.batch_size {
@@ -67,9 +68,9 @@ pub fn remove_constant_columns(table: &mut Table, candidates: &[CaseColumn]) -> 
 
 /// The text that all cells of a column share, if they share one.
 fn only_value(table: &Table, index: usize, column: CaseColumn) -> Option<&str> {
-    // An empty cell is ignored, since the column does not apply to its row. Under "Params" it is a
+    // An empty cell is ignored, since the column does not apply to its row. Under "Variant" it is a
     // value of its own: a case without a sweep.
-    let is_value = |cell: &&Cell| !cell.is_empty() || column == CaseColumn::Params;
+    let is_value = |cell: &&Cell| !cell.is_empty() || column == CaseColumn::Variant;
     let mut cells = table.cells_in_column(index).filter(is_value);
     let first = cells.next()?;
     if cells.all(|cell| cell.text == first.text) { Some(&first.text) } else { None }
@@ -80,18 +81,18 @@ mod tests {
     use super::*;
 
     #[test]
-    fn an_empty_cell_is_a_value_only_under_params() {
+    fn an_empty_cell_is_a_value_only_under_variant() {
         let rows = [["dqn", "hidden=8", "training"], ["dqn", "", ""]];
         let mut table = Table::of(rows, usize::MAX, |[model, params, mode]| {
             vec![
                 ("Model", Cell::text(model)),
-                ("Params", Cell::text(params)),
+                ("Variant", Cell::text(params)),
                 ("Mode", Cell::text(mode)),
             ]
         });
         let removed = remove_constant_columns(&mut table, CaseColumn::ALL);
         assert_eq!(removed, ["model dqn", "mode training"]);
         assert_eq!(table.columns.len(), 1);
-        assert_eq!(table.columns[0].title, "Params");
+        assert_eq!(table.columns[0].title, "Variant");
     }
 }

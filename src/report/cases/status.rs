@@ -8,6 +8,7 @@ use crate::report::table::{Cell, Tone};
 pub fn status(record: Option<&Record>, target: Option<&Target>) -> Cell {
     let Some(record) = record else { return Cell::toned("not run", Tone::Muted) };
     match record.fit(target) {
+        Some(_) if record.has_only_host_memory() => Cell::toned("host memory", Tone::Muted),
         Some(fit) => fit_cell(fit),
         None => outcome_cell(record.outcome),
     }

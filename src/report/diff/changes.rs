@@ -38,7 +38,7 @@ fn status_cell(status: ChangeStatus) -> Cell {
 fn case_cell(change: &Change, column: CaseColumn) -> Cell {
     let Some(case) = change.case else { return Cell::default() };
     // A change to a model's definition holds for every mode, precision and batch size.
-    let names_definition = matches!(column, CaseColumn::Model | CaseColumn::Params);
+    let names_definition = matches!(column, CaseColumn::Model | CaseColumn::Variant);
     if change.aspect == Aspect::Definition && !names_definition {
         return Cell::default();
     }

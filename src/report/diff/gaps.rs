@@ -36,7 +36,7 @@ fn describe_cause(cause: GapCause, diff: &Diff) -> String {
         GapCause::NotRun => "Not run on both sides",
         GapCause::BaseFault => "Crashed or timed out in the base",
         GapCause::Unsupported => "Unsupported in the base",
-        GapCause::Oom => "Too big in the base, so a growth may not show",
+        GapCause::Oom => "Ended as oom in the base, so a growth may not show",
         GapCause::SharedCode => "The same file ran on both sides",
         GapCause::VerdictGone => "No longer judged by a threshold",
         GapCause::NewFailure => "Fails a threshold that the base did not decide",

@@ -31,16 +31,22 @@ fn row(series: &[Entry], target: Option<&Target>) -> Row<'static> {
         with_outcome(series, Outcome::Oom).filter_map(|entry| entry.case.batch_size).min();
     // If no batch ended `ok`, the status of the smallest one says why.
     let status_record = record.or(select::smallest_batch(series).record.as_ref());
-    let batch_title = if target.is_some() { "Fits at batch" } else { "Ran at batch" };
+    let with_batch = |mut peak: Cell| {
+        if let Some(size) = largest_ok_batch
+            && !peak.is_empty()
+        {
+            peak.text += &format!(" at batch {size}");
+        }
+        peak
+    };
 
-    let columns = [CaseColumn::Model, CaseColumn::Params, CaseColumn::Precision];
+    let columns = [CaseColumn::Model, CaseColumn::Variant, CaseColumn::Precision];
     let mut row = case_cells(&series[0].case, &columns);
     row.extend([
-        (batch_title, Cell::whole(largest_ok_batch)),
-        ("Peak", peak_cell(record)),
+        ("Peak", with_batch(peak_cell(record))),
         ("Headroom", Cell::amount(&Unit::Bytes, headroom(record, target))),
         ("Status", status(status_record, target)),
-        ("Too big at", Cell::whole(smallest_oom_batch)),
+        ("oom from batch", Cell::whole(smallest_oom_batch)),
         ("Largest safe batch", Cell::figure(search_result(series, Metric::MaxBatchSize))),
         ("Largest safe value", largest_value(&series[0])),
         ("Recommended", Cell::figure(search_result(series, Metric::RecommendedBatchSize))),

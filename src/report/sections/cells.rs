@@ -1,6 +1,9 @@
 //! Cells that several of a report's tables have.
 
+use crate::analysis::doubts;
+use crate::domain::case::Case;
 use crate::domain::metric::Metric;
+use crate::domain::named::Named;
 use crate::domain::record::{Outcome, Record};
 use crate::domain::run::{Entry, Run};
 use crate::domain::threshold::{Judgement, Level, Verdict};
@@ -49,4 +52,33 @@ pub fn largest_value(entry: &Entry) -> Cell {
         }
         None => Cell::toned(format!("none at batch {batch_size}"), Tone::Bad),
     }
+}
+
+/// As in "largest safe batch 64". Absent for a case that is no search, or that has no answer.
+pub fn search_answer(entry: &Entry) -> Option<String> {
+    answer_of(&entry.case, entry.record.as_ref()?)
+}
+
+pub fn answer_of(case: &Case, record: &Record) -> Option<String> {
+    if !case.is_search() || record.outcome != Outcome::Ok {
+        return None;
+    }
+    let (subject, metric) = match case.definition.searched_param() {
+        Some(param) => (param, Metric::LargestValue),
+        None => ("batch", Metric::MaxBatchSize),
+    };
+    Some(match record.get(metric.name()) {
+        Some(figure) if figure.value > 0.0 || metric == Metric::LargestValue => {
+            format!("largest safe {subject} {}", figure.text())
+        }
+        _ => format!("no {subject} is safe"),
+    })
+}
+
+/// Adds a `*` if there is a warning about the record's figures.
+pub fn marked_if_doubted(mut cell: Cell, record: Option<&Record>) -> Cell {
+    if record.is_some_and(|record| record.notes.iter().any(doubts::is_shown)) {
+        cell.text.push('*');
+    }
+    cell
 }

@@ -10,7 +10,8 @@ use crate::report::table::{Cell, Row, Table, Tone};
 
 /// A row for each claim, with the figures of its deciding case.
 pub fn table(run: &Run, max_rows: usize) -> Table {
-    let claims = judged_thresholds(run).into_iter().filter(is_claim);
+    let mut claims: Vec<_> = judged_thresholds(run).into_iter().filter(is_claim).collect();
+    claims.sort_by_key(|claim| rank(deciding_judgement(claim)));
     Table::of(claims, max_rows, |claim| row(run, claim.threshold, deciding_judgement(&claim)))
 }
 
@@ -20,9 +21,13 @@ fn is_claim(judged: &JudgedThreshold) -> bool {
     judged.threshold.level == Level::Warn || rests_on_samples
 }
 
-/// The worst verdict, with skipped cases last. Among equals, the value with the least margin.
+/// The worst first, but skipped ones last.
+fn rank(judgement: &Judgement) -> (bool, Verdict) {
+    (judgement.verdict == Verdict::Skipped, judgement.verdict)
+}
+
+/// The first by its rank. Among equals, the value with the least margin.
 fn deciding_judgement<'a>(claim: &JudgedThreshold<'a>) -> &'a Judgement {
-    let rank = |judgement: &Judgement| (judgement.verdict == Verdict::Skipped, judgement.verdict);
     let margin = |judgement: &Judgement| match judgement.value {
         Some(value) => claim.threshold.margin(value),
         None => f64::INFINITY,
@@ -37,10 +42,12 @@ fn deciding_judgement<'a>(claim: &JudgedThreshold<'a>) -> &'a Judgement {
 fn row(run: &Run, threshold: &Threshold, judgement: &Judgement) -> Row<'static> {
     let interval = judgement.evidence.map(|evidence| evidence.interval.text(&threshold.unit));
     let p_value = judgement.evidence.map(|evidence| p_value_cell(evidence.p_value));
+    let value_title = if run.is_prediction() { "Predicted" } else { "Measured" };
     vec![
         ("Claim", Cell::text(&threshold.name)),
         ("Finding", finding_cell(judgement.verdict)),
-        ("Measured", Cell::amount(&threshold.unit, judgement.value)),
+        (value_title, Cell::amount(&threshold.unit, judgement.value)),
+        ("Expected", Cell::text(threshold.expectation())),
         ("95% interval", Cell::optional_text(interval)),
         ("p-value", p_value.unwrap_or_default()),
         ("Gap", Cell::optional_text(describe_gap(run, threshold, judgement))),
@@ -53,7 +60,7 @@ fn finding_cell(verdict: Verdict) -> Cell {
         Verdict::Pass => Cell::toned("held", Tone::Good),
         Verdict::Fail => Cell::toned("refuted", Tone::Bad),
         Verdict::Inconclusive => Cell::toned("inconclusive", Tone::Warn),
-        Verdict::Skipped => Cell::toned("inconclusive (not tested)", Tone::Muted),
+        Verdict::Skipped => Cell::toned("not tested", Tone::Muted),
     }
 }
 
@@ -66,19 +73,13 @@ fn p_value_cell(p_value: f64) -> Cell {
 fn describe_gap(run: &Run, threshold: &Threshold, judgement: &Judgement) -> Option<String> {
     let Some(value) = judgement.value else { return judgement.reason.clone() };
     let ratio = match threshold.quantity {
-        Quantity::Value => return gap_to_bound(threshold, value),
+        Quantity::Value => return judgement.reason.clone(),
         Quantity::Ratio => value,
         Quantity::Saving => 1.0 - value,
     };
     let record = run.entries[judgement.case?].record.as_ref()?;
     let gauge = &record.get(&threshold.metric)?.gauge;
     gap_to_other_case(ratio, gauge, threshold.versus_text.as_deref()?)
-}
-
-/// "6.60× the bound".
-fn gap_to_bound(threshold: &Threshold, value: f64) -> Option<String> {
-    let bound = threshold.min.or(threshold.max)?;
-    if bound > 0.0 { Some(format!("{} the bound", format_factor(value / bound))) } else { None }
 }
 
 /// "1.52× slower than model ollama". `ratio` is this case's value over the other case's.

@@ -4,11 +4,16 @@ pub mod arrivals;
 pub mod batches;
 pub mod breakdown;
 pub mod budget;
+pub mod cases;
 mod cells;
 pub mod claims;
 pub mod expectations;
 pub mod overview;
 pub mod precisions;
 pub mod problems;
+pub mod standings;
 pub mod topics;
+
 pub mod verdicts;
+
+pub use self::cells::answer_of;

@@ -18,10 +18,10 @@ pub fn table(run: &Run, max_rows: usize) -> Table {
 }
 
 fn row(entry: &Entry, target: Option<&Target>) -> Row<'static> {
-    use CaseColumn::{Batch, Mode, Model, Params, Precision};
+    use CaseColumn::{Batch, Mode, Model, Precision, Variant};
 
     let record = entry.record.as_ref();
-    let mut row = case_cells(&entry.case, &[Model, Params]);
+    let mut row = case_cells(&entry.case, &[Model, Variant]);
     row.push(("Parameters", Cell::metric(record, Metric::Parameters)));
     row.extend(case_cells(&entry.case, &[Mode, Precision, Batch]));
     row.extend([

@@ -26,6 +26,7 @@ pub fn new(loader: Loader) -> Environment<'static> {
         Ok(())
     });
     environment.add_filter("quantity", quantity);
+    environment.add_filter("escape_html", escape_html);
     environment.set_loader(move |name| loader.load(name));
     environment
 }
@@ -56,4 +57,14 @@ fn format_value(value: &Value, escaping: &AutoEscape) -> String {
 /// The filter in `{{ 1048576 | quantity("bytes") }}`, which prints "1 MiB".
 fn quantity(value: f64, unit: String) -> String {
     Unit::from(unit).format(value)
+}
+
+/// For text between HTML tags in Markdown, where a backslash escapes nothing. A word joiner keeps
+/// it from becoming a link or a mention.
+fn escape_html(text: &str) -> Value {
+    let mut html = escape::markup(&escape::line(text));
+    for (plain, joined) in [("@", "@&#8288;"), ("www.", "www&#8288;."), ("://", ":&#8288;//")] {
+        html = html.replace(plain, joined);
+    }
+    Value::from_safe_string(html)
 }

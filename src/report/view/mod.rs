@@ -2,6 +2,7 @@
 //! Users' templates read the fields by name, so the names must not change.
 
 mod counts;
+mod findings;
 mod model;
 mod notices;
 mod opening;

@@ -1,6 +1,5 @@
 //! What a reader must know about a run before trusting its figures.
 
-use crate::analysis::doubts;
 use crate::analysis::tally::Tally;
 use crate::domain::case::DeviceKind;
 use crate::domain::run::{Run, Status};
@@ -21,8 +20,9 @@ const PROGRAM_PREDICTION_NOTICE: &str = "These figures are predicted, not measur
 const STEPS_NOTICE: &str = "A PyTorch script is stopped once it has made its `steps`. What it would do \
     later, such as a validation pass, is not counted.";
 
-pub fn of(run: &Run, tally: &Tally) -> Vec<String> {
-    let mut notices = doubts::of(run);
+/// Those about the whole run. For a CPU or a prediction, the first says what such figures are worth.
+pub fn caveats(run: &Run, tally: &Tally) -> Vec<String> {
+    let mut notices = Vec::new();
     match run.info.device {
         DeviceKind::Cpu => notices.push(CPU_NOTICE.into()),
         DeviceKind::Virtual if has_predicted_programs(run) => {

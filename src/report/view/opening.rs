@@ -1,4 +1,4 @@
-//! The sentences that open a report: what fits, and what failed.
+//! The lists `fits` and `failed` of a template's context.
 
 use super::counts::list_nonzero;
 use crate::analysis::tally::Tally;
@@ -22,7 +22,11 @@ pub fn what_fits(run: &Run) -> Vec<String> {
     for entries in by_model(&run.entries) {
         let model = entries[0].case.model();
         let counts = FitCounts::of(entries, target);
-        if counts.safe == counts.cases {
+        if counts.on_host > 0 && counts.oom == 0 {
+            about_other_models.push(format!(
+                "{model} ran on the CPU. Its figure is host memory, which says nothing of a card."
+            ));
+        } else if counts.safe == counts.cases {
             safe_models.push(model);
         } else {
             let cases = count(counts.cases, "case");
@@ -53,7 +57,9 @@ struct FitCounts {
     safe: usize,
     tight: usize,
     critical: usize,
-    too_big: usize,
+    oom: usize,
+    /// Those that fit, by another program's memory on a CPU.
+    on_host: usize,
 }
 
 impl FitCounts {
@@ -65,24 +71,26 @@ impl FitCounts {
             }
             let Some(record) = &entry.record else { continue };
             match record.fit(Some(target)) {
+                Some(_) if record.has_only_host_memory() => counts.on_host += 1,
                 Some(Fit::Safe) => counts.safe += 1,
                 Some(Fit::Tight) => counts.tight += 1,
                 Some(Fit::Critical) => counts.critical += 1,
-                None if record.outcome == Outcome::Oom => counts.too_big += 1,
+                None if record.outcome == Outcome::Oom => counts.oom += 1,
                 None => {}
             }
         }
         counts
     }
 
-    /// "2 safe, 1 too big".
+    /// "2 safe, 1 oom".
     fn describe(&self) -> String {
-        let with_result = self.safe + self.tight + self.critical + self.too_big;
+        let with_result = self.safe + self.tight + self.critical + self.oom + self.on_host;
         list_nonzero(&[
             ("safe", self.safe),
             ("tight", self.tight),
             ("critical", self.critical),
-            ("too big", self.too_big),
+            ("oom", self.oom),
+            ("within it by host memory", self.on_host),
             ("without a result", self.cases - with_result),
         ])
     }
@@ -99,7 +107,7 @@ pub fn what_failed(run: &Run, tally: &Tally) -> Vec<String> {
 
     let first_oom = run.records().find(|(_, record)| record.outcome == Outcome::Oom);
     if let Some((case, _)) = first_oom {
-        sentences.push(format!("{} did not fit, first {case}.", count(tally.oom, "case")));
+        sentences.push(format!("{} ended as oom, first {case}.", count(tally.oom, "case")));
     }
 
     sentences.extend(abridge(describe_failed_thresholds(run), "threshold"));

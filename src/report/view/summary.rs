@@ -2,19 +2,22 @@
 
 use serde::Serialize;
 
-use super::{counts, notices, opening};
-use crate::analysis::advice;
+use super::{counts, findings, notices, opening};
+use crate::analysis::advice::{self, Advice};
+use crate::analysis::doubts;
 use crate::analysis::tally::Tally;
 use crate::domain::case::Mode;
 use crate::domain::run::{Run, RunInfo};
 use crate::domain::target::Target;
 use crate::report::conclusion::conclusion_name;
 use crate::report::provenance;
+use crate::report::sections::standings::{self, Picture};
 use crate::report::sections::topics::{self, Topic};
 use crate::report::sections::{budget, claims, expectations, overview, problems, verdicts};
-use crate::report::table::Table;
+use crate::report::table::{Table, Tone};
 
 const MAX_BRIEF_ROWS: usize = 60;
+const MAX_STANDINGS: usize = 24;
 
 #[derive(Serialize)]
 pub struct Summary<'a> {
@@ -28,11 +31,24 @@ pub struct Summary<'a> {
     pub notices: Vec<String>,
     /// `passed`, `failed`, `broken` or `interrupted`.
     pub conclusion: &'static str,
-    /// The sentences under "What fits".
+    /// The conclusion with its reservations, as in "passed, but 2 of 9 cases are oom".
+    pub headline: String,
+    pub headline_tone: Tone,
+    /// Every model against the card, for drawing and as a table.
+    pub picture: Picture,
+    pub standings: Table,
+    pub picture_caption: String,
+    /// The notices that are about the whole run.
+    pub caveats: Vec<String>,
+    /// What decides the exit code.
+    pub errors: Vec<String>,
+    pub warnings: Vec<String>,
+    pub actions: Vec<Advice>,
+    pub has_thresholds: bool,
     pub fits: Vec<String>,
-    /// The sentences under "What failed".
+    /// The errors in short, with the `oom` cases and the thresholds that only warn.
     pub failed: Vec<String>,
-    /// The sentences under "What to do".
+    /// The actions, each in one line.
     pub advice: Vec<String>,
     pub tally: Tally,
     pub case_counts: String,
@@ -56,19 +72,32 @@ impl<'a> Summary<'a> {
     }
 
     /// Each table has at most `max_rows` rows.
-    pub(super) fn new(run: &'a Run, max_rows: usize) -> Self {
+    pub fn new(run: &'a Run, max_rows: usize) -> Self {
         let tally = Tally::of(run);
+        let (headline, headline_tone) = findings::headline(run, &tally);
+        let caveats = notices::caveats(run, &tally);
+        let actions = advice::advise(run);
         Self {
             title: &run.experiment.name,
             run: &run.info,
             predicted: run.is_prediction(),
             origin: describe_origin(run),
             target: run.experiment.target.as_ref().map(Target::in_full),
-            notices: notices::of(run, &tally),
+            notices: [doubts::of(run), caveats.clone()].concat(),
+            headline,
+            headline_tone,
+            picture: standings::picture(run, max_rows),
+            standings: standings::table(run, MAX_STANDINGS, true),
+            picture_caption: describe_picture(run),
+            caveats,
+            errors: findings::errors(run, &tally),
+            warnings: findings::warnings(run, &tally),
+            has_thresholds: !run.experiment.thresholds.is_empty(),
             conclusion: conclusion_name(tally.conclusion(run)),
             fits: opening::what_fits(run),
             failed: opening::what_failed(run, &tally),
-            advice: advice::advise(run),
+            advice: actions.iter().map(ToString::to_string).collect(),
+            actions,
             case_counts: counts::of_cases(&tally),
             verdict_counts: counts::of_verdicts(&tally),
             tally,
@@ -82,6 +111,19 @@ impl<'a> Summary<'a> {
             failures: verdicts::failures(run, max_rows),
         }
     }
+}
+
+fn describe_picture(run: &Run) -> String {
+    let mut text = String::from(if run.experiment.target.is_some() {
+        "Each row shows the safe case that needs most, or else the case that needs least. A need is \
+         the peak plus the overhead, and oom means out of memory."
+    } else {
+        "Each row shows the case with the highest peak."
+    });
+    if run.records().any(|(_, record)| record.notes.iter().any(doubts::is_shown)) {
+        text += " A case with * has a warning.";
+    }
+    text
 }
 
 fn describe_origin(run: &Run) -> String {

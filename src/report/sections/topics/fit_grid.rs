@@ -13,7 +13,7 @@ use crate::report::table::{Cell, Row, Table};
 
 pub fn topic(run: &Run, max_rows: usize) -> Topic {
     Topic {
-        title: "Which fit",
+        title: Topic::WHICH_FIT,
         intro: "Each case's standing on the target, and its peak memory before the overhead.",
         table: table(run, max_rows),
     }
@@ -63,7 +63,7 @@ fn split_by_batch_size(group: &[Entry]) -> Vec<Vec<&Entry>> {
 
 /// `entries` differ only in their precision.
 fn row(entries: &[&Entry], precisions: &[Precision], target: &Target) -> Row<'static> {
-    let columns = [CaseColumn::Model, CaseColumn::Params, CaseColumn::Mode, CaseColumn::Batch];
+    let columns = [CaseColumn::Model, CaseColumn::Variant, CaseColumn::Mode, CaseColumn::Batch];
     let mut row = case_cells(&entries[0].case, &columns);
     for &precision in precisions {
         let cell = match entries.iter().find(|entry| entry.case.precision == precision) {

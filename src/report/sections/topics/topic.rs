@@ -11,3 +11,12 @@ pub struct Topic {
     pub intro: &'static str,
     pub table: Table,
 }
+
+impl Topic {
+    pub(super) const WHICH_FIT: &str = "Which fit";
+
+    /// Whether it only arranges figures that the table of cases has too.
+    pub fn repeats_peaks(&self) -> bool {
+        self.title == Self::WHICH_FIT
+    }
+}
