@@ -59,14 +59,24 @@ pub struct Frame {
     pub file: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub line: Option<u32>,
-    /// A digest of the line's text, by which a diff finds it again. Only the project's own have one.
+    /// Only the project's own lines have them.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub digest: Option<u32>,
+    pub digests: Option<LineDigests>,
+}
+
+/// Digests of a line's code, by which a diff finds it again.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct LineDigests {
+    pub line: u32,
+    /// Of the line without the names of its variables.
+    pub shape: u32,
+    /// Of the whole statement that it is part of.
+    pub statement: u32,
 }
 
 impl Frame {
     pub fn named(name: impl Into<String>) -> Self {
-        Self { name: name.into(), file: None, line: None, digest: None }
+        Self { name: name.into(), file: None, line: None, digests: None }
     }
 
     /// As in `src/lib.rs:38`.

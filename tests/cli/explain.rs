@@ -156,6 +156,29 @@ fn recording_changes_no_figure_of_compiled_generating_or_recurrent_programs() {
     project.runner(&["explain", DB, "--only=model=generate", "--all"]).exits(0).prints("self_attn");
 }
 
+const SCRIPT_WITH_CYCLES: &str = "
+import torch
+model = torch.nn.Sequential(*[torch.nn.Linear(256, 256) for _ in range(8)]).cuda()
+for _ in range(300):
+    cycle = {'output': model(torch.zeros(1024, 256, device='cuda')).detach()}
+    cycle['self'] = cycle
+";
+
+#[test]
+#[ignore = "needs PyTorch"]
+fn a_peak_that_recording_would_change_keeps_its_figure() {
+    let models = ["cycles", "history"].map(|name| script_model(name, &python(), ""));
+    let project = Project::new(&models.concat());
+    project.write("cycles.py", SCRIPT_WITH_CYCLES);
+    let own_history =
+        "import torch\ntorch.cuda.memory._record_memory_history()\ntorch.ones(9).cuda()";
+    project.write("history.py", own_history);
+    let plain = project.predict_programs(&[]).exits(0).json();
+    let run = project.predict_programs(&["--explain"]).exits(0).json();
+    assert_eq!(run["cases"][0]["metrics"], plain["cases"][0]["metrics"]);
+    assert_has(&notes_of(case_of(&run, "history")), "records the allocator's history itself");
+}
+
 #[test]
 fn advice_reports_the_ways_that_fit_with_the_peaks_that_they_have_as_cases() {
     let spec = "[target]\nmemory = '4 GiB'\n\
@@ -174,7 +197,7 @@ fn advice_reports_the_ways_that_fit_with_the_peaks_that_they_have_as_cases() {
 
     project.runner(&["report", DB]).exits(0);
     let report = project.read("results/spec.predicted.md");
-    assert_has(&report, "Predicted to fit: accumulate = 4 (");
+    assert_has(&report, "Predicted to fit: accumulate=4 (");
     assert!(!report.contains("sgd") && !report.contains("--advise"), "{report}");
 }
 
@@ -183,5 +206,5 @@ fn advice_says_so_if_nothing_helps() {
     let spec = "[target]\nmemory = '1 MiB'\n\
                 [[model]]\nkind = 'transformer'\nmodes = ['training']\nbatch_sizes = [64]";
     let outcome = Project::new(spec).runner(&["predict", "spec.toml", "--advise"]).exits(0);
-    outcome.prints("none fits").prints("accumulate = 64");
+    outcome.prints("none fits").prints("accumulate=64");
 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use similar::{Algorithm, DiffTag, capture_diff_slices};
 
-use crate::domain::explanation::{Explanation, Frame};
+use crate::domain::explanation::{Explanation, Frame, LineDigests};
 use crate::domain::named::named_enum;
 
 named_enum! {
@@ -38,7 +38,8 @@ impl<'a> LineMatches<'a> {
         matches.match_moved_lines(&mut hunks);
         let base_bytes = bytes_by_line(base);
         let new_bytes = bytes_by_line(new);
-        for hunk in hunks {
+        for mut hunk in hunks {
+            matches.match_statements(&mut hunk);
             matches.match_edited_lines(hunk, &base_bytes, &new_bytes);
         }
         // Otherwise a line may be missing only because it held nothing.
@@ -65,16 +66,16 @@ impl<'a> LineMatches<'a> {
         let mut base_files = lines_by_file(base);
         let mut new_files = lines_by_file(new);
         let paths: BTreeSet<&str> = base_files.keys().chain(new_files.keys()).copied().collect();
-        let digests = |lines: &[&Frame]| Vec::from_iter(lines.iter().map(|line| line.digest));
+        let keys = |lines: &[&'a Frame]| {
+            Vec::from_iter(lines.iter().map(|line| (&line.name, digests(line).line)))
+        };
         let mut hunks = Vec::new();
         for path in paths {
             let base_lines = base_files.remove(path).unwrap_or_default();
             let new_lines = new_files.remove(path).unwrap_or_default();
-            for step in capture_diff_slices(
-                Algorithm::Patience,
-                &digests(&base_lines),
-                &digests(&new_lines),
-            ) {
+            for step in
+                capture_diff_slices(Algorithm::Patience, &keys(&base_lines), &keys(&new_lines))
+            {
                 let base = base_lines[step.old_range()].to_vec();
                 let new = new_lines[step.new_range()].to_vec();
                 if step.tag() == DiffTag::Equal {
@@ -87,13 +88,20 @@ impl<'a> LineMatches<'a> {
         hunks
     }
 
-    /// Takes out of the hunks the lines that have gone to another place or file.
+    /// Takes out of the hunks the lines that have gone to another place, function or file.
     fn match_moved_lines(&mut self, hunks: &mut [Hunk<'a>]) {
         let mut unmatched: Vec<&Frame> = hunks.iter().flat_map(|hunk| hunk.new.clone()).collect();
-        for base_line in hunks.iter().flat_map(|hunk| &hunk.base) {
-            if let Some(position) = unmatched.iter().position(|new| new.digest == base_line.digest)
-            {
-                self.counterparts.insert(base_line, unmatched.remove(position));
+        for needs_same_function in [true, false] {
+            for &base_line in hunks.iter().flat_map(|hunk| &hunk.base) {
+                let is_it = |new: &&Frame| {
+                    digests(new).line == digests(base_line).line
+                        && (new.name == base_line.name || !needs_same_function)
+                };
+                if !self.counterparts.contains_key(base_line)
+                    && let Some(position) = unmatched.iter().position(is_it)
+                {
+                    self.counterparts.insert(base_line, unmatched.remove(position));
+                }
             }
         }
         for hunk in hunks {
@@ -102,7 +110,27 @@ impl<'a> LineMatches<'a> {
         }
     }
 
-    /// Takes a line for an edit of the one whose place it has, and which held the nearest amount.
+    /// Takes out of a hunk the statements that are only broken into other lines.
+    fn match_statements(&mut self, hunk: &mut Hunk<'a>) {
+        let first_of_statement = |lines: &[&'a Frame], line: &Frame| {
+            lines.iter().copied().find(|other| digests(other).statement == digests(line).statement)
+        };
+        for &line in &hunk.new {
+            if first_of_statement(&hunk.base, line).is_some() {
+                self.first_lines
+                    .extend(first_of_statement(&hunk.new, line).map(|first| (line, first)));
+            }
+        }
+        for &line in &hunk.base {
+            self.counterparts
+                .extend(first_of_statement(&hunk.new, line).map(|first| (line, first)));
+        }
+        hunk.base.retain(|line| !self.counterparts.contains_key(line));
+        hunk.new.retain(|line| !self.first_lines.contains_key(line));
+    }
+
+    /// Takes a line for an edit of the one whose place it has: first one of its shape, and then the
+    /// one that held the nearest amount.
     fn match_edited_lines(
         &mut self,
         Hunk { mut base, mut new }: Hunk<'a>,
@@ -121,7 +149,11 @@ impl<'a> LineMatches<'a> {
         while !base.is_empty() && !new.is_empty() {
             let pairs = (0..base.len()).flat_map(|old| (0..new.len()).map(move |new| (old, new)));
             let distance = |&(old, edited): &(usize, usize)| {
-                held(base_bytes, base[old]).abs_diff(held(new_bytes, new[edited]))
+                let differs_in_shape = digests(base[old]).shape != digests(new[edited]).shape;
+                (
+                    differs_in_shape,
+                    held(base_bytes, base[old]).abs_diff(held(new_bytes, new[edited])),
+                )
             };
             let (old, edited) = pairs.min_by_key(distance).expect("neither list is empty");
             let edited_line = new.remove(edited);
@@ -133,10 +165,14 @@ impl<'a> LineMatches<'a> {
     }
 }
 
+fn digests(line: &Frame) -> LineDigests {
+    line.digests.expect("only the project's own lines are matched")
+}
+
 /// The project's own lines, in the order of each file.
 fn lines_by_file(explanation: &Explanation) -> BTreeMap<&str, Vec<&Frame>> {
     let mut files: BTreeMap<&str, Vec<&Frame>> = BTreeMap::new();
-    for frame in explanation.frames.iter().filter(|frame| frame.digest.is_some()) {
+    for frame in explanation.frames.iter().filter(|frame| frame.digests.is_some()) {
         files.entry(frame.file.as_deref().unwrap_or_default()).or_default().push(frame);
     }
     for lines in files.values_mut() {

@@ -118,6 +118,8 @@ impl<'a> Names<'a> {
 
     fn key(&self, category: Category, frame: Option<&Frame>) -> Key {
         let Some(frame) = frame else { return (category, None) };
+        // The first step's batch counts as loading, since it comes before any module's call.
+        let category = if category == Category::Loading { Category::Forward } else { category };
         let pattern = without_indices(&frame.name);
         let is_joined = self.base.contains(pattern.as_str()) || self.new.contains(pattern.as_str());
         if frame.file.is_none() && is_joined {

@@ -29,7 +29,7 @@ pub fn explanation(
     all_paths: &[Vec<Frame>],
     curve: Vec<CurvePoint>,
 ) -> Explanation {
-    let own_lines = all_paths.iter().flatten().filter(|frame| frame.digest.is_some());
+    let own_lines = all_paths.iter().flatten().filter(|frame| frame.digests.is_some());
     let own_lines: BTreeSet<&Frame> = own_lines.collect();
     for max_similar in [MAX_SIMILAR_NAMES, 1] {
         join_similar_names(&mut places, max_similar);

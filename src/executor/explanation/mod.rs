@@ -2,6 +2,7 @@
 
 mod condense;
 mod function_names;
+mod line_digests;
 mod model_frames;
 mod sources;
 mod symbols;

@@ -113,7 +113,7 @@ fn frame_of(symbol: &Symbol, file: &str, runner_folder: Option<&str>) -> Frame {
         _ => without_cargo_folders(file).into(),
     };
     let name = function_names::shorten(&symbol.function);
-    Frame { name, file: Some(file), line: symbol.line, digest: None }
+    Frame { name, file: Some(file), line: symbol.line, digests: None }
 }
 
 /// Starts the path of a downloaded package's file at that package.

@@ -40,11 +40,28 @@ impl PredictedScript {
 
     /// Runs the script once, and sends its figures if it did its work.
     fn count(&self, capacity: Capacity, out: &mut Recorder) -> Result<(), Failure> {
-        let (execution, exit) = self.execute(capacity, out)?;
+        let python = &self.script.torch.python;
+        let (mut execution, mut exit) =
+            self.execute(capacity, self.script.recording_file.is_some(), out)?;
+        let mut disturbed_report = None;
+        if Report::is_disturbed(execution.folder()) {
+            // The figures have to be those of a plain prediction.
+            disturbed_report = Report::of_success(execution.folder(), &exit, python).ok();
+            (execution, exit) = self.execute(capacity, false, out)?;
+        }
         let count = execution.count(out)?;
-        let report = Report::of_success(execution.folder(), &exit, &self.script.torch.python)?;
+        let report = Report::of_success(execution.folder(), &exit, python)?;
         check_nothing_is_missed(&count, &report, out)?;
-        if let (Some(path), Some(recording)) = (&self.script.recording_file, &report.recording) {
+
+        let recorded = disturbed_report.as_ref().unwrap_or(&report);
+        if recorded.peak() != report.peak() {
+            out.note(format_args!(
+                "its peak is not explained, as it depends on when Python's garbage collector runs; \
+                 some of its tensors are in reference cycles"
+            ));
+        } else if let (Some(path), Some(recording)) =
+            (&self.script.recording_file, &recorded.recording)
+        {
             recording.write(path)?;
         }
         figures::send_memory(&report, &self.script, out)
@@ -53,26 +70,32 @@ impl PredictedScript {
     fn execute(
         &self,
         capacity: Capacity,
+        explains: bool,
         out: &mut Recorder,
     ) -> Result<(VirtualExecution, Exit), Failure> {
         if let Some(server) = &self.fork_server {
-            let execution = self.prepare_execution(capacity)?;
+            let execution = self.prepare_execution(capacity, explains)?;
             if let Some(exit) = server.run(execution.folder(), out) {
                 return Ok((execution, exit));
             }
         }
         // In a new folder, the script finds nothing of what a forked process has begun.
-        let execution = self.prepare_execution(capacity)?;
+        let execution = self.prepare_execution(capacity, explains)?;
         let exit = execution.run(out)?;
         Ok((execution, exit))
     }
 
-    fn prepare_execution(&self, capacity: Capacity) -> Result<VirtualExecution, Failure> {
+    fn prepare_execution(
+        &self,
+        capacity: Capacity,
+        explains: bool,
+    ) -> Result<VirtualExecution, Failure> {
         let script = &self.script;
         let mut execution = VirtualExecution::new(&script.invocation, &script.scratch, capacity)?;
         let folder = execution.folder().to_owned();
         let invocation = &mut execution.invocation;
         let mut request = script.request(&folder, None);
+        request["explains"] = explains.into();
         fork_server::add_to_request(&mut request, invocation, &folder);
         let package_folder = virtual_execution::toolkit_folder()?.join(toolkit::PYTHON_FOLDER);
         launch::set_task(invocation, &package_folder, Task::Case, &request, &folder)?;

@@ -26,6 +26,8 @@ pub struct Report {
     pub figures: Option<Figures>,
     /// Present if the request asked for an explanation, and there is one.
     pub recording: Option<Recording>,
+    /// Whether it was recorded, and had tensors that only the garbage collector frees.
+    pub has_garbage_tensors: bool,
     /// The modules that it imported, other than those of installed packages.
     pub own_files: Vec<PathBuf>,
     /// Absent for a user's script.
@@ -119,6 +121,16 @@ impl Report {
             (Err(failure), _) => Err(failure),
             (Ok(()), _) => Ok(report),
         }
+    }
+
+    /// Whether the execution that wrote its report into `folder` may have been changed by its recording.
+    pub fn is_disturbed(folder: &Path) -> bool {
+        let text = fs::read(launch::report_file(folder)).unwrap_or_default();
+        serde_json::from_slice::<Self>(&text).is_ok_and(|report| report.has_garbage_tensors)
+    }
+
+    pub fn peak(&self) -> Option<u64> {
+        Some(self.figures.as_ref()?.memory.as_ref()?.allocated)
     }
 
     pub fn shortage(&self) -> Option<&Shortage> {

@@ -72,7 +72,7 @@ impl Script {
             "args": self.invocation.arguments,
             "steps": self.steps,
             "is_prediction": self.is_prediction,
-            "explains": self.recording_file.is_some(),
+            "explains": false,
             "allocator_limit": allocator_limit,
             "report_file": launch::report_file(folder),
         })

@@ -84,10 +84,16 @@ pub fn advice(diff: &Diff) -> Option<&'static str> {
     }
 }
 
-/// For a diff that cannot say where a peak grew. A comparison of predictions has already tried.
+/// For a diff that cannot say where a peak grew.
 pub fn growth_hint(diff: &Diff) -> Option<&'static str> {
-    if diff.grown.is_empty() || (diff.interleaved && diff.new.is_prediction()) {
+    if diff.grown.is_empty() {
         return None;
+    }
+    if diff.interleaved && diff.new.is_prediction() {
+        return Some(
+            "Where the memory grew is not known. Only candle's and PyTorch's peaks can be explained; \
+             for those, --explain notes the reason on each case.",
+        );
     }
     Some(
         "To see where the memory grew, use \"runner predict SPEC --against REV\", or diff two runs of \

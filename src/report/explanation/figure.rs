@@ -76,7 +76,7 @@ pub fn figures(entries: &[Entry], max_figures: usize) -> Vec<PeakFigure> {
                 ("Largest part", Cell::optional_text(largest_part(node))),
             ]
         });
-        root.join_small_children((MIN_SHARE * total as f64) as u64);
+        root.join_small_owners((MIN_SHARE * total as f64) as u64);
         let points = explanation.curve.len().max(1) as f64;
         let doubts = record.notes.iter().filter(|note| note.casts_doubt());
         figures.push(PeakFigure {

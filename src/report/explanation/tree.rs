@@ -67,10 +67,17 @@ impl Node {
         }
     }
 
+    /// For the root. Every category stays, however small.
+    pub fn join_small_owners(&mut self, min_bytes: u64) {
+        for category in &mut self.children {
+            category.join_small_children(min_bytes);
+        }
+    }
+
     /// Replaces the children of under `min_bytes` with one, such as "12 smaller owners".
-    pub fn join_small_children(&mut self, min_bytes: u64) {
+    fn join_small_children(&mut self, min_bytes: u64) {
         let large = self.children.partition_point(|child| child.bytes >= min_bytes);
-        if self.bytes < min_bytes {
+        if large == 0 {
             self.children.clear();
         } else if self.children.len() > large + 1 {
             let small = self.children.split_off(large);
@@ -103,7 +110,7 @@ pub fn headline(case: &Case, explanation: &Explanation) -> String {
 /// Owners with less than `min_share` of the peak are joined.
 pub fn add_to_page(explanation: &Explanation, min_share: f64, page: &mut Page) {
     let mut root = Node::root(explanation);
-    root.join_small_children((min_share * root.bytes as f64) as u64);
+    root.join_small_owners((min_share * root.bytes as f64) as u64);
     let mut rows = Vec::new();
     root.add_descendants(0, &mut rows);
     page.table_without_titles(&Table::of(rows, usize::MAX, |(depth, node)| {

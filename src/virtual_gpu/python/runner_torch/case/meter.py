@@ -66,6 +66,9 @@ class Meter:
             return None
         return self.recorder.finish(peak_allocated, self.steps.optimizers())
 
+    def may_recording_have_changed_peak(self) -> bool:
+        return self.recorder is not None and self.recorder.garbage.finish()
+
     def before_step(self) -> None:
         self.inventory.take_before_step(self.steps.optimizers())
         if self.recorder is not None:

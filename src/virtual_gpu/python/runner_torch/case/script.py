@@ -42,6 +42,7 @@ class Case:
         self.process = os.getpid()
         self.start = time.perf_counter()
         self.meter: Meter | None = None
+        self.script_globals: dict[str, Any] = {}
 
     def start_meter(self) -> None:
         from runner_torch.case.meter import Meter
@@ -53,7 +54,8 @@ class Case:
     def run(self) -> int | str | None:
         """Gives what the script would have passed to `sys.exit`."""
         try:
-            run_as_main(self.request)
+            # As in the interpreter, its globals outlive it. Otherwise they would count as garbage.
+            self.script_globals = run_as_main(self.request)
             exit_code = None
         except SystemExit as exit_request:
             exit_code = exit_request.code
@@ -93,6 +95,7 @@ class Case:
             "error": error,
             "figures": figures,
             "recording": recording,
+            "has_garbage_tensors": self.meter is not None and self.meter.may_recording_have_changed_peak(),
             "own_files": own_files(),
             "built_in": built_in.facts and dataclasses.asdict(built_in.facts),
         }
@@ -115,17 +118,16 @@ def main(request: Request, before_report: Callable[[], None] = lambda: None) -> 
     sys.exit(exit_code)
 
 
-def run_as_main(request: Request) -> None:
+def run_as_main(request: Request) -> dict[str, Any]:
     script = request["script"]
     if script is not None:
         sys.path.insert(0, os.path.dirname(os.path.realpath(script)))
         sys.argv = [script, *request["args"]]
-        runpy.run_path(script, run_name="__main__")
-    else:
-        if not built_in.is_built_in(request["module"]):
-            sys.path.insert(0, os.getcwd())
-        sys.argv = ["-m", *request["args"]]
-        runpy.run_module(str(request["module"]), run_name="__main__", alter_sys=True)
+        return runpy.run_path(script, run_name="__main__")
+    if not built_in.is_built_in(request["module"]):
+        sys.path.insert(0, os.getcwd())
+    sys.argv = ["-m", *request["args"]]
+    return runpy.run_module(str(request["module"]), run_name="__main__", alter_sys=True)
 
 
 def own_files() -> list[str]:

@@ -13,6 +13,7 @@ from typing import Any
 
 import torch
 from torch import nn
+from torch.nn.modules.module import register_module_module_registration_hook as on_new_submodule
 
 from runner_torch.case import probe
 from runner_torch.patching import Function, wrap_attribute
@@ -32,15 +33,36 @@ class ModuleNames:
         self.callers: dict[int, Function] = {}
         # The modules that were called, and are no known module's part.
         self.models: list[weakref.ref[nn.Module]] = []
+        # By the part's id.
+        self.parents: dict[int, weakref.ref[nn.Module]] = {}
+        on_new_submodule(self.note_parent)
         self.original_call = nn.Module._call_impl
         self.watch_calls()
         wrap_attribute(torch, "compile", self.compile)
+
+    def note_parent(self, parent: nn.Module, _name: str, part: nn.Module | None) -> None:
+        if not torch.compiler.is_compiling():
+            self.parents[id(part)] = weakref.ref(parent)
+
+    def outermost(self, module: nn.Module) -> nn.Module:
+        """A script may call only the parts of a model, as those of a `ModuleList`."""
+        seen = set()
+        while id(module) in self.parents and id(module) not in seen:
+            seen.add(id(module))
+            parent = self.parents[id(module)]()
+            if parent is None:
+                break
+            module = parent
+        return module
 
     def watch_calls(self) -> None:
         def call_by_name(module: nn.Module, /, *args: Any, **kwargs: Any) -> Any:
             if torch.compiler.is_compiling():
                 return self.original_call(module, *args, **kwargs)
             if id(module) not in self.callers:
+                self.add_model(self.outermost(module))
+            if id(module) not in self.callers:
+                # It was taken out of its parent.
                 self.add_model(module)
             return self.callers[id(module)](self.original_call, (module, *args), kwargs)
 
@@ -65,7 +87,8 @@ class ModuleNames:
                 weakref.finalize(module, self.callers.pop, id(module)).atexit = False
             code = _call.__code__.replace(co_name=name, co_filename=MODULE_FILE)
             self.callers[id(module)] = types.FunctionType(code, globals())
-        if next(model.parameters(), None) is not None:
+        is_known = any(reference() is model for reference in self.models)
+        if not is_known and next(model.parameters(), None) is not None:
             self.models.append(weakref.ref(model))
             self.on_new_model()
 

@@ -12,8 +12,10 @@ from torch.optim import Optimizer
 from runner_torch import notes, workspace
 from runner_torch.case.allocator import Allocator
 from runner_torch.case.inventory import Inventory, is_on_card, storages, with_scales
+from runner_torch.explain.garbage import GarbageWatch
 from runner_torch.explain.modules import ModuleNames
 from runner_torch.explain.replay import Label, Marks, Replay
+from runner_torch.patching import Function, wrap_attribute
 
 # Reading the history takes about 2 KiB of the host's memory for each.
 MAX_ALLOCATIONS = 500_000
@@ -28,7 +30,15 @@ class Recorder:
         self.marks: dict[int, Marks] = collections.defaultdict(Marks)
         self.modules = ModuleNames(on_new_model=lambda: self.mark_weights([]))
         workspace.listeners.append(self.mark_workspace)
-        torch.cuda._lazy_call(start_history)
+        self.garbage = GarbageWatch(allocator)
+        self.has_script_taken_history = False
+        record_history = torch.cuda.memory._record_memory_history
+        torch.cuda._lazy_call(lambda: start_history(record_history))
+        wrap_attribute(torch.cuda.memory, "_record_memory_history", self.yield_history)
+
+    def yield_history(self, original: Function, *args: Any, **kwargs: Any) -> Any:
+        self.has_script_taken_history = True
+        return original(*args, **kwargs)
 
     def mark(self, label: Label, tensors: Any, marks: Marks) -> None:
         with torch._C.DisableTorchFunction():
@@ -64,12 +74,15 @@ class Recorder:
         if torch.cuda.get_allocator_backend() != "native":
             notes.remark("its peak is not explained, as only PyTorch's native allocator keeps a history")
             return None
+        if self.has_script_taken_history:
+            notes.remark("its peak is not explained, as the script records the allocator's history itself")
+            return None
         self.mark_weights(optimizers)
         self.mark_cublas_workspaces()
         events = torch.cuda.memory._snapshot()["device_traces"][0]
         replay = Replay(events, self.marks)
         if len(replay.blocks) != count:
-            notes.remark("its peak is not explained, as the script itself changes the allocator's history or counters")
+            notes.remark("its peak is not explained, as the script resets the allocator's counters")
             return None
         return replay.recording(peak_allocated)
 
@@ -81,12 +94,12 @@ class Recorder:
             self.marks_for_now().by_address[address] = Label("workspaces", "cuBLAS")
 
 
-def start_history() -> None:
+def start_history(record_history: Function) -> None:
     # The other allocator refuses, which `finish` reports.
     with contextlib.suppress(RuntimeError):
         # The one more makes room for the events of the segments.
         max_entries = (EVENTS_PER_ALLOCATION + 1) * MAX_ALLOCATIONS
-        torch.cuda.memory._record_memory_history(context="alloc", stacks="python", max_entries=max_entries)
+        record_history(context="alloc", stacks="python", max_entries=max_entries)
 
 
 def live_addresses() -> set[int]:
