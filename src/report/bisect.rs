@@ -5,10 +5,9 @@ use serde_json::{Value, json};
 use super::diff::{self, DiffView, GrowthView};
 use super::table::{Cell, Table, Tone};
 use super::text::{self, Page};
-use crate::analysis::bisect::{Answer, Bisection, CommitVerdict, Compared, Step};
+use crate::analysis::bisect::{Answer, Bisection, CommitVerdict, Culprit, Step};
 use crate::analysis::diff::{Change, ChangeStatus, Diff, match_cases};
 use crate::analysis::growth::Growth;
-use crate::domain::run::Run;
 use crate::domain::units::count;
 
 const MAX_ROWS: usize = 10;
@@ -17,20 +16,7 @@ pub fn page(bisection: &Bisection) -> Page {
     let mut page = Page::default();
     page.section("Commits tried", &Table::of(&bisection.steps, usize::MAX, step_row));
     match &bisection.answer {
-        Answer::FirstBad { commit, compared, parent } => {
-            let diff = compared.diff();
-            page.section(
-                "Against the good commit",
-                &diff::changes_table(regressions(&diff), MAX_ROWS),
-            );
-            page.heading(&format!("The first bad commit is {}", commit.id));
-            page.line(&commit.subject);
-            let growth = growth_since(parent.as_deref(), compared);
-            text::growth(&Vec::from_iter(growth.iter().map(GrowthView::new)), &mut page);
-            if parent.is_none() && !diff.grown.is_empty() {
-                page.line("To see where its memory grew, bisect without --measure.");
-            }
-        }
+        Answer::FirstBad(culprit) => add_culprit(culprit, &mut page),
         Answer::NoRegression(compared) => {
             let diff = compared.diff();
             let view = DiffView::brief(&diff);
@@ -49,6 +35,24 @@ pub fn page(bisection: &Bisection) -> Page {
         }
     }
     page
+}
+
+fn add_culprit(culprit: &Culprit, page: &mut Page) {
+    let diff = culprit.compared.diff();
+    let table = |diff: &Diff| diff::changes_table(regressions(diff), MAX_ROWS);
+    page.section("The first bad commit, against the good one", &table(&diff));
+    let later = table(&culprit.diff_to_bad_end());
+    page.section("What later commits add", &later);
+    if !later.rows.is_empty() {
+        page.line(&format!("  To find those, bisect again with --good {:.10}", culprit.commit.id));
+    }
+
+    page.heading(&format!("The first bad commit is {}", culprit.commit.id));
+    page.line(&culprit.commit.subject);
+    text::growth(&Vec::from_iter(own_growth(culprit).iter().map(GrowthView::new)), page);
+    if !culprit.bad_end.is_prediction() && !diff.grown.is_empty() {
+        page.line("To see where its memory grew, bisect without --measure.");
+    }
 }
 
 fn step_row(step: &Step) -> Vec<(&'static str, Cell)> {
@@ -72,7 +76,8 @@ fn regressions<'a>(diff: &'a Diff) -> &'a [Change<'a>] {
 }
 
 /// What the first bad commit itself added, in the cases that grew most since the good one.
-fn growth_since<'a>(parent: Option<&Run>, compared: &'a Compared) -> Vec<Growth<'a>> {
+fn own_growth(culprit: &Culprit) -> Vec<Growth<'_>> {
+    let Culprit { parent, compared, .. } = culprit;
     let Some(parent) = parent else { return Vec::new() };
     let in_parent = match_cases(parent, &compared.other);
     let growth_of = |position: usize| {
@@ -92,16 +97,17 @@ pub fn to_json(bisection: &Bisection) -> Value {
         "runs": bisection.runs_made,
         "steps": bisection.steps,
         "regressions": [],
+        "later_regressions": [],
         "growth": [],
         "unchecked": [],
     });
     match &bisection.answer {
-        Answer::FirstBad { commit, compared, parent } => {
-            let growth = growth_since(parent.as_deref(), compared);
-            json["first_bad"] = json!(commit.id);
-            json["regressions"] =
-                regressions(&compared.diff()).iter().map(diff::change_json).collect();
-            json["growth"] = growth.iter().map(diff::growth_json).collect();
+        Answer::FirstBad(culprit) => {
+            let changes = |diff: Diff| regressions(&diff).iter().map(diff::change_json).collect();
+            json["first_bad"] = json!(culprit.commit.id);
+            json["regressions"] = changes(culprit.compared.diff());
+            json["later_regressions"] = changes(culprit.diff_to_bad_end());
+            json["growth"] = own_growth(culprit).iter().map(diff::growth_json).collect();
         }
         Answer::NoRegression(compared) => {
             json["unchecked"] = compared.diff().gaps.iter().map(diff::gap_json).collect();

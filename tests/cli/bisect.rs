@@ -221,3 +221,30 @@ fn measuring_finds_the_commit_that_got_slower() {
     let too_few_pairs = ["--measure", "--device=cpu", "--max-pairs=2"];
     project.bisect(&commits[0], &too_few_pairs).exits(3).prints("undecided");
 }
+
+#[test]
+fn growth_that_the_first_bad_commit_does_not_explain_is_listed() {
+    let project = Project::empty();
+    let commits = commit_widths(&project, &[64, 128, 128, 1024]);
+    let answer = project.bisect(&commits[0], &[]).exits(1).json();
+    assert_eq!(answer["first_bad"], commits[1]);
+    assert_eq!(answer["later_regressions"][0]["case"]["params"]["hidden"], json!([1024]));
+}
+
+#[test]
+#[ignore = "needs PyTorch"]
+fn exit_0_never_rests_on_a_stored_run() {
+    let project = Project::new(&script_model("train", &python(), ""));
+    let script = |size| {
+        format!(
+            "import os, torch\ntorch.ones(10 if os.path.exists('smoke') else {size}, device='cuda')"
+        )
+    };
+    project.write("train.py", script(100_000));
+    let good = project.commit("Start");
+    project.write("train.py", script(200_000));
+    let bad = project.commit("Grow");
+    project.write("smoke", "");
+    project.runner(&["predict", "spec.toml"]).exits(0);
+    assert_eq!(project.bisect(&good, &[]).exits(1).json()["first_bad"], bad);
+}

@@ -38,13 +38,24 @@ impl Compared {
     }
 }
 
+pub struct Culprit {
+    pub commit: Commit,
+    pub compared: Compared,
+    /// Its parent's run, if a predicted peak grew.
+    pub parent: Option<Arc<Run>>,
+    /// The bad commit's run.
+    pub bad_end: Arc<Run>,
+}
+
+impl Culprit {
+    /// Its regressions are those that this commit does not account for.
+    pub fn diff_to_bad_end(&self) -> Diff<'_> {
+        Diff::new(&self.compared.other, &self.bad_end, &self.compared.options)
+    }
+}
+
 pub enum Answer {
-    /// `parent` is the run of its parent, in a prediction.
-    FirstBad {
-        commit: Commit,
-        compared: Compared,
-        parent: Option<Arc<Run>>,
-    },
+    FirstBad(Culprit),
     NoRegression(Compared),
     /// One of these is the first bad one. There are none if the two ends could not be compared.
     Undecided {
@@ -63,7 +74,7 @@ pub struct Bisection {
 impl Bisection {
     pub fn conclusion(&self) -> Conclusion {
         match self.answer {
-            Answer::FirstBad { .. } => Conclusion::Failed,
+            Answer::FirstBad(_) => Conclusion::Failed,
             Answer::NoRegression(_) => Conclusion::Passed,
             Answer::Undecided { .. } => Conclusion::Broken,
         }

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::candidates::CommitVerdict;
-use crate::analysis::diff::{Aspect, Change, ChangeStatus, Diff, Side, match_cases};
+use crate::analysis::diff::{Aspect, Change, ChangeStatus, Diff, GapCause, Side, match_cases};
 use crate::domain::case::Case;
 use crate::domain::note::NoteKind;
 use crate::domain::record::Outcome;
@@ -72,7 +72,8 @@ impl Watch {
                 return Err(format!("{case} ended as {}: {reason}", record.outcome));
             }
         }
-        for gap in &diff.gaps {
+        // A commit that lacks a threshold does not fail it.
+        for gap in diff.gaps.iter().filter(|gap| gap.cause != GapCause::VerdictGone) {
             if let Some(case) = gap.case
                 && watched_in(case).any(|watched| gap.metric.is_none_or(|it| it == watched.subject))
             {

@@ -10,7 +10,7 @@ pub use self::request::Request;
 use self::runs::Runs;
 use super::event::{Event, OnEvent};
 use crate::analysis::bisect::{
-    Answer, Bisection, Candidates, Commit, CommitVerdict, Compared, Step, Watch,
+    Answer, Bisection, Candidates, Commit, CommitVerdict, Culprit, Step, Watch,
 };
 use crate::analysis::diff::{Diff, GapCause};
 use crate::analysis::tally::Conclusion;
@@ -24,8 +24,14 @@ pub fn run(request: &Request, on_event: OnEvent) -> Result<Bisection> {
     let mut runs = Runs::new(request, &history)?;
     let mut steps = Vec::new();
     let mut answer = search(&history, &mut runs, &mut steps, on_event)?;
-    if runs.has_used_stale_run() {
+    let is_stale = runs.has_used_stale_run();
+    if is_stale {
         on_event(Event::Warning("a stored run differs from a new one, so none is reused"));
+    }
+    // A stored run may have had other variables or untracked files, so exit 0 never rests on one.
+    let rests_on_stored_ends =
+        [&history.good, &history.commits[0]].iter().any(|end| runs.was_reused(end));
+    if is_stale || (matches!(answer, Answer::NoRegression(_)) && rests_on_stored_ends) {
         runs.forget_stored_runs();
         steps.clear();
         answer = search(&history, &mut runs, &mut steps, on_event)?;
@@ -46,6 +52,7 @@ fn search(
         Ok(compared) => compared,
         Err(reason) => return undecided(format!("the two ends cannot be compared: {reason}")),
     };
+    let bad_end = earliest_bad.other.clone();
     let ends = earliest_bad.diff();
     let Some(watch) = Watch::of(&ends) else {
         return match doubt_about(&ends) {
@@ -75,26 +82,16 @@ fn search(
         let reason = "the skipped commits cannot be told apart from the first bad one".into();
         return Ok(Answer::Undecided { candidates: candidates.commits, reason });
     }
-    first_bad(candidates.commits.remove(0), earliest_bad, history, runs, &watch, on_event)
-}
-
-fn first_bad(
-    commit: Commit,
-    mut compared: Compared,
-    history: &History,
-    runs: &mut Runs,
-    watch: &Watch,
-    on_event: OnEvent,
-) -> Result<Answer> {
-    let mut parent = None;
-    if compared.other.is_prediction() && !compared.diff().grown.is_empty() {
+    let commit = candidates.commits.remove(0);
+    let mut culprit = Culprit { commit, compared: earliest_bad, parent: None, bad_end };
+    if culprit.bad_end.is_prediction() && !culprit.compared.diff().grown.is_empty() {
         let cases = watch.cases.as_deref();
-        parent = runs.explained(history.parent_of(&commit), cases, on_event)?;
-        if let Some(explained) = runs.explained(&commit, cases, on_event)? {
-            compared.other = explained;
+        culprit.parent = runs.explained(history.parent_of(&culprit.commit), cases, on_event)?;
+        if let Some(explained) = runs.explained(&culprit.commit, cases, on_event)? {
+            culprit.compared.other = explained;
         }
     }
-    Ok(Answer::FirstBad { commit, compared, parent })
+    Ok(Answer::FirstBad(culprit))
 }
 
 fn step(commit: &Commit, verdict: std::result::Result<CommitVerdict, String>, runs: &Runs) -> Step {
