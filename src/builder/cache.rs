@@ -1,8 +1,8 @@
 //! The folder that holds what is built on first use. It can be deleted whenever nothing is running.
 
 use std::fs::{self, DirEntry, File, TryLockError};
-use std::path::{self, PathBuf};
-use std::time::Duration;
+use std::path::{self, Path, PathBuf};
+use std::time::{Duration, SystemTime};
 use std::{env, io, thread};
 
 use tempfile::TempDir;
@@ -10,8 +10,8 @@ use tempfile::TempDir;
 use super::error::BuildError;
 use crate::sys;
 
-/// Built programs are deleted at this age.
-const MAX_PROGRAM_AGE: Duration = Duration::from_hours(30 * 24);
+/// An entry is deleted once it has not been used for this long. A job may wait days in Slurm's queue.
+pub const MAX_IDLE_TIME: Duration = Duration::from_hours(14 * 24);
 const LOCK_RETRY_INTERVAL: Duration = Duration::from_millis(100);
 
 pub struct Cache {
@@ -55,15 +55,19 @@ impl Cache {
         tempfile::tempdir_in(&self.root)
     }
 
-    /// Deletes the old programs whose names start with `prefix`. They are built again if needed.
-    pub fn prune(&self, prefix: &str) {
+    /// Notes that `used` is in use. Then deletes the other entries whose names start with `prefix`,
+    /// and which have been idle for longer than `max_idle_time`. They are made again if needed.
+    pub fn prune(&self, prefix: &str, used: &Path, max_idle_time: Duration) {
+        let _ = File::open(used).and_then(|file| file.set_modified(SystemTime::now()));
         let Ok(entries) = fs::read_dir(&self.root) else {
             return;
         };
         for entry in entries.flatten() {
             let has_prefix = entry.file_name().to_string_lossy().starts_with(prefix);
-            if has_prefix && age(&entry).is_some_and(|age| age > MAX_PROGRAM_AGE) {
-                let _ = fs::remove_file(entry.path());
+            let path = entry.path();
+            if has_prefix && path != used && age(&entry).is_some_and(|age| age > max_idle_time) {
+                let _ =
+                    if path.is_dir() { fs::remove_dir_all(path) } else { fs::remove_file(path) };
             }
         }
     }
@@ -102,4 +106,30 @@ fn folder_from_environment(variable: &str) -> Option<PathBuf> {
 fn age(entry: &DirEntry) -> Option<Duration> {
     let modified = entry.metadata().ok()?.modified().ok()?;
     modified.elapsed().ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_idle_entries_of_a_prefix_are_pruned() {
+        let folder = tempfile::tempdir().unwrap();
+        let cache = Cache { root: folder.path().into() };
+        fs::create_dir(cache.path("worker-folder")).unwrap();
+        for name in ["worker-idle", "worker-used", "worker-recent", "other"] {
+            fs::write(cache.path(name), "").unwrap();
+        }
+        for name in ["worker-folder", "worker-idle", "worker-used", "other"] {
+            File::open(cache.path(name)).unwrap().set_modified(SystemTime::UNIX_EPOCH).unwrap();
+        }
+
+        cache.prune("worker-", &cache.path("worker-used"), MAX_IDLE_TIME);
+        cache.prune("worker-", &cache.path("worker-recent"), MAX_IDLE_TIME);
+
+        let mut left: Vec<_> =
+            fs::read_dir(folder.path()).unwrap().flatten().map(|it| it.file_name()).collect();
+        left.sort();
+        assert_eq!(left, ["other", "worker-recent", "worker-used"]);
+    }
 }

@@ -13,7 +13,7 @@ pub mod tools;
 pub mod user_crate;
 pub mod worker;
 
-pub use self::cache::Cache;
+pub use self::cache::{Cache, MAX_IDLE_TIME};
 pub use self::cargo::Flavour;
 pub use self::error::BuildError;
 pub use self::progress::{BuildEvent, BuildObserver, Product};

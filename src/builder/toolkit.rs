@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs, io};
 
-use super::cache::Cache;
+use super::cache::{Cache, MAX_IDLE_TIME};
 use super::error::BuildError;
 use crate::domain::preset::PRESETS;
 use crate::domain::target::Target;
@@ -16,6 +16,9 @@ use crate::virtual_gpu::toolkit;
 /// The variables through which a build could find a real CUDA toolkit.
 const REAL_TOOLKIT_VARIABLES: [&str; 4] =
     ["CUDA_HOME", "CUDA_PATH", "CUDA_TOOLKIT_ROOT_DIR", "NVCC_CCBIN"];
+
+/// The start of the name of each version's toolkit in the cache.
+const FOLDER_PREFIX: &str = "toolkit-";
 
 pub struct Toolkit {
     folder: PathBuf,
@@ -43,11 +46,12 @@ pub fn card_of(target: Option<&Target>) -> CardSettings {
 impl Toolkit {
     /// Unpacks the toolkit into the cache, unless this version of it is there.
     pub fn prepare(cache: &Cache) -> Result<Self, BuildError> {
-        let name = format!("toolkit-{}", toolkit::fingerprint());
+        let name = format!("{FOLDER_PREFIX}{}", toolkit::fingerprint());
         let folder = cache.path(&name);
         if !folder.exists() {
             unpack_atomically(cache, &folder)?;
         }
+        cache.prune(FOLDER_PREFIX, &folder, MAX_IDLE_TIME);
         let stable_link = cache.path("toolkit");
         if !fs::read_link(&stable_link).is_ok_and(|current| current == Path::new(&name)) {
             replace_link(cache, &stable_link, &name)?;

@@ -3,10 +3,11 @@
 use std::fs;
 use std::hash::{DefaultHasher, Hasher};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use cargo_metadata::Package;
 
-use super::cache::Cache;
+use super::cache::{Cache, MAX_IDLE_TIME};
 use super::cargo::{Cargo, Flavour};
 use super::error::BuildError;
 use super::progress::{BuildEvent, BuildObserver, Product};
@@ -18,6 +19,9 @@ use crate::sys::atomic_file;
 const STAMP_FILE: &str = "runner-stamp";
 /// The start of the name of each crate's binary in the cache.
 const BINARY_PREFIX: &str = "crate-";
+/// The same for predictions. With their debug information these are large, and none waits in a queue.
+const PREDICTION_PREFIX: &str = "predicted-crate-";
+const MAX_PREDICTION_IDLE_TIME: Duration = Duration::from_hours(24);
 
 pub struct Crate<'a> {
     pub folder: &'a Path,
@@ -54,7 +58,7 @@ impl Crate<'_> {
             None => "--bins".into(),
         };
         let binaries = cargo.build(&[&binary_flag], &features, observer.shows_cargo_output)?;
-        copy_to_cache(self.only_binary(&binaries)?, cache)
+        copy_to_cache(self.only_binary(&binaries)?, cache, flavour)
     }
 
     /// Builds for two devices may start at once, and both need the library whole.
@@ -107,11 +111,15 @@ fn is_library(package: &Package) -> bool {
 }
 
 /// Gives the path of the copy, whose name is a hash of its content.
-fn copy_to_cache(binary: &Path, cache: &Cache) -> Result<PathBuf, BuildError> {
+fn copy_to_cache(binary: &Path, cache: &Cache, flavour: Flavour) -> Result<PathBuf, BuildError> {
+    let (prefix, max_idle_time) = match flavour {
+        Flavour::Virtual(_) => (PREDICTION_PREFIX, MAX_PREDICTION_IDLE_TIME),
+        Flavour::Cpu | Flavour::Cuda => (BINARY_PREFIX, MAX_IDLE_TIME),
+    };
     let mut hasher = DefaultHasher::new();
     hasher.write(&fs::read(binary)?);
-    let copy = cache.path(&format!("{BINARY_PREFIX}{:016x}", hasher.finish()));
-    cache.prune(BINARY_PREFIX);
+    let copy = cache.path(&format!("{prefix}{:016x}", hasher.finish()));
+    cache.prune(prefix, &copy, max_idle_time);
     if !copy.exists() {
         atomic_file::copy(binary, &copy)?;
     }

@@ -5,7 +5,7 @@ use std::fs::File;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use super::cache::Cache;
+use super::cache::{Cache, MAX_IDLE_TIME};
 use super::cargo::{Cargo, Flavour};
 use super::error::BuildError;
 use super::progress::{BuildEvent, BuildObserver, Product};
@@ -37,9 +37,15 @@ pub fn prepare(
     toolkit: &Toolkit,
     observer: BuildObserver,
 ) -> Result<PathBuf, BuildError> {
-    if let Some(worker) = find(cache) {
-        return Ok(worker);
-    }
+    let worker = match find(cache) {
+        Some(worker) => worker,
+        None => build(cache, toolkit, observer)?,
+    };
+    cache.prune(BINARY_PREFIX, &cache.path(&file_name()), MAX_IDLE_TIME);
+    Ok(worker)
+}
+
+fn build(cache: &Cache, toolkit: &Toolkit, observer: BuildObserver) -> Result<PathBuf, BuildError> {
     let worker = cache.path(&file_name());
     let product = Product::PredictionWorker;
     let flavour = Flavour::Virtual(toolkit);
@@ -64,7 +70,6 @@ pub fn prepare(
         return Err(BuildError::ToolFailed { program: "cargo".into(), output });
     };
     atomic_file::copy(executable, &worker)?;
-    cache.prune(BINARY_PREFIX);
     Ok(worker)
 }
 

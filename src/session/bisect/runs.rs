@@ -240,8 +240,9 @@ fn database_in_cache(request: &Request) -> Result<PathBuf> {
     path::absolute(&request.spec_path).map_err(CommandError::new)?.hash(&mut hasher);
     builder::source::program_fingerprint().hash(&mut hasher);
     let cache = Cache::locate()?;
-    cache.prune(DATABASE_PREFIX);
-    Ok(cache.path(&format!("{DATABASE_PREFIX}{:016x}.db", hasher.finish())))
+    let database = cache.path(&format!("{DATABASE_PREFIX}{:016x}.db", hasher.finish()));
+    cache.prune(DATABASE_PREFIX, &database, builder::MAX_IDLE_TIME);
+    Ok(database)
 }
 
 /// What the search makes of a session's error: an interruption ends it, and any other is the commit's.
