@@ -130,6 +130,7 @@ impl Judgement {
         if let Some(reason) = &self.reason {
             found.push(reason.clone());
         }
-        format!("{}; expected {}", found.join(", "), threshold.expectation())
+        let colon = if threshold.quantity == Quantity::Saving { ":" } else { "" };
+        format!("{}; expected{colon} {}", found.join(", "), threshold.expectation())
     }
 }

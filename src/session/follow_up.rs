@@ -54,7 +54,8 @@ pub fn try_savings(side: &mut Side, fleet: &Fleet, store: &Store, on_event: OnEv
         on_event(Event::Advising(case));
         let mut tried = predict_savings(side, position, trials::single_savings(case), fleet)?;
         if !tried.iter().any(|trial| trial.outcome == Outcome::Ok) {
-            tried.extend(predict_savings(side, position, trials::combined_savings(case), fleet)?);
+            let combined = trials::combined_savings(&side.run.entries[position], &tried);
+            tried.extend(predict_savings(side, position, combined, fleet)?);
         }
         update(side, position, store, |record| record.trials = Some(tried))?;
     }

@@ -21,6 +21,11 @@ pub fn about_unsafe_cases(run: &Run) -> Vec<Advice> {
             advice.push(about_case(run, series, entry));
         }
     }
+    if run.is_prediction() && trials::could_help(run) {
+        let text =
+            "Add --advise to predict the ways to save memory, for each model's smallest oom case.";
+        advice.push(text.to_owned().into());
+    }
     let max_advised = advised.len() + MAX_ADVISED_CASES;
     for series in series(&run.entries) {
         for entry in cases_to_advise(run, series) {
@@ -98,11 +103,8 @@ fn about_case(run: &Run, series: &[Entry], entry: &Entry) -> Advice {
     }
 
     let mut model = "the model";
-    if run.is_prediction() && is_oom(entry) {
-        if alternatives.safe_variants.is_empty() && trials::could_help(run, case.model()) {
-            sentences.push("Add --advise to predict the ways to save memory.".into());
-        }
-    } else if alternatives.safe_variants.is_empty() {
+    let is_for_advise = run.is_prediction() && is_oom(entry);
+    if alternatives.safe_variants.is_empty() && !is_for_advise {
         let keys = spec_changes::suggest(run, case, alternatives.has_other_variants);
         if !keys.is_empty() {
             aims.push("try other ways");

@@ -3,7 +3,7 @@
 use crate::domain::case::{Case, Mode, Params, Precision, show};
 use crate::domain::metric::Metric;
 use crate::domain::record::{OomCause, Outcome, Record, Trial};
-use crate::domain::run::Run;
+use crate::domain::run::{Entry, Run};
 use crate::domain::target::Target;
 use crate::domain::units::{Unit, count};
 use crate::kinds;
@@ -54,11 +54,11 @@ pub fn smallest_failures(run: &Run) -> Vec<usize> {
     models.filter_map(|positions| positions.iter().copied().min_by_key(need)).collect()
 }
 
-/// Whether `--advise` has not been used, and would have something to try for the model.
-pub fn could_help(run: &Run, model: &str) -> bool {
+/// Whether `--advise` has not been used, and would have something to try.
+pub fn could_help(run: &Run) -> bool {
     smallest_failures(run).into_iter().map(|position| &run.entries[position]).any(|entry| {
         let is_untried = entry.record.as_ref().is_some_and(|record| record.trials.is_none());
-        entry.case.model() == model && is_untried && !single_savings(&entry.case).is_empty()
+        is_untried && !single_savings(&entry.case).is_empty()
     })
 }
 
@@ -76,12 +76,20 @@ pub fn single_savings(case: &Case) -> Vec<Saving> {
 
 /// For when none is enough: the params together, at each precision, and then with the batch split
 /// into single items.
-pub fn combined_savings(case: &Case) -> Vec<Saving> {
+pub fn combined_savings(entry: &Entry, tried: &[Trial]) -> Vec<Saving> {
+    let case = &entry.case;
     let singles = single_savings(case);
+    // A param that changed nothing may still help beside another, unless a warning says otherwise.
+    let peak = entry.figure(Metric::PeakMemory).map(|peak| peak.value);
+    let is_useless = |param: &String| {
+        let mut alone = tried.iter().filter(|trial| trial.params.contains_key(param));
+        alone.any(|trial| trial.peak_memory == peak && trial.doubt.is_some())
+    };
     let mut savings = Vec::new();
     for splits_fully in [false, true] {
         for &precision in [case.precision].iter().chain(lower_precisions(case)) {
-            let saving = Saving { precision, params: saving_params(case, splits_fully) };
+            let mut saving = Saving { precision, params: saving_params(case, splits_fully) };
+            saving.params.retain(|param, _| !is_useless(param));
             if !saving.params.is_empty() && !singles.contains(&saving) && !savings.contains(&saving)
             {
                 savings.push(saving);

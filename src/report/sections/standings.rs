@@ -101,6 +101,12 @@ fn need(entry: &Entry, target: Option<&Target>) -> Option<u64> {
     Some(need.round() as u64)
 }
 
+impl Picture {
+    pub fn has_doubted_case(&self) -> bool {
+        self.rows.iter().any(|row| row.status.text.ends_with('*'))
+    }
+}
+
 impl Standing<'_> {
     fn record(&self) -> Option<&Record> {
         self.shown.record.as_ref()
@@ -232,6 +238,7 @@ pub fn table(run: &Run, max_rows: usize, has_bars: bool) -> Table {
         let bar = if has_bars && !standing.is_host_memory() { share.map(text_bar) } else { None };
         let mode = if has_one_mode { None } else { Some(standing.shown.case.mode) };
         let need = need(standing.shown, target).map(|need| need as f64);
+        let largest = standing.largest().map(|answer| answer.replace("largest safe ", ""));
         vec![
             ("Model", Cell::text(standing.shown.case.model())),
             ("Mode", Cell::optional_text(mode)),
@@ -240,7 +247,7 @@ pub fn table(run: &Run, max_rows: usize, has_bars: bool) -> Table {
             ("Status", standing.status(target)),
             ("Case", Cell::text(standing.settings())),
             ("Latency", Cell::metric(standing.record(), Metric::Latency)),
-            ("Search", Cell::optional_text(standing.largest())),
+            ("Largest safe", Cell::optional_text(largest)),
             ("Of its cases", Cell::text(standing.not_ok())),
         ]
     })

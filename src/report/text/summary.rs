@@ -32,6 +32,7 @@ pub fn brief_summary(run: &Run, page: &mut Page) {
     let mut is_abridged = run.entries.len() > MAX_CASE_ROWS;
     if is_abridged {
         page.table(&standings::table(run, MAX_MODEL_ROWS, false));
+        page.toned(&format!("  {}", summary.picture_caption), Some(Tone::Muted));
     } else {
         page.table(&cases::table(run));
     }

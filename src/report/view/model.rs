@@ -13,7 +13,7 @@ use crate::report::table::Table;
 
 const MAX_NOTES: usize = 30;
 /// A flame graph takes about as much of a page as this many rows.
-const ROWS_PER_PEAK_FIGURE: usize = 100;
+const ROWS_PER_PEAK_FIGURE: usize = 50;
 
 #[derive(Serialize)]
 pub struct ModelSection<'a> {

@@ -7,6 +7,7 @@ use crate::analysis::advice::{self, Advice};
 use crate::analysis::doubts;
 use crate::analysis::tally::Tally;
 use crate::domain::case::Mode;
+use crate::domain::record::Outcome;
 use crate::domain::run::{Run, RunInfo};
 use crate::domain::target::Target;
 use crate::report::conclusion::conclusion_name;
@@ -76,6 +77,7 @@ impl<'a> Summary<'a> {
         let tally = Tally::of(run);
         let (headline, headline_tone) = findings::headline(run, &tally);
         let caveats = notices::caveats(run, &tally);
+        let picture = standings::picture(run, max_rows);
         let actions = advice::advise(run);
         Self {
             title: &run.experiment.name,
@@ -86,9 +88,9 @@ impl<'a> Summary<'a> {
             notices: [doubts::of(run), caveats.clone()].concat(),
             headline,
             headline_tone,
-            picture: standings::picture(run, max_rows),
             standings: standings::table(run, MAX_STANDINGS, true),
-            picture_caption: describe_picture(run),
+            picture_caption: describe_picture(run, &picture),
+            picture,
             caveats,
             errors: findings::errors(run, &tally),
             warnings: findings::warnings(run, &tally),
@@ -113,15 +115,18 @@ impl<'a> Summary<'a> {
     }
 }
 
-fn describe_picture(run: &Run) -> String {
+fn describe_picture(run: &Run, picture: &Picture) -> String {
     let mut text = String::from(if run.experiment.target.is_some() {
-        "Each row shows the safe case that needs most, or else the case that needs least. A need is \
-         the peak plus the overhead, and oom means out of memory."
+        "A row is the largest safe case, or else the smallest case. Its need is the peak plus the \
+         overhead."
     } else {
-        "Each row shows the case with the highest peak."
+        "A row is the case with the highest peak."
     });
-    if run.records().any(|(_, record)| record.notes.iter().any(doubts::is_shown)) {
-        text += " A case with * has a warning.";
+    if run.records().any(|(_, record)| record.outcome == Outcome::Oom) {
+        text += " oom is out of memory.";
+    }
+    if picture.has_doubted_case() {
+        text += " * has a warning.";
     }
     text
 }

@@ -1,7 +1,7 @@
 //! An axis: maps values to pixel positions, and chooses where the ticks go.
 
 use super::chart::{BOTTOM, LEFT, RIGHT, TOP, Tick, round_pixels};
-use crate::domain::units::{KIB, MIB, Unit};
+use crate::domain::units::{GIB, KIB, MIB, Unit};
 
 const MAX_TICKS: usize = 6;
 
@@ -137,6 +137,9 @@ impl Axis {
     }
 
     fn tick_text(&self, value: f64) -> String {
+        if self.kind.unit == Unit::Bytes && value >= GIB as f64 {
+            return format!("{} GiB", value / GIB as f64);
+        }
         let is_in_kib = self.kind.unit == Unit::Bytes && (KIB as f64..MIB as f64).contains(&value);
         if is_in_kib { format!("{} KiB", value / KIB as f64) } else { self.kind.unit.format(value) }
     }
