@@ -68,6 +68,15 @@ fn is_oom(entry: &Entry) -> bool {
     entry.record.as_ref().is_some_and(|record| record.outcome == Outcome::Oom)
 }
 
+fn describe_oom(entry: &Entry) -> String {
+    let case = &entry.case;
+    let reason = entry.record.as_ref().and_then(|record| record.reason.as_ref()?.lines().next());
+    match reason {
+        Some(reason) => format!("{case} is oom: {}.", reason.trim_end_matches('.')),
+        None => format!("{case} is oom."),
+    }
+}
+
 /// `series` holds the case of `entry` at every batch size.
 fn about_case(run: &Run, series: &[Entry], entry: &Entry) -> Advice {
     let case = &entry.case;
@@ -77,7 +86,7 @@ fn about_case(run: &Run, series: &[Entry], entry: &Entry) -> Advice {
     let target = run.experiment.target.as_ref();
     match entry.record.as_ref().and_then(|record| record.fit(target)) {
         Some(fit) => sentences.push(format!("{case} is {fit}.")),
-        None => sentences.push(format!("{case} is oom.")),
+        None => sentences.push(describe_oom(entry)),
     }
 
     if let Some(trials) = trials_of(entry) {
