@@ -33,7 +33,11 @@ fn project(params: &str) -> Project {
 #[test]
 fn an_ensemble_is_one_case_that_holds_all_its_members() {
     let project = project("");
-    project.run(&["--only", "model=ensemble"]).exits(0).prints("1 case: 1 ok").prints("Headroom");
+    project
+        .run(&["--only=model=ensemble", "--all"])
+        .exits(0)
+        .prints("1 case: 1 ok")
+        .prints("Headroom");
     project.predict(&["--only", "model=ensemble"]).exits(0);
     // The int8 member keeps each 32 elements of its matrices in 34 bytes.
     let matrix_elements = 1_119_232.0;

@@ -108,8 +108,10 @@ fn batch_norm_trains_in_bf16_and_a_fused_norm_fails_the_starters_gate() {
 
     project.write("src/main.rs", source.replace(SLOW_NORM, "norm.forward(&x.contiguous()?)"));
     let gate = project.predict(&["--against=HEAD"]).exits(1).prints("weights_without_gradient");
-    let warning = gate.stdout.find("first.weight").unwrap();
-    assert!(warning < gate.stdout.find("Every weight is trained").unwrap(), "{}", gate.stdout);
+    let (summary, diff) = gate.stdout.split_once("Diff of").unwrap();
+    assert_has(summary, "first.weight");
+    let warning = diff.find("first.weight").unwrap();
+    assert!(warning < diff.find("Every weight is trained").unwrap(), "{diff}");
 
     let history = ["history", DB, "--metric=peak_memory", "--only=mode=training"];
     let history = project.runner(&history).exits(0).prints("first.weight").stdout;

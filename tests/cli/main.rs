@@ -52,6 +52,7 @@ mod shards;
 mod side_effects;
 mod signals;
 mod streaming;
+mod summary;
 mod support;
 mod training;
 mod validate;

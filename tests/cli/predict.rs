@@ -154,6 +154,20 @@ fn predictions_that_start_together_build_once() {
 }
 
 #[test]
+fn a_worker_that_is_installed_beside_the_program_needs_no_cargo() {
+    let project = Project::new(&synthetic("m", ""));
+    let installed = project.path("prefix/libexec/runner");
+    fs::create_dir_all(&installed).unwrap();
+    fs::create_dir(project.path("prefix/bin")).unwrap();
+    fs::copy(RUNNER, project.path("prefix/bin/runner")).unwrap();
+    std::os::unix::fs::symlink(&*WORKER, installed.join(WORKER.file_name().unwrap())).unwrap();
+
+    let mut command = project.program(project.path("prefix/bin/runner"), &["predict", "spec.toml"]);
+    command.env("RUNNER_CACHE_DIR", project.path("cache")).env("CARGO", "no-such-cargo");
+    Outcome::of(&mut command).exits(0).prints("1 case: 1 ok");
+}
+
+#[test]
 fn a_build_that_failed_or_was_killed_leaves_nothing_that_passes_for_a_worker() {
     let project = Project::new(&synthetic("m", ""));
     let attempt = |script| Outcome::of(&mut with_stand_in_cargo(&project, script));

@@ -124,7 +124,7 @@ fn the_shipped_configs_have_the_parameter_counts_of_transformers_and_fill_a_grid
         assert_eq!(project.values(model, "parameters"), [count.as_f64().unwrap(); 3], "{model}");
     }
     let report = project.read("results/spec.predicted.md");
-    assert_has(&report, "| Model | Params | bf16 | int8 | q4_k | f32 |");
+    assert_has(&report, "| Model | Variant | bf16 | int8 | q4_k | f32 |");
     assert_has(&report, "| qwen2.5-0.5b | prompt_tokens=480 | safe, ");
     assert_has(&report, "| qwen2.5-7b | prompt_tokens=480 | **oom, ");
 }

@@ -59,7 +59,7 @@ fn a_link_is_moved_aside_and_its_target_is_untouched() {
 fn an_edited_report_is_kept() {
     let project = project();
     project.run(&[]).exits(0);
-    let edited = project.read(MARKDOWN).replace("## Models", "Looks good.\n\n## Models");
+    let edited = project.read(MARKDOWN).replace("## Details", "Looks good.\n\n## Details");
     project.write(MARKDOWN, &edited);
     project.runner(&["report", DB]).exits(0).logs("moved to");
     assert_eq!(moved_aside(&project), ["spec.md.bak"]);

@@ -27,14 +27,18 @@ fn a_report_opens_with_what_fits_what_failed_and_what_to_do() {
 
     for name in [MARKDOWN_REPORT, HTML_REPORT] {
         let report = project.read(name).replace("&quot;", "\"");
-        let (opening, _) = report.split_once("What fails the run").unwrap();
-        assert_has(opening, "Safe on 10 MiB in every case tried: small.");
-        assert_has(opening, "big, of 3 cases: 2 safe, 1 too big.");
-        assert_has(opening, "\"cap\" fails in 2 cases.");
-        assert_has(
-            opening,
-            "big f32 inference batch 16 does not fit. Safe instead: batch 4 (3.81 MiB",
-        );
+        let (mut opening, _) = report.split_once("<details").unwrap();
+        for part in [
+            "1 of 3 oom",
+            "What fails the run",
+            "\"cap\" fails in big f32 inference batch 4",
+            "What to do",
+            "big f32 inference batch 16 is oom",
+            "Safe instead: batch 4 (3.81 MiB",
+        ] {
+            assert_has(opening, part);
+            (_, opening) = opening.split_once(part).unwrap();
+        }
     }
 }
 

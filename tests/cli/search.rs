@@ -113,5 +113,6 @@ fn a_search_that_cannot_work_is_refused() {
     check(Project::new(&(synthetic("m", "") + "max_batch = true"))).logs("needs a card to fit");
     check(project("", "max_batch.where.precision = 'f16'")).logs("matches no case");
     check(project("", "max_batch = 64")).logs("true, false or a table");
-    check(project("", "[[threshold]]\nmetric = 'max_batch_size'\nmin = 1")).logs("`max_batch`");
+    check(project("", "[[threshold]]\nmetric = 'max_batch_size'\nmin = 1"))
+        .logs("`max_batch = true`");
 }

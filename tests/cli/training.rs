@@ -75,14 +75,15 @@ fn advice_names_the_variants_that_fit_or_the_lines_that_would_try_them() {
     ";
     let project = Project::new(plain);
     let advice =
-        project.run(&[]).exits(0).prints("batch 32 does not fit. Safe instead: batch 4").stdout;
-    let lines = advice[advice.find("sweep = [").unwrap()..].split(".\n").next().unwrap();
-    project.write("spec.toml", format!("{plain}{}", lines.replace(" and ", "\n")));
+        project.run(&[]).exits(0).prints("batch 32 is oom").prints("Safe instead: batch 4").stdout;
+    let (_, rest) = advice.split_once("add to the model:\n").unwrap();
+    let toml: Vec<&str> = rest.lines().take_while(|line| line.starts_with("      ")).collect();
+    project.write("spec.toml", format!("{plain}{}", toml.join("\n")));
     let advice = project
         .run(&[])
         .exits(0)
-        .prints("checkpoint = true (")
-        .prints("accumulate = 4 (")
+        .prints("checkpoint=true (")
+        .prints("accumulate=4 (")
         .prints("of batch 4's throughput")
         .stdout;
     assert!(!advice.contains("To try other ways"), "{advice}");

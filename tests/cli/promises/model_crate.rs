@@ -64,7 +64,7 @@ fn a_crate_with_a_param_named_members_is_not_taken_for_an_ensemble() {
 
     // An ensemble that does not fit is told to set `max_resident`.
     let report = project.read("results/spec.md");
-    assert_has(&report, "batch 100000 does not fit");
+    assert_has(&report, "batch 100000 is oom");
     assert!(!report.contains("max_resident"), "{report}");
 }
 

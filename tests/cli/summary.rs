@@ -1,0 +1,75 @@
+//! The summary in a terminal, and how long the Markdown report's opening is.
+
+use crate::support::*;
+
+fn summary_at_width(project: &Project, columns: usize, arguments: &[&str]) -> String {
+    let mut command = project.program(RUNNER, arguments);
+    Outcome::of(command.env("COLUMNS", columns.to_string())).exits(0).stdout
+}
+
+#[test]
+fn a_large_run_fits_a_screen_and_its_markdown_folds_the_rest() {
+    let project = Project::empty();
+    let spec = format!("{REPOSITORY}/experiments/llm-fit.toml");
+    let summary = summary_at_width(&project, 100, &["predict", &spec, "--db", DB]);
+    assert!(summary.lines().count() <= 40, "{summary}");
+    assert_has(&summary, "Result: passed, but ");
+    assert_has(&summary, "--all prints every table");
+
+    let report = project.read("results/spec.predicted.md");
+    let (opening, _) = report.split_once("<details").unwrap();
+    assert!(opening.lines().count() <= 100, "{opening}");
+    for line in std::fs::read_to_string(spec).unwrap().lines() {
+        if let Some(model) = line.strip_prefix("name = \"qwen") {
+            assert_has(&summary, model.trim_end_matches('"'));
+            assert_has(opening, model.trim_end_matches('"'));
+        }
+    }
+}
+
+#[test]
+fn tables_fit_the_terminal_and_split_no_word() {
+    let name = "a-model-with-a-long-name";
+    let model = synthetic(name, "spike_bytes = 1000000") + "batch_sizes = [1, 4, 16]\n";
+    let project = Project::new(&format!("[target]\nmemory = '10 MiB'\n{model}"));
+    for flags in [&[][..], &["--all"]] {
+        for columns in [60, 80] {
+            let arguments = [&["predict", "spec.toml"], flags].concat();
+            let summary = summary_at_width(&project, columns, &arguments);
+            for line in summary.lines() {
+                assert!(line.chars().count() <= columns, "{line:?} in:\n{summary}");
+            }
+            assert_eq!(summary.matches("a-model").count(), summary.matches(name).count());
+        }
+    }
+}
+
+#[test]
+fn a_searchs_line_gives_its_answer() {
+    let model = synthetic("m", "spike_bytes = 1048577") + "max_batch = true\n";
+    let project = Project::new(&format!("[target]\nmemory = '100 MiB'\noverhead = '0 B'\n{model}"));
+    project.predict(&[]).exits(0).logs("largest safe batch 79");
+}
+
+#[test]
+fn a_commands_host_memory_is_not_called_safe() {
+    let project = Project::new(
+        "[target]\ngpu = 'rtx3050ti'\n[[model]]\nkind = 'command'\nparams.argv = ['true']",
+    );
+    let summary = project.run(&[]).exits(0).prints("host memory").stdout;
+    let row = summary.lines().find(|line| line.starts_with("  command")).unwrap();
+    assert!(!row.contains("safe"), "{summary}");
+    for report in ["results/spec.md", "results/spec.html"] {
+        assert!(!project.read(report).contains("Safe on rtx3050ti"));
+    }
+}
+
+#[test]
+fn a_threshold_on_a_metric_that_the_kind_lacks_names_the_one_to_use() {
+    let refusal = |model: &str, metric: &str| {
+        let spec = format!("[[model]]\n{model}\n[[threshold]]\nmetric = '{metric}'\nmax = '1 GiB'");
+        Project::new(&spec).runner(&["check", "spec.toml"]).exits(2)
+    };
+    refusal("kind = 'ollama'\nparams.tag = 'phi'", "peak_memory").logs("use `process_memory`");
+    refusal("kind = 'dqn'", "gradient_memory").logs("it needs the mode `training`");
+}
