@@ -73,3 +73,12 @@ fn a_threshold_on_a_metric_that_the_kind_lacks_names_the_one_to_use() {
     refusal("kind = 'ollama'\nparams.tag = 'phi'", "peak_memory").logs("use `process_memory`");
     refusal("kind = 'dqn'", "gradient_memory").logs("it needs the mode `training`");
 }
+
+#[test]
+fn a_run_whose_diff_fails_is_not_plainly_called_passed() {
+    let project = Project::new(&synthetic("m", "spike_bytes = 1000000"));
+    project.commit("Start");
+    project.write("spec.toml", synthetic("m", "spike_bytes = 2000000"));
+    project.predict(&["--against=HEAD"]).exits(1).prints("Result: passed on its own");
+    assert_has(&project.read("results/spec.predicted.md"), "(predicted): passed on its own");
+}

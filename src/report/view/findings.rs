@@ -35,12 +35,17 @@ pub fn headline(run: &Run, tally: &Tally) -> (String, Tone) {
         reservations.push(format!("{} {verb}", count(warning_thresholds, "threshold")));
     }
     if reservations.is_empty() && tally.undecided > 0 {
-        reservations.push(format!("with {} undecided", count(tally.undecided, "verdict")));
+        reservations.push(format!("left {} undecided", count(tally.undecided, "verdict")));
     }
+    // Under `--against`, the diff can still fail the command.
+    let (passed, tone) = match run.info.paired_with {
+        Some(_) => ("passed on its own", Tone::Muted),
+        None => ("passed", Tone::Good),
+    };
     if reservations.is_empty() {
-        return ("passed".into(), Tone::Good);
+        return (passed.into(), tone);
     }
-    (format!("passed, but {}", reservations.join(" and ")), Tone::Warn)
+    (format!("{passed}, but {}", reservations.join(" and ")), Tone::Warn)
 }
 
 /// Everything that decides the exit code. Empty for a run that passed.
