@@ -57,3 +57,4 @@ mod support;
 mod training;
 mod validate;
 mod virtual_gpu;
+mod walkthroughs;
