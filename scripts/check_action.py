@@ -18,9 +18,9 @@ import yaml
 ACTION_FOLDER = Path(__file__).resolve().parent.parent
 GH = """#!/bin/sh
 case "$*" in
-*--method*) [ -z "$IS_FORK" ] || exit 1; echo "$4"; cat "${7#body=@}" ;;
-*) exec echo "$EARLIER_COMMENT" ;;
-esac >>"$RUNNER_TEMP/posted"
+*--method*) [ -z "$IS_FORK" ] && { echo "$4"; cat "${7#body=@}"; } >>"$RUNNER_TEMP/posted" ;;
+*) echo "$EARLIER_COMMENT" ;;
+esac
 """
 SCRIPT = "import torch\n\nx = torch.ones(1 << 20, device='cuda')\n"
 PYTORCH_SPEC = "[[model]]\nkind = 'pytorch'\nparams.script = 'train.py'\n"
