@@ -27,6 +27,15 @@ pub fn is_shown(note: &Note) -> bool {
 /// A sentence for each doubt about a model. Lost gradients come first, as they make every figure of
 /// training too low.
 pub fn of(run: &Run) -> Vec<String> {
+    sentences(run, "Warning for")
+}
+
+/// The same, for a list whose heading says that they are warnings.
+pub fn under_heading(run: &Run) -> Vec<String> {
+    sentences(run, "For")
+}
+
+fn sentences(run: &Run, opening: &str) -> Vec<String> {
     let mut warnings: Vec<Warning> = Vec::new();
     let mut positions = HashMap::new();
     for (case, record) in run.records() {
@@ -44,7 +53,9 @@ pub fn of(run: &Run) -> Vec<String> {
     let mut warnings = join_models(warnings);
     warnings.sort_by_key(|warning| warning.note.kind != NoteKind::LostGradients);
 
-    let mut sentences: Vec<String> = warnings.iter().take(MAX_SHOWN).map(describe).collect();
+    let shown = warnings.iter().take(MAX_SHOWN);
+    let mut sentences: Vec<String> =
+        shown.map(|warning| format!("{opening} {}", describe(warning))).collect();
     if warnings.len() > MAX_SHOWN {
         let omitted = count(warnings.len() - MAX_SHOWN, "more warning");
         sentences.push(format!("And {omitted}; \"runner show\" lists each with its case."));
@@ -72,14 +83,14 @@ fn describe(warning: &Warning) -> String {
     let Warning { case, note, other_cases, ref other_models } = *warning;
     if other_models.len() >= MAX_SHOWN {
         let models = count(other_models.len(), "more model");
-        format!("Warning for {} and {models}: {note}.", case.model())
+        format!("{} and {models}: {note}.", case.model())
     } else if !other_models.is_empty() {
         let cases = count(1 + other_cases, "case");
-        format!("Warning for {cases} of {}, {}: {note}.", case.model(), other_models.join(", "))
+        format!("{cases} of {}, {}: {note}.", case.model(), other_models.join(", "))
     } else if other_cases == 0 {
-        format!("Warning for {case}: {note}.")
+        format!("{case}: {note}.")
     } else {
-        format!("Warning for {case}, and likewise {}: {note}.", count(other_cases, "more case"))
+        format!("{case} and {}: {note}.", count(other_cases, "more case"))
     }
 }
 

@@ -121,13 +121,19 @@ pub struct Evidence {
 }
 
 impl Judgement {
-    /// What was found and expected: "51 MiB, 1 MiB above the maximum; expected at most 50 MiB".
+    /// What was found and expected: "51 MiB; expected at most 50 MiB".
     pub fn explain(&self, threshold: &Threshold) -> String {
         let mut found = Vec::new();
+        let mut needs_reason = true;
         if let Some(value) = self.value {
-            found.push(threshold.unit.format(value));
+            let text = threshold.unit.format(value);
+            // A failure's reason is its distance from the bound, which rounding can hide.
+            let mut bounds = threshold.min.into_iter().chain(threshold.max);
+            let looks_like_bound = bounds.any(|bound| threshold.unit.format(bound) == text);
+            needs_reason = self.verdict != Verdict::Fail || looks_like_bound;
+            found.push(text);
         }
-        if let Some(reason) = &self.reason {
+        if needs_reason && let Some(reason) = &self.reason {
             found.push(reason.clone());
         }
         let colon = if threshold.quantity == Quantity::Saving { ":" } else { "" };

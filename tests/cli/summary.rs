@@ -82,3 +82,14 @@ fn a_run_whose_diff_fails_is_not_plainly_called_passed() {
     project.predict(&["--against=HEAD"]).exits(1).prints("Result: passed on its own");
     assert_has(&project.read("results/spec.predicted.md"), "(predicted): passed on its own");
 }
+
+#[test]
+fn a_failure_gives_its_bound_and_its_distance_only_if_rounding_hides_that() {
+    let summary = |bound: &str| {
+        let model = synthetic("m", "spike_bytes = 104857601");
+        let spec = format!("{model}[[threshold]]\nmetric = 'peak_memory'\nmax = '{bound}'");
+        Project::new(&spec).predict(&[]).exits(1)
+    };
+    summary("50 MiB").prints(": 100 MiB; expected at most 50 MiB.");
+    summary("100 MiB").prints(" B above the maximum; expected at most 100 MiB.");
+}

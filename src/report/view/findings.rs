@@ -63,7 +63,7 @@ pub fn errors(run: &Run, tally: &Tally) -> Vec<String> {
 
 /// What leaves the exit code as it is. The doubts about figures come first.
 pub fn warnings(run: &Run, tally: &Tally) -> Vec<String> {
-    let mut sentences = doubts::of(run);
+    let mut sentences = doubts::under_heading(run);
     if !fails_as_unsupported(run, tally) {
         sentences.extend(reasons(run, |record| record.outcome == Outcome::Unsupported));
     }
