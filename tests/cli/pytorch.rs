@@ -262,6 +262,23 @@ fn a_script_that_is_two_percent_wider_fails_the_gate_and_an_unchanged_one_repeat
 
 #[test]
 #[ignore = "needs PyTorch's CUDA wheels"]
+fn a_package_that_both_sides_import_from_the_working_tree_is_not_checked() {
+    let project = Project::new(&script_model("train", &python(), ""));
+    let package = |size| format!("import torch\nx = torch.ones({size} << 20, device='cuda')");
+    project.write("src/network.py", package(1));
+    // This is what `pip install -e` does.
+    let folder = project.path("src");
+    project.write("train.py", format!("import sys\nsys.path.append({folder:?})\nimport network"));
+    project.commit("Start");
+    project.write("src/network.py", package(500));
+    project
+        .runner(&["predict", "spec.toml", "--against=HEAD", "--strict-diff"])
+        .exits(3)
+        .prints("both sides import the same");
+}
+
+#[test]
+#[ignore = "needs PyTorch's CUDA wheels"]
 fn shards_of_a_module_merge_into_the_whole_run() {
     let project = Project::new(&format!(
         "{TARGET}[[model]]\nkind = 'pytorch'\nbatch_sizes = [1, 4096]\n[model.params]\n\

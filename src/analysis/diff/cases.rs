@@ -141,7 +141,9 @@ impl<'a> CaseComparer<'a, '_> {
             && base.outcome == Outcome::Oom
             && new.outcome == Outcome::Ok
             && !is_need_known(base);
-        let has_shared_code = new.note_of_kind(NoteKind::SharedCode).is_some();
+        // Only the base's worker can see that its script imports the working tree's modules.
+        let has_shared_code =
+            [base, new].iter().any(|record| record.note_of_kind(NoteKind::SharedCode).is_some());
         if base.outcome.is_fault() {
             Some(GapCause::BaseFault)
         } else if base.outcome == Outcome::Unsupported {

@@ -72,15 +72,15 @@ pub fn between(base: &Run, new: &Run) -> Vec<String> {
         }
     }
     if are_interleaved(base, new) {
-        warnings.extend(shared_code(new));
+        warnings.extend(shared_code(base, new));
     }
     warnings
 }
 
 /// A sentence for each file that both sides ran.
-fn shared_code(new: &Run) -> Vec<String> {
+fn shared_code(base: &Run, new: &Run) -> Vec<String> {
     let mut texts = BTreeSet::new();
-    for (case, record) in new.records() {
+    for (case, record) in base.records().chain(new.records()) {
         for note in &record.notes {
             if note.kind == NoteKind::SharedCode {
                 texts.insert(format!("For {}, {note}.", case.model()));
