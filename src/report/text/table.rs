@@ -8,27 +8,54 @@ use crate::report::escape;
 use crate::report::table::{Cell, Table, Tone};
 
 const GAP_BEFORE_COLUMN: &str = "  ";
+const NO_BREAK_SPACE: &str = "\u{a0}";
 /// Text is not wrapped into a narrower column than this, which would hold a word to a line.
-const MIN_PROSE_WIDTH: usize = 14;
+const MIN_PROSE_WIDTH: usize = 10;
 
-/// The widest columns wrap their text. If that is not enough, each row becomes a paragraph.
+/// The widest columns wrap their text. If that is not enough, the first column's cells become
+/// headings over the others. If that is not enough either, each row becomes a paragraph.
 pub fn lines(table: &Table, has_titles: bool, width: usize) -> Vec<String> {
     let titles: Vec<Cell> =
         table.columns.iter().map(|it| Cell::toned(&it.title, Tone::Muted)).collect();
     let titles = if has_titles { Some(titles.as_slice()) } else { None };
     let mut lines = Vec::new();
-    match column_widths(table, titles, width) {
-        Some(widths) => {
-            for row in titles.into_iter().chain(table.rows.iter().map(Vec::as_slice)) {
-                lines.extend(aligned_row(row, table, &widths));
-            }
+    if let Some(widths) = column_widths(table, titles, width) {
+        for row in titles.into_iter().chain(table.rows.iter().map(Vec::as_slice)) {
+            lines.extend(aligned_row(row, table, &widths));
         }
-        None => lines.extend(table.rows.iter().flat_map(|row| row_as_prose(row, titles, width))),
+    } else if let Some(grouped) = under_headings(table, titles, width) {
+        lines = grouped;
+    } else {
+        lines.extend(table.rows.iter().flat_map(|row| row_as_prose(row, titles, width)));
     }
     if table.omitted > 0 {
         lines.push(paint(style_of(Some(Tone::Muted)), &format!("  and {} more", table.omitted)));
     }
     lines
+}
+
+/// Rows that have the same first cell share a heading.
+fn under_headings(table: &Table, titles: Option<&[Cell]>, width: usize) -> Option<Vec<String>> {
+    if table.columns.len() < 2 || table.columns[0].numeric {
+        return None;
+    }
+    let mut rest = table.clone();
+    rest.remove_column(0);
+    let titles = titles.map(|titles| &titles[1..]);
+    let widths = column_widths(&rest, titles, width.checked_sub(GAP_BEFORE_COLUMN.len())?)?;
+    let indented = |row: &[Cell]| {
+        aligned_row(row, &rest, &widths)
+            .into_iter()
+            .map(|line| GAP_BEFORE_COLUMN.to_owned() + &line)
+    };
+
+    let mut lines = Vec::from_iter(titles.into_iter().flat_map(indented));
+    for group in table.rows.chunk_by(|a, b| a[0].text == b[0].text) {
+        let heading = format!("{GAP_BEFORE_COLUMN}{}", escape::line(&group[0][0].text));
+        lines.extend(wrapping::hanging(&heading, width));
+        lines.extend(group.iter().flat_map(|row| indented(&row[1..])));
+    }
+    Some(lines)
 }
 
 fn column_widths(table: &Table, titles: Option<&[Cell]>, width: usize) -> Option<Vec<usize>> {
@@ -88,7 +115,15 @@ fn row_as_prose(row: &[Cell], titles: Option<&[Cell]>, width: usize) -> Vec<Stri
             _ => parts.push(cell.text.trim_start().into()),
         }
     }
-    wrapping::hanging(&escape::line(&format!("{GAP_BEFORE_COLUMN}{}", parts.join(", "))), width)
+    // A part that fits a line is not broken, so that a number stays with its unit.
+    for part in &mut parts {
+        *part = escape::line(part).to_string();
+        if part.width() + 2 * GAP_BEFORE_COLUMN.len() < width {
+            *part = part.replace(' ', NO_BREAK_SPACE);
+        }
+    }
+    let lines = wrapping::hanging(&format!("{GAP_BEFORE_COLUMN}{}", parts.join(", ")), width);
+    lines.iter().map(|line| line.replace(NO_BREAK_SPACE, " ")).collect()
 }
 
 #[cfg(test)]
