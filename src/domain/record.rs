@@ -234,6 +234,11 @@ impl Record {
         Some(target?.fit(share))
     }
 
+    /// Whether it leaves so little of the card that it may still fail there.
+    pub fn is_critical(&self, target: Option<&Target>) -> bool {
+        self.fit(target) == Some(Fit::Critical) && !self.has_only_host_memory()
+    }
+
     /// Whether its memory figure is what another program took on a CPU, which says nothing of a card.
     pub fn has_only_host_memory(&self) -> bool {
         self.machine.gpu.is_none()

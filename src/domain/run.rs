@@ -241,16 +241,6 @@ impl Run {
         machines
     }
 
-    /// Whether any model reports `peak_memory`. An external program does not.
-    pub fn has_counted_memory(&self) -> bool {
-        for model in &self.experiment.models {
-            if model.metrics.values().flatten().any(|name| name == Metric::PeakMemory.name()) {
-                return true;
-            }
-        }
-        false
-    }
-
     /// The positions of the cases that have not run.
     pub fn missing(&self) -> impl Iterator<Item = usize> {
         (0..self.entries.len()).filter(|&position| self.entries[position].record.is_none())

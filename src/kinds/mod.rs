@@ -107,6 +107,12 @@ pub fn traits(kind: &str) -> KindTraits {
     }
 }
 
+/// Whether the target is held against what another program takes of the host's memory.
+#[cfg(feature = "cli")]
+pub fn is_judged_by_host_memory(case: &crate::domain::case::Case) -> bool {
+    case.device == crate::domain::case::DeviceKind::Cpu && traits(&case.definition.kind).is_external
+}
+
 /// The paths that a case may read or write. Its params are the prepared ones.
 #[cfg(feature = "cli")]
 pub fn named_files(case: &Case) -> Vec<NamedFile> {

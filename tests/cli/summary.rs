@@ -93,3 +93,43 @@ fn a_failure_gives_its_bound_and_its_distance_only_if_rounding_hides_that() {
     summary("50 MiB").prints(": 100 MiB; expected at most 50 MiB.");
     summary("100 MiB").prints(" B above the maximum; expected at most 100 MiB.");
 }
+
+#[test]
+fn a_shortened_table_keeps_the_critical_model_and_the_headline_names_it() {
+    let mut spec = "[target]\nmemory = '100 MiB'\n".to_owned();
+    for number in 0..30 {
+        spec += &synthetic(&format!("small-{number}"), "");
+    }
+    let project = Project::new(&(spec + &synthetic("last", "spike_bytes = 100000000")));
+    let summary = project.predict(&[]).exits(0).prints("passed, but 1 of 31 cases is critical");
+    assert!(summary.stdout.lines().any(|line| line.starts_with("  last ")), "{}", summary.stdout);
+    let report = project.read("results/spec.predicted.md");
+    assert_has(report.split_once("<details").unwrap().0, "| last |");
+}
+
+#[test]
+fn a_safe_model_that_fails_a_threshold_is_marked_in_the_picture() {
+    let threshold = "[[threshold]]\nmetric = 'peak_memory'\nmax = '1 MiB'";
+    let model = synthetic("m", "spike_bytes = 2000000");
+    let project = Project::new(&format!("[target]\nmemory = '100 MiB'\n{model}{threshold}"));
+    project.predict(&[]).exits(1);
+    assert_has(&project.read("results/spec.predicted.md"), "| fails a threshold |");
+}
+
+#[test]
+fn a_command_that_is_oom_by_host_memory_gets_no_safe_alternative() {
+    let project = Project::new(
+        "[target]\nmemory = '100 MiB'\n[[model]]\nkind = 'command'\nbatch_sizes = [92, 200]\n\
+         params.argv = ['dd', 'if=/dev/zero', 'of=/dev/null', 'count=1', 'bs={batch_size}M']",
+    );
+    let summary = project.run(&[]).exits(0).prints("batch 200 is oom").stdout;
+    assert!(!summary.contains("Safe instead") && !summary.contains("runner predict"), "{summary}");
+}
+
+#[test]
+fn a_long_name_becomes_a_heading_so_that_the_figures_stay_a_table() {
+    let name = "a-".repeat(30) + "name";
+    let project = Project::new(&(synthetic(&name, "") + "batch_sizes = [1, 2]"));
+    let summary = summary_at_width(&project, 80, &["predict", "spec.toml"]);
+    assert_has(&summary, &format!("Status\n  {name}\n    inference "));
+}

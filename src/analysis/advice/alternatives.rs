@@ -11,14 +11,15 @@ use crate::kinds;
 /// At most this many safe variants are described. The rest are only counted.
 const MAX_DESCRIBED_VARIANTS: usize = 5;
 
-/// Whether a case ran with memory to spare. Absent for a search, and for a case without a result.
+/// Whether a case ran with memory to spare. Absent for a search, for a case without a result, and for
+/// one that has only host memory.
 pub fn is_safe(run: &Run, entry: &Entry) -> Option<bool> {
     let record = entry.record.as_ref()?;
     if !record.outcome.is_result() || entry.case.is_search() {
         return None;
     }
     if record.outcome == Outcome::Ok && record.has_only_host_memory() {
-        return Some(true);
+        return None;
     }
     let fit = record.fit(run.experiment.target.as_ref());
     Some(record.outcome == Outcome::Ok && fit.is_none_or(|fit| fit == Fit::Safe))

@@ -6,6 +6,7 @@ use super::{spec_changes, trials};
 use crate::domain::metric::Metric;
 use crate::domain::record::{Outcome, Trial};
 use crate::domain::run::{Entry, Run, series};
+use crate::kinds;
 
 /// At most this many cases get advice of their own.
 const MAX_ADVISED_CASES: usize = 8;
@@ -18,7 +19,7 @@ pub fn about_unsafe_cases(run: &Run) -> Vec<Advice> {
     for series in series(&run.entries) {
         for entry in series.iter().filter(|entry| trials_of(entry).is_some()) {
             advised.push(entry);
-            advice.push(about_case(run, series, entry));
+            advice.extend(about_case(run, series, entry));
         }
     }
     if run.is_prediction() && trials::could_help(run) {
@@ -37,8 +38,10 @@ pub fn about_unsafe_cases(run: &Run) -> Vec<Advice> {
                 advice.push(text.to_owned().into());
                 return advice;
             }
-            advised.push(entry);
-            advice.push(about_case(run, series, entry));
+            if let Some(piece) = about_case(run, series, entry) {
+                advised.push(entry);
+                advice.push(piece);
+            }
         }
     }
     advice
@@ -77,8 +80,9 @@ fn describe_oom(entry: &Entry) -> String {
     }
 }
 
-/// `series` holds the case of `entry` at every batch size.
-fn about_case(run: &Run, series: &[Entry], entry: &Entry) -> Advice {
+/// `series` holds the case of `entry` at every batch size. Absent if the case fits, and there is
+/// nothing to suggest.
+fn about_case(run: &Run, series: &[Entry], entry: &Entry) -> Option<Advice> {
     let case = &entry.case;
     let alternatives = Alternatives::find(run, series, entry);
     let mut sentences = Vec::new();
@@ -102,7 +106,8 @@ fn about_case(run: &Run, series: &[Entry], entry: &Entry) -> Advice {
     let mut aims = Vec::new();
     if let Some(largest) = series.iter().find_map(|entry| entry.figure(Metric::MaxBatchSize)) {
         if largest.value > 0.0 {
-            sentences.push(format!("The largest safe batch is {}.", largest.text()));
+            let basis = if kinds::is_judged_by_host_memory(case) { ", by host memory" } else { "" };
+            sentences.push(format!("The largest safe batch is {}{basis}.", largest.text()));
         } else {
             sentences.push("No batch is safe.".into());
         }
@@ -126,5 +131,8 @@ fn about_case(run: &Run, series: &[Entry], entry: &Entry) -> Advice {
     if !aims.is_empty() {
         sentences.push(format!("To {}, add to {model}:", aims.join(" and ")));
     }
-    Advice { text: sentences.join(" "), toml, was_tried: trials_of(entry).is_some() }
+    if sentences.len() == 1 && !is_oom(entry) {
+        return None;
+    }
+    Some(Advice { text: sentences.join(" "), toml, was_tried: trials_of(entry).is_some() })
 }

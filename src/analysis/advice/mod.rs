@@ -16,6 +16,7 @@ use crate::domain::note::NoteKind;
 use crate::domain::run::Run;
 use crate::domain::threshold::{Level, Verdict};
 use crate::domain::units::count;
+use crate::kinds;
 
 /// The smallest leak that is worth advice, in bytes per 100 steps. A thread pool alone can account
 /// for somewhat less.
@@ -76,7 +77,10 @@ fn about_failed_threshold(run: &Run) -> Option<String> {
 
 fn about_device(run: &Run) -> Option<&'static str> {
     let has_target = run.experiment.target.is_some();
-    if run.info.device == DeviceKind::Cpu && has_target && run.has_counted_memory() {
+    let can_be_predicted = run.experiment.models.iter().any(|model| {
+        model.asks_for_prediction || kinds::traits(&model.kind).unpredictable.is_none()
+    });
+    if run.info.device == DeviceKind::Cpu && has_target && can_be_predicted {
         Some(
             "For the card's own memory figures, use \"runner predict\" on this spec. \
              It needs no GPU.",

@@ -20,7 +20,9 @@ pub fn suggest(run: &Run, case: &Case, has_other_variants: bool) -> Vec<String> 
     match case.mode {
         Mode::Training => {
             let mut lines = Vec::from_iter(sweep_over(case, traits.memory_savers));
-            if !lines.is_empty() && case.precision == Precision::F32 {
+            let mut of_model =
+                run.entries.iter().filter(|entry| entry.case.model() == case.model());
+            if !lines.is_empty() && of_model.all(|entry| entry.case.precision == Precision::F32) {
                 lines.push(TRAINING_PRECISIONS.into());
             }
             lines

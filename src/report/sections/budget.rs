@@ -65,6 +65,9 @@ fn with_outcome(series: &[Entry], outcome: Outcome) -> impl Iterator<Item = &Ent
 
 /// The bytes of the target that the case leaves free.
 fn headroom(record: Option<&Record>, target: Option<&Target>) -> Option<f64> {
+    if record?.has_only_host_memory() {
+        return None;
+    }
     let used_share = record?.value(Metric::TargetShare)?;
     Some((1.0 - used_share) * target?.usable as f64)
 }

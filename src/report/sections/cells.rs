@@ -7,6 +7,7 @@ use crate::domain::named::Named;
 use crate::domain::record::{Outcome, Record};
 use crate::domain::run::{Entry, Run};
 use crate::domain::threshold::{Judgement, Level, Verdict};
+use crate::kinds;
 use crate::report::table::{Cell, Tone};
 
 /// `peak_memory`, or else `process_memory` with a mark. An external program has only the second,
@@ -69,7 +70,8 @@ pub fn answer_of(case: &Case, record: &Record) -> Option<String> {
     };
     Some(match record.get(metric.name()) {
         Some(figure) if figure.value > 0.0 || metric == Metric::LargestValue => {
-            format!("largest safe {subject} {}", figure.text())
+            let basis = if kinds::is_judged_by_host_memory(case) { ", by host memory" } else { "" };
+            format!("largest safe {subject} {}{basis}", figure.text())
         }
         _ => format!("no {subject} is safe"),
     })

@@ -3,6 +3,9 @@
 //! Each model has a row for each mode. The row shows its safe case that needs most, or if none is
 //! safe, the case that needs least.
 
+use std::cmp::Reverse;
+use std::collections::{HashMap, HashSet};
+
 use serde::Serialize;
 
 use super::cells::{marked_if_doubted, search_answer};
@@ -11,6 +14,7 @@ use crate::domain::metric::Metric;
 use crate::domain::record::{Outcome, Record};
 use crate::domain::run::{Entry, Run, by_model};
 use crate::domain::target::{Fit, Target};
+use crate::domain::threshold::{Level, Verdict};
 use crate::domain::units::{Unit, bytes};
 use crate::report::cases::status;
 use crate::report::table::{Cell, Table, Tone};
@@ -42,7 +46,7 @@ struct PictureRow {
     /// Where the row's other cases are on the same scale.
     marks: Vec<f64>,
     /// As in "2 of 9 oom".
-    not_ok: String,
+    problems: String,
     /// As in "largest safe batch 64".
     largest: Option<String>,
 }
@@ -59,26 +63,54 @@ struct Standing<'a> {
     model_number: usize,
     entries: Vec<&'a Entry>,
     shown: &'a Entry,
+    /// How many of the entries fail a threshold of level `error` by their values.
+    failing: usize,
 }
 
-fn standings(run: &Run) -> Vec<Standing<'_>> {
+/// The `max_rows` most troubled ones in the spec's order, and how many are left out.
+fn standings(run: &Run, max_rows: usize) -> (Vec<Standing<'_>>, usize) {
     let target = run.experiment.target.as_ref();
+    let failing = failing_cases(run);
     let mut standings = Vec::new();
     for (index, of_model) in by_model(&run.entries).enumerate() {
         for mode in [Mode::Inference, Mode::Training] {
             let entries: Vec<&Entry> = of_model.iter().filter(|it| it.case.mode == mode).collect();
             if let Some(shown) = choose(&entries, target) {
-                standings.push(Standing { model_number: index + 1, entries, shown });
+                let failing = failing.get(&(shown.case.model(), mode)).copied().unwrap_or(0);
+                standings.push(Standing { model_number: index + 1, entries, shown, failing });
             }
         }
     }
-    standings
+    let omitted = standings.len().saturating_sub(max_rows);
+    standings.sort_by_cached_key(|standing| Reverse(standing.trouble(target)));
+    standings.truncate(max_rows);
+    standings.sort_by_key(|standing| (standing.model_number, standing.shown.case.mode));
+    (standings, omitted)
+}
+
+/// For each model and mode, the number of cases whose values fail the run.
+fn failing_cases(run: &Run) -> HashMap<(&str, Mode), usize> {
+    let mut positions = HashSet::new();
+    for judgement in &run.judgements {
+        let is_error = run.experiment.thresholds[judgement.threshold].level == Level::Error;
+        if is_error && judgement.verdict == Verdict::Fail && judgement.value.is_some() {
+            positions.extend(judgement.case);
+        }
+    }
+    let mut counts = HashMap::new();
+    for position in positions {
+        let case = &run.entries[position].case;
+        *counts.entry((case.model(), case.mode)).or_default() += 1;
+    }
+    counts
 }
 
 fn choose<'a>(entries: &[&'a Entry], target: Option<&Target>) -> Option<&'a Entry> {
     let is_safe = |entry: &&Entry| {
         let record = entry.record.as_ref().filter(|record| record.outcome == Outcome::Ok);
-        record.is_some_and(|record| record.fit(target).is_none_or(|fit| fit == Fit::Safe))
+        record.is_some_and(|record| {
+            record.has_only_host_memory() || record.fit(target).is_none_or(|fit| fit == Fit::Safe)
+        })
     };
     let with_need = entries.iter().copied().filter(|entry| need(entry, target).is_some());
     let most_demanding_safe = with_need.clone().filter(is_safe).max_by_key(|it| need(it, target));
@@ -134,8 +166,28 @@ impl Standing<'_> {
         words.join(" ").trim_end().into()
     }
 
-    /// The answer of the search that is most like the shown case.
+    /// Higher for a row that a shortened list should keep.
+    fn trouble(&self, target: Option<&Target>) -> (bool, bool, Option<u64>) {
+        let has_fault = self.records().any(|record| record.outcome.is_fault());
+        let has_problems = !self.problems(target).is_empty();
+        (has_fault || self.failing > 0, has_problems, need(self.shown, target))
+    }
+
+    fn records(&self) -> impl Iterator<Item = &Record> {
+        self.entries.iter().filter_map(|entry| entry.record.as_ref())
+    }
+
+    /// The answers for the batch and for a param, as in "largest safe batch 64".
     fn largest(&self) -> Option<String> {
+        let answers: Vec<String> = [false, true]
+            .into_iter()
+            .filter_map(|of_param| self.closest_answer(of_param))
+            .collect();
+        if answers.is_empty() { None } else { Some(answers.join("; ")) }
+    }
+
+    /// The answer of the search that is most like the shown case.
+    fn closest_answer(&self, of_param: bool) -> Option<String> {
         let shown = &self.shown.case;
         let differences = |case: &Case| {
             let batch_differs = case.batch_size.is_some() && case.batch_size != shown.batch_size;
@@ -145,7 +197,10 @@ impl Standing<'_> {
             });
             (case.precision != shown.precision, is_other_variant, batch_differs)
         };
-        let searches = self.entries.iter().filter(|entry| search_answer(entry).is_some());
+        let searches = self.entries.iter().filter(|entry| {
+            entry.case.definition.searched_param().is_some() == of_param
+                && search_answer(entry).is_some()
+        });
         let search = searches.min_by_key(|entry| differences(&entry.case))?;
         let mut answer = search_answer(search)?;
         let (precision_differs, is_other_variant, batch_differs) = differences(&search.case);
@@ -163,18 +218,25 @@ impl Standing<'_> {
         Some(answer)
     }
 
-    /// As in "2 of 9 oom, 1 crashed". Empty if every case is `ok`.
-    fn not_ok(&self) -> String {
-        let outcomes = [Outcome::Oom, Outcome::Crashed, Outcome::Timeout, Outcome::Unsupported];
+    /// As in "2 of 9 oom, 1 critical". A search that has its answer is not among the nine.
+    fn problems(&self, target: Option<&Target>) -> String {
+        let mut counts = Vec::new();
+        for outcome in [Outcome::Oom, Outcome::Crashed, Outcome::Timeout, Outcome::Unsupported] {
+            let number = self.records().filter(|record| record.outcome == outcome).count();
+            counts.push((number, outcome.to_string()));
+        }
+        let critical = self.records().filter(|record| record.is_critical(target)).count();
+        counts.push((critical, Fit::Critical.to_string()));
+        counts.retain(|(number, _)| *number > 0);
+
+        let cases = self.entries.iter().filter(|entry| search_answer(entry).is_none()).count();
         let mut parts = Vec::new();
-        for outcome in outcomes {
-            let records = self.entries.iter().filter_map(|entry| entry.record.as_ref());
-            let number = records.filter(|record| record.outcome == outcome).count();
-            if number > 0 && parts.is_empty() {
-                parts.push(format!("{number} of {} {outcome}", self.entries.len()));
-            } else if number > 0 {
-                parts.push(format!("{number} {outcome}"));
-            }
+        for (number, word) in counts {
+            let whole = if parts.is_empty() { format!(" of {cases}") } else { String::new() };
+            parts.push(format!("{number}{whole} {word}"));
+        }
+        if self.failing > 0 {
+            parts.push("fails a threshold".into());
         }
         parts.join(", ")
     }
@@ -182,9 +244,7 @@ impl Standing<'_> {
 
 pub fn picture(run: &Run, max_rows: usize) -> Picture {
     let target = run.experiment.target.as_ref();
-    let mut standings = standings(run);
-    let omitted = standings.len().saturating_sub(max_rows);
-    standings.truncate(max_rows);
+    let (standings, omitted) = standings(run, max_rows);
     let largest_need = standings.iter().filter_map(|it| need(it.shown, target)).max();
     let full_length = match target {
         Some(target) => target.usable as f64 * 100.0 / CARD_END,
@@ -209,7 +269,7 @@ pub fn picture(run: &Run, max_rows: usize) -> Picture {
             status: standing.status(target),
             length: if is_drawn { shown_need.map_or(0.0, length) } else { 0.0 },
             marks: if is_drawn { marks } else { Vec::new() },
-            not_ok: standing.not_ok(),
+            problems: standing.problems(target),
             largest: standing.largest(),
         });
     }
@@ -233,7 +293,8 @@ fn limits(target: &Target) -> Vec<Limit> {
 pub fn table(run: &Run, max_rows: usize, has_bars: bool) -> Table {
     let target = run.experiment.target.as_ref();
     let has_one_mode = run.entries.windows(2).all(|pair| pair[0].case.mode == pair[1].case.mode);
-    Table::of(standings(run), max_rows, |standing| {
+    let (standings, omitted) = standings(run, max_rows);
+    let table = Table::of(standings, max_rows, |standing| {
         let share = standing.shown.figure(Metric::TargetShare).map(|share| share.value);
         let bar = if has_bars && !standing.is_host_memory() { share.map(text_bar) } else { None };
         let mode = if has_one_mode { None } else { Some(standing.shown.case.mode) };
@@ -248,9 +309,10 @@ pub fn table(run: &Run, max_rows: usize, has_bars: bool) -> Table {
             ("Case", Cell::text(standing.settings())),
             ("Latency", Cell::metric(standing.record(), Metric::Latency)),
             ("Largest safe", Cell::optional_text(largest)),
-            ("Of its cases", Cell::text(standing.not_ok())),
+            ("Problems", Cell::text(standing.problems(target))),
         ]
-    })
+    });
+    Table { omitted, ..table }
 }
 
 fn text_bar(share: f64) -> String {

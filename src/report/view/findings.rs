@@ -29,6 +29,12 @@ pub fn headline(run: &Run, tally: &Tally) -> (String, Tone) {
                 .push(format!("{number} of {} {verb} {outcome}", count(tally.cases, "case")));
         }
     }
+    let target = run.experiment.target.as_ref();
+    let critical = run.records().filter(|(_, record)| record.is_critical(target)).count();
+    if critical > 0 && tally.oom == 0 {
+        let verb = if critical == 1 { "is" } else { "are" };
+        reservations.push(format!("{critical} of {} {verb} critical", count(tally.cases, "case")));
+    }
     let warning_thresholds = failed_thresholds(run, Level::Warn).len();
     if warning_thresholds > 0 {
         let verb = if warning_thresholds == 1 { "warns" } else { "warn" };

@@ -117,10 +117,10 @@ impl<'a> Summary<'a> {
 
 fn describe_picture(run: &Run, picture: &Picture) -> String {
     let mut text = String::from(if run.experiment.target.is_some() {
-        "A row is the largest safe case, or else the smallest case. Its need is the peak plus the \
-         overhead."
+        "Each row shows a model's biggest safe case, or its smallest if none is safe. Need is the \
+         peak plus the overhead."
     } else {
-        "A row is the case with the highest peak."
+        "Each row shows a model's case with the highest peak."
     });
     if run.records().any(|(_, record)| record.outcome == Outcome::Oom) {
         text += " oom is out of memory.";

@@ -48,7 +48,7 @@ fn built_without_cuda(card: Option<&Gpu>) -> NoGpu {
     if let Some(card) = card {
         problem += &format!(", so it cannot use this machine's {}", card.name);
     }
-    let hint = format!("rebuild it with `{BUILD_WITH_CUDA}`");
+    let hint = format!("build it from source with `{BUILD_WITH_CUDA}`");
     NoGpu { problem, hint, seems_to_have_one: card.is_some() }
 }
 
