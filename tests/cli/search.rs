@@ -116,3 +116,18 @@ fn a_search_that_cannot_work_is_refused() {
     check(project("", "[[threshold]]\nmetric = 'max_batch_size'\nmin = 1"))
         .logs("`max_batch = true`");
 }
+
+#[test]
+fn a_far_probe_that_the_host_cannot_hold_casts_no_doubt_on_the_answer() {
+    // The small batches take the same memory, so the search tries a huge one.
+    let script = "size=$(( {batch_size} > 3 ? {batch_size} : 1 )); \
+                  [ $size -lt 1000 ] || {{ echo MemoryError >&2; exit 1; }}; \
+                  exec dd if=/dev/zero of=/dev/null count=1 bs=${{size}}M";
+    let project = Project::new(&format!(
+        "[target]\nmemory = '100 MiB'\n[[model]]\nkind = 'command'\nmax_batch = true\n\
+         params.argv = ['sh', '-c', '{script}']"
+    ));
+    let notes = project.run(&["--format=json"]).exits(0).json()["cases"][1]["notes"].to_string();
+    assert_has(&notes, " ran out, ");
+    assert!(!notes.contains("its own memory"), "{notes}");
+}

@@ -80,13 +80,13 @@ impl Search<'_> {
             stride: parts_per_batch(self.prober.assignment.case),
             may_curve: false,
         };
-        let mut host_ran_out = false;
+        let mut too_big_for_host = Vec::new();
         let mut is_limit_new = true;
         let mut notes_by_batch = HashMap::new();
         let answer = strategy::largest_within(goal, |batch| {
             let record = self.probe(batch, Depth::Memory)?;
             if record.oom_cause == Some(OomCause::Host) {
-                host_ran_out = true;
+                too_big_for_host.push(batch);
             }
             // A script that only evaluates makes no step at any batch.
             let has_other_limit = other_limit(&record.notes).is_some();
@@ -112,7 +112,7 @@ impl Search<'_> {
         }
         let deciding_notes = notes_by_batch.remove(&answer.largest.max(1)).unwrap_or_default();
         self.prober.record.notes.extend(deciding_notes.into_iter().filter(Note::casts_doubt));
-        if host_ran_out {
+        if too_big_for_host.contains(&(answer.largest + 1)) {
             self.prober.record.notes.push(notes::host_ran_out(&notes::BATCHES));
         }
         Ok(answer.largest)

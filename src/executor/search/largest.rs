@@ -150,7 +150,9 @@ impl Search<'_> {
         if is_open_ended {
             notes.push(notes::stopped_at(self.plan.up_to, &subject));
         }
-        if self.probed.values().any(|record| record.oom_cause == Some(OomCause::Host)) {
+        let first_unsafe = self.probed.iter().filter(|(value, _)| Some(**value) > largest);
+        let first_unsafe = first_unsafe.min_by_key(|(value, _)| **value);
+        if first_unsafe.is_some_and(|(_, record)| record.oom_cause == Some(OomCause::Host)) {
             notes.push(notes::host_ran_out(&subject));
         }
         match largest {
