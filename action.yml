@@ -6,13 +6,13 @@ inputs:
     description: The spec's file.
     required: true
   pip:
-    description: Arguments for `pip install`, such as `torch` or `-r requirements.txt`. The spec's `python3` then has these.
+    description: Arguments for `pip install`, such as `torch` or `-r requirements.txt`. The spec's `python3` then has these, but no package of this checkout.
     default: ""
   args:
     description: More flags for `runner predict`, such as `--strict-diff` or `--allow model=NAME`. They are split at spaces.
     default: ""
   against:
-    description: The commit to compare with. The default is the pull request's base, or else the commit before.
+    description: The commit to compare with. The default is the pull request's base, or the branch as it was before a push.
     default: ""
   archive:
     description: The URL or path of a release archive of runner. Without one, runner is built from this action's source, and cached.
@@ -23,7 +23,7 @@ inputs:
 
 outputs:
   changed:
-    description: Whether the diff lists any change.
+    description: Whether the diff lists any change, or `unknown` if nothing was compared.
     value: ${{ steps.predict.outputs.changed }}
   results:
     description: The folder with the database and the reports.
@@ -73,9 +73,20 @@ runs:
       run: |
         read -r -d '' -a packages <<<"$PACKAGES" || true
         if [ "${#packages[@]}" -gt 0 ]; then
+          bin=$RUNNER_TEMP/gpu-memory-python/bin
           python3 -m venv "$RUNNER_TEMP/gpu-memory-python"
-          "$RUNNER_TEMP/gpu-memory-python/bin/pip" install --quiet "${packages[@]}"
-          echo "$RUNNER_TEMP/gpu-memory-python/bin" >>"$GITHUB_PATH"
+          "$bin/pip" install --quiet "${packages[@]}"
+          echo "$bin" >>"$GITHUB_PATH"
+          # With the project itself installed, both sides would run the pull request's code.
+          own=$("$bin/pip" inspect | python3 -c '
+        import json, pathlib, sys
+        for package in json.load(sys.stdin)["installed"]:
+            if (package.get("direct_url", {}).get("url", "") + "/").startswith(pathlib.Path.cwd().as_uri() + "/"):
+                print(package["metadata"]["name"])')
+          for name in $own; do
+            "$bin/pip" uninstall --quiet --yes "$name"
+            echo "::warning::Only the dependencies of $name are installed. If the script cannot import it, give the model env = { PYTHONPATH = \"src\" }."
+          done
         fi
 
     - name: Find the base
@@ -85,18 +96,29 @@ runs:
         AGAINST: ${{ inputs.against }}
         PULL_REQUEST_BASE: ${{ github.event.pull_request.base.sha }}
         PULL_REQUEST_HEAD: ${{ github.event.pull_request.head.sha }}
+        BEFORE_PUSH: ${{ github.event.before }}
       run: |
         # A pull request is checked out as a merge, whose first parent is the base. A shallow clone hides it from `HEAD^`.
-        base=$(git cat-file commit HEAD | sed -n '1,/^$/s/^parent //p' | head -1)
-        if [ -n "$AGAINST" ]; then
-          base=$AGAINST
+        parents=$(git cat-file commit HEAD | sed -n '1,/^$/s/^parent //p')
+        base=${parents%%$'\n'*}
+        if [ -z "$PULL_REQUEST_HEAD" ]; then
+          # The first push of a branch has only zeros here.
+          [ -z "${BEFORE_PUSH//0/}" ] || base=$BEFORE_PUSH
         elif [ "$(git rev-parse HEAD)" = "$PULL_REQUEST_HEAD" ]; then
           base=$PULL_REQUEST_BASE
+        elif [[ $parents != *"$PULL_REQUEST_HEAD"* ]]; then
+          echo "::error::The checkout is not the pull request's. Use the event pull_request, and actions/checkout without a ref."
+          exit 2
         fi
+        base=${AGAINST:-$base}
         if [ -n "$base" ] && ! git rev-parse --verify --quiet --end-of-options "$base^{commit}" >/dev/null; then
-          git fetch --quiet --depth 1 --end-of-options origin "$base"
-          base=$(git rev-parse FETCH_HEAD)
+          if git fetch --quiet --depth 1 --end-of-options origin "${base#origin/}" 2>/dev/null; then
+            base=FETCH_HEAD
+          else
+            git fetch --quiet --unshallow origin
+          fi
         fi
+        [ -z "$base" ] || base=$(git rev-parse --verify --end-of-options "$base^{commit}")
         echo "commit=$base" >>"$GITHUB_OUTPUT"
 
     - name: Predict
@@ -110,24 +132,30 @@ runs:
         export RUNNER_CACHE_DIR=$RUNNER_TEMP/gpu-memory/cache
         results=$(mktemp --directory --tmpdir="$RUNNER_TEMP")
         read -r -d '' -a flags <<<"$ARGS" || true
-        base=$BASE
-        if [ -z "$base" ] || ! git cat-file -e "$base:./$(realpath --no-symlinks --relative-to . "$SPEC")" 2>/dev/null; then
-          echo "::warning::The base has no $SPEC, so only its thresholds are checked."
-          base=HEAD
-        fi
+        has_base=true
+        [ -n "$BASE" ] && git cat-file -e "$BASE:./$(realpath --canonicalize-missing --relative-to . "$SPEC")" 2>/dev/null || has_base=false
+        # Without a base, the commit stands in for it, so that the flags of a diff are still accepted.
+        $has_base || BASE=HEAD
         status=0
-        runner predict "$SPEC" --against "$base" --db "$results/gate.db" --format markdown "${flags[@]}" >"$results/comment.md" || status=$?
-        cat "$results/comment.md" >>"$GITHUB_STEP_SUMMARY"
+        runner predict "$SPEC" --against "$BASE" --db "$results/gate.db" --format markdown "${flags[@]}" >"$results/comment.md" || status=$?
 
         changed=unknown
-        if [ -s "$results/comment.md" ]; then
+        if [ ! -f "$results/gate.predicted.md" ]; then
+          : >"$results/comment.md"
+          [ "$status" != 0 ] || status=2
+        elif $has_base; then
           runner diff "$results/gate.db" --base 1 --format json >"$results/diff.json" || true
           changed=$(python3 -c 'import json, sys; print("true" if json.load(sys.stdin)["changes"] else "false")' <"$results/diff.json")
+        else
+          echo "::warning::The base has no $SPEC, so only its thresholds are checked."
+          { printf '**Not compared:** the base has no `%s`, so only its thresholds are checked.\n\n' "$SPEC"; cat "$results/gate.predicted.md"; } >"$results/comment.md"
+          [[ " ${flags[*]} " != *" --strict-diff "* ]] || [ "$status" -gt 3 ] || status=3
         fi
+        cat "$results/comment.md" >>"$GITHUB_STEP_SUMMARY"
         printf '%s\n' "status=$status" "changed=$changed" "results=$results" >>"$GITHUB_OUTPUT"
 
     # It is saved now, since a job that fails saves no cache at its end.
-    - if: steps.cache.outputs.cache-hit != 'true' && steps.predict.outputs.changed != 'unknown'
+    - if: steps.cache.outputs.cache-hit != 'true' && steps.predict.outputs.status != '2'
       uses: actions/cache/save@v4
       with:
         key: ${{ steps.source.outputs.key }}
@@ -142,7 +170,7 @@ runs:
         RESULTS: ${{ steps.predict.outputs.results }}
         SPEC: ${{ inputs.spec }}
       run: |
-        [ -n "$NUMBER" ] && [ -n "$GH_TOKEN" ] && [ "$CHANGED" != unknown ] || exit 0
+        [ -n "$NUMBER" ] && [ -n "$GH_TOKEN" ] && [ -s "$RESULTS/comment.md" ] || exit 0
         export MARKER="<!-- gpu-memory: $SPEC -->"
         # A comment holds 65,536 characters. The folded details are in the job's summary.
         { echo "$MARKER"; sed '/^## Details$/,$d' "$RESULTS/comment.md"; } >"$RESULTS/body.md"
@@ -152,7 +180,7 @@ runs:
           if [ -n "$earlier" ]; then
             # Even if nothing has changed, so that no comment tells of a regression that is gone.
             gh api --silent --method PATCH "$issues/comments/${earlier%%$'\n'*}" --field "body=@$RESULTS/body.md"
-          elif [ "$CHANGED" = true ]; then
+          elif [ "$CHANGED" != false ]; then
             gh api --silent --method POST "$issues/$NUMBER/comments" --field "body=@$RESULTS/body.md"
           fi
         }

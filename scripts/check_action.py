@@ -10,6 +10,7 @@ import os
 import re
 import subprocess
 import tempfile
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -23,11 +24,12 @@ case "$*" in
 esac
 """
 SCRIPT = "import torch\n\nx = torch.ones(1 << 20, device='cuda')\n"
-PYTORCH_SPEC = "[[model]]\nkind = 'pytorch'\nparams.script = 'train.py'\n"
+PYTORCH_SPEC = "[[model]]\nkind = 'pytorch'\nparams = { script = 'train.py', env.PYTHONPATH = 'src' }\n"
 
 
 @dataclass
 class Job:
+    last_step: str
     status: int
     # The HTTP method and the body of a comment, if one was posted.
     posted: str
@@ -41,6 +43,7 @@ def git(folder: Path, *arguments: str) -> str:
 
 def commit(repository: Path, files: dict[str, str]) -> str:
     for name, text in files.items():
+        (repository / name).parent.mkdir(exist_ok=True)
         (repository / name).write_text(text)
     git(repository, "add", ".")
     git(repository, "commit", "--quiet", "--message", "Change")
@@ -61,14 +64,39 @@ def check_out_pull_request(work: Path, base: dict[str, str], change: dict[str, s
     return {f"github.event.pull_request.{name}": value for name, value in values.items()}
 
 
-def run_action(inputs: dict[str, str], base: dict[str, str], change: dict[str, str], **variables: str) -> Job:
+def check_out_base(work: Path, base: dict[str, str], change: dict[str, str]) -> dict[str, str]:
+    """As for the event `pull_request_target`."""
+    event = check_out_pull_request(work, base, change)
+    git(work / "clone", "fetch", "--quiet", "origin", "main")
+    git(work / "clone", "checkout", "--quiet", "FETCH_HEAD")
+    return event
+
+
+def check_out_push(work: Path, base: dict[str, str], change: dict[str, str]) -> dict[str, str]:
+    """The change is the first of two commits that are pushed together."""
+    origin = work / "origin"
+    git(work, "init", "--quiet", "--initial-branch", "main", "origin")
+    before = commit(origin, base)
+    commit(origin, change)
+    commit(origin, {"README": "more"})
+    git(work, "clone", "--quiet", "--depth", "1", origin.as_uri(), "clone")
+    return {"github.event.before": before}
+
+
+def run_action(
+    inputs: dict[str, str],
+    base: dict[str, str],
+    change: dict[str, str],
+    variables: dict[str, str] | None = None,
+    check_out: Callable[[Path, dict[str, str], dict[str, str]], dict[str, str]] = check_out_pull_request,
+) -> Job:
     action = yaml.safe_load((ACTION_FOLDER / "action.yml").read_text())
     with tempfile.TemporaryDirectory() as folder:
         work = Path(folder)
-        context = {"github.token": "token", **check_out_pull_request(work, base, change)}
+        context = {"github.token": "token", **check_out(work, base, change)}
 
         def expand(text: str) -> str:
-            return re.sub(r"\$\{\{ (\S+) \}\}", lambda match: context[match[1]], text)
+            return re.sub(r"\$\{\{ (\S+) \}\}", lambda match: context.get(match[1], ""), text)
 
         for name, declared in action["inputs"].items():
             context[f"inputs.{name}"] = inputs[name] if name in inputs else expand(declared["default"])
@@ -77,7 +105,7 @@ def run_action(inputs: dict[str, str], base: dict[str, str], change: dict[str, s
         files = {name: work / name for name in ["GITHUB_OUTPUT", "GITHUB_PATH", "GITHUB_STEP_SUMMARY", "posted"]}
         for file in files.values():
             file.touch()
-        environment = {**os.environ, **variables, **{name: str(file) for name, file in files.items()}}
+        environment = {**os.environ, **(variables or {}), **{name: str(file) for name, file in files.items()}}
         environment.update(RUNNER_TEMP=folder, RUNNER_OS="Linux", RUNNER_ARCH="X64")
         environment.update(GITHUB_ACTION_PATH=str(ACTION_FOLDER), GITHUB_REPOSITORY="owner/project")
 
@@ -89,11 +117,11 @@ def run_action(inputs: dict[str, str], base: dict[str, str], change: dict[str, s
             shell = ["bash", "--noprofile", "--norc", "-eo", "pipefail", "-c", step["run"]]
             status = subprocess.run(shell, cwd=work / "clone", env=environment | own, check=False).returncode
             if status != 0:
-                assert step["name"] == "Pass or fail", f"the step {step['name']!r} failed"
+                break
             for line in files["GITHUB_OUTPUT"].read_text().splitlines():
                 name, value = line.split("=", 1)
                 context[f"steps.{step['id']}.outputs.{name}"] = value
-        return Job(status, files["posted"].read_text(), files["GITHUB_STEP_SUMMARY"].read_text())
+        return Job(step["name"], status, files["posted"].read_text(), files["GITHUB_STEP_SUMMARY"].read_text())
 
 
 def spec(width: int) -> dict[str, str]:
@@ -105,21 +133,40 @@ def check_candle(inputs: dict[str, str]) -> None:
     assert grown.status == 1 and grown.posted.startswith("POST") and "Where it grew" in grown.posted, grown
     unchanged = run_action(inputs, spec(64), {"README": "more"})
     assert unchanged.status == 0 and not unchanged.posted and "no regression" in unchanged.summary, unchanged
-    fixed = run_action(inputs, spec(64), {"README": "more"}, EARLIER_COMMENT="12")
+    fixed = run_action(inputs, spec(64), {"README": "more"}, {"EARLIER_COMMENT": "12"})
     assert fixed.status == 0 and fixed.posted.startswith("PATCH"), fixed
-    fork = run_action(inputs, spec(64), spec(128), IS_FORK="1")
+    fork = run_action(inputs, spec(64), spec(128), {"IS_FORK": "1"})
     assert fork.status == 1 and not fork.posted and "Where it grew" in fork.summary, fork
     allowed = run_action({**inputs, "args": "--allow model=dqn"}, spec(64), spec(128))
     assert allowed.status == 0 and "allowed" in allowed.posted, allowed
-    first = run_action(inputs, {}, spec(64))
-    assert first.status == 0 and not first.posted, first
     invalid = run_action(inputs, spec(64), {"spec.toml": "["})
     assert invalid.status == 2 and not invalid.posted, invalid
 
 
+def check_bases(inputs: dict[str, str]) -> None:
+    first = run_action(inputs, {}, spec(64))
+    assert first.status == 0 and "Not compared" in first.posted and "no regression" not in first.summary, first
+    strict = run_action({**inputs, "args": "--strict-diff"}, {}, spec(64))
+    assert strict.status == 3, strict
+    push = run_action(inputs, spec(64), spec(128), check_out=check_out_push)
+    assert push.status == 1 and "Where it grew" in push.summary, push
+    for against in ["main", "origin/main", "HEAD~1"]:
+        named = run_action({**inputs, "against": against}, spec(64), spec(128))
+        assert named.status == 1 and "Where it grew" in named.summary, named
+    target = run_action(inputs, spec(64), spec(128), check_out=check_out_base)
+    assert target.status == 2 and target.last_step == "Find the base", target
+
+
 def check_pytorch(inputs: dict[str, str]) -> None:
-    job = run_action(inputs, {"spec.toml": PYTORCH_SPEC, "train.py": SCRIPT}, {"train.py": SCRIPT + "y = x + 1\n"})
-    assert job.status == 1 and "train.py:4" in job.posted, job
+    """The project is installed too, which must not make both sides run its new code."""
+    base = {
+        "spec.toml": PYTORCH_SPEC,
+        "pyproject.toml": "[project]\nname = 'network'\nversion = '1'\n",
+        "src/network.py": SCRIPT,
+        "train.py": "import network\n",
+    }
+    job = run_action({**inputs, "pip": inputs["pip"] + " ."}, base, {"src/network.py": SCRIPT + "y = x + 1\n"})
+    assert job.status == 1 and "network.py:4" in job.posted, job
 
 
 def main() -> None:
@@ -129,6 +176,7 @@ def main() -> None:
     inputs = {"spec": "spec.toml", "archive": os.path.abspath(arguments.archive) if arguments.archive else ""}
     if arguments.archive:
         check_candle(inputs)
+        check_bases(inputs)
     check_pytorch({**inputs, "pip": f"--no-deps -r {ACTION_FOLDER}/.ci/pytorch/cuda13.txt"})
 
 
