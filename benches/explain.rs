@@ -1,5 +1,6 @@
 //! What `predict --explain` adds to a prediction's time, and to its database.
 
+use crate::pytorch::python;
 use crate::support::*;
 
 const PAIRS: usize = 9;
@@ -9,8 +10,7 @@ pub fn cost() -> Vec<Figure> {
     let networks = kinds.map(|kind| format!("[[model]]\nkind = '{kind}'\n")).concat();
     let defaults = "[defaults]\nmodes = ['inference', 'training']\nbatch_sizes = [32]\n";
     let config = format!("{REPOSITORY}/experiments/configs/qwen2.5-7b.json");
-    let python =
-        std::env::var("RUNNER_TEST_PYTHON").expect("RUNNER_TEST_PYTHON names an interpreter");
+    let python = python();
     let decoder = |kind: &str, params: &str| {
         format!(
             "[[model]]\nkind = '{kind}'\nprecisions = ['bf16']\n\
