@@ -9,6 +9,9 @@ pub trait Named: Copy + 'static {
     /// The canonical name, then the aliases.
     fn spellings(self) -> &'static [&'static str];
 
+    /// The variant with exactly this spelling.
+    fn from_spelling(text: &str) -> Option<Self>;
+
     fn name(self) -> &'static str {
         self.spellings()[0]
     }
@@ -19,7 +22,10 @@ pub trait Named: Copy + 'static {
 
     /// Finds a variant by any of its spellings, ignoring case.
     fn parse(text: &str) -> Option<Self> {
-        Self::ALL.iter().copied().find(|variant| variant.is_spelled(text.trim()))
+        let text = text.trim();
+        // A large diff looks up millions of stored names, and those are exact.
+        Self::from_spelling(text)
+            .or_else(|| Self::ALL.iter().copied().find(|variant| variant.is_spelled(text)))
     }
 
     fn is_spelled(self, text: &str) -> bool {
@@ -48,6 +54,13 @@ macro_rules! named_enum {
             fn spellings(self) -> &'static [&'static str] {
                 match self {
                     $(Self::$variant => &[$($spelling),+],)+
+                }
+            }
+
+            fn from_spelling(text: &str) -> Option<Self> {
+                match text {
+                    $($($spelling)|+ => Some(Self::$variant),)+
+                    _ => None,
                 }
             }
         }
