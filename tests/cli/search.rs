@@ -120,8 +120,8 @@ fn a_search_that_cannot_work_is_refused() {
 #[test]
 fn a_far_probe_that_the_host_cannot_hold_casts_no_doubt_on_the_answer() {
     // The small batches take the same memory, so the search tries a huge one.
-    let script = "size=$(( {batch_size} > 3 ? {batch_size} : 1 )); \
-                  [ $size -lt 1000 ] || {{ echo MemoryError >&2; exit 1; }}; \
+    let script = "size=$(( {batch_size} > 20 ? {batch_size} : 20 )); \
+                  [ $size -lt 90 ] || {{ echo MemoryError >&2; exit 1; }}; \
                   exec dd if=/dev/zero of=/dev/null count=1 bs=${{size}}M";
     let project = Project::new(&format!(
         "[target]\nmemory = '100 MiB'\n[[model]]\nkind = 'command'\nmax_batch = true\n\
