@@ -1,5 +1,7 @@
 //! The `pytorch` kind on the virtual GPU: its figures, its outcomes, and the gate.
 
+use std::process::Command;
+
 use serde_json::Value;
 
 use crate::pytorch_support::*;
@@ -275,6 +277,32 @@ fn a_package_that_both_sides_import_from_the_working_tree_is_not_checked() {
         .runner(&["predict", "spec.toml", "--against=HEAD", "--strict-diff"])
         .exits(3)
         .prints("both sides import the same");
+}
+
+#[test]
+#[ignore = "needs PyTorch's CUDA wheels"]
+fn a_package_that_was_installed_from_the_working_tree_is_not_checked_unless_it_is_shadowed() {
+    let project = Project::new(&script_model("train", &python(), ""));
+    let package = |size| format!("import torch\nx = torch.ones({size} << 20, device='cuda')");
+    project.write("src/network.py", package(1));
+    project.write("pyproject.toml", "[project]\nname = 'network'\nversion = '1'");
+    let environment = Project::empty();
+    let installed = environment.path("site-packages");
+    project
+        .write("train.py", format!("import sys\nsys.path.append({installed:?})\nimport network"));
+    let shadowing = script_model("train", &python(), "env = { PYTHONPATH = 'src' }");
+    project.write("shadowing.toml", shadowing);
+    project.commit("Start");
+
+    project.write("src/network.py", package(500));
+    let mut pip = Command::new(python());
+    pip.args(["-m", "pip", "install", "--quiet", "--no-index", "--no-build-isolation", "--target"]);
+    assert!(pip.arg(&installed).arg(project.path("")).status().unwrap().success());
+
+    let compare = |spec| project.runner(&["predict", spec, "--against=HEAD", "--strict-diff"]);
+    compare("spec.toml").exits(3).prints("which was installed from");
+    let shadowed = compare("shadowing.toml").exits(1).prints("peak_memory");
+    assert!(!shadowed.stdout.contains("installed from"), "{}", shadowed.stdout);
 }
 
 #[test]

@@ -30,6 +30,8 @@ pub struct Report {
     pub has_garbage_tensors: bool,
     /// The modules that it imported, other than those of installed packages.
     pub own_files: Vec<PathBuf>,
+    /// The folders that imported packages were copied from, as by `pip install .`.
+    pub installed_folders: Vec<PathBuf>,
     /// Absent for a user's script.
     pub built_in: Option<Facts>,
 }

@@ -101,7 +101,7 @@ fn about_what_was_cut_off(figures: &Figures, out: &mut Recorder) {
     }
 }
 
-/// A commit's script can import the working tree's modules, as after `pip install -e`.
+/// A commit's script can import the working tree's modules, or an installed copy of them.
 fn about_shared_code(report: &Report, script: &Script, out: &mut Recorder) {
     let [in_commit, in_working_tree] = script.spec_folders.as_slice() else { return };
     let (commit, working_tree) = without_common_end(in_commit, in_working_tree);
@@ -116,6 +116,16 @@ fn about_shared_code(report: &Report, script: &Script, out: &mut Recorder) {
                 "both sides import the same {}, not a copy from each checkout, so a change to it \
                  cannot show; put its folder in `env` as a relative `PYTHONPATH`",
                 file.display()
+            ),
+        );
+    }
+    if let Some(folder) = report.installed_folders.iter().find(is_shared) {
+        out.note_of_kind(
+            NoteKind::SharedCode,
+            format_args!(
+                "both sides import the same package, which was installed from {}, so a change to \
+                 it cannot show; put its source folder in `env` as a relative `PYTHONPATH`",
+                folder.display()
             ),
         );
     }

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import dataclasses
 import faulthandler
-import inspect
 import json
 import os
 import runpy
@@ -16,7 +15,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NoReturn, TypedDict
 
 from runner_torch import prediction
-from runner_torch.case import built_in, cards, errors, probe
+from runner_torch.case import built_in, cards, errors, sources
 from runner_torch.imports import after_import
 
 if TYPE_CHECKING:
@@ -89,6 +88,7 @@ class Case:
             prediction.end_case(peaks["allocated"])
             if error is None:
                 recording = self.meter.recording(peaks["allocated"])
+        imported = sources.imported_files()
         report: dict[str, Any] = {
             "process": self.process,
             "was_stopped": was_stopped,
@@ -96,7 +96,8 @@ class Case:
             "figures": figures,
             "recording": recording,
             "has_garbage_tensors": self.meter is not None and self.meter.may_recording_have_changed_peak(),
-            "own_files": own_files(),
+            "own_files": sources.own_files(imported),
+            "installed_folders": sources.installed_folders(imported),
             "built_in": built_in.facts and dataclasses.asdict(built_in.facts),
         }
         with open(self.request["report_file"], "w", encoding="utf-8") as file:
@@ -128,17 +129,6 @@ def run_as_main(request: Request) -> dict[str, Any]:
         sys.path.insert(0, os.getcwd())
     sys.argv = ["-m", *request["args"]]
     return runpy.run_module(str(request["module"]), run_name="__main__", alter_sys=True)
-
-
-def own_files() -> list[str]:
-    """The files of the imported modules that no package installer has put in place."""
-    files = set()
-    for module in list(sys.modules.values()):
-        # A lazy module would import something in answer to `getattr`.
-        path = inspect.getattr_static(module, "__file__", None)
-        if isinstance(path, str) and not probe.is_installed(path):
-            files.add(path)
-    return sorted(files)
 
 
 def exit_now(code: int) -> NoReturn:
